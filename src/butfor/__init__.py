@@ -1,0 +1,72 @@
+"""Would this decision differ but for sex, race or age?
+
+Names load on first use, so that ``import butfor`` costs almost nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from butfor import datasets, errors, remedies, report, testing
+    from butfor.adapters.loading import load_model
+    from butfor.causal import fit_mechanisms
+    from butfor.certificate import certify, verify
+    from butfor.effects import decompose
+    from butfor.flips import flip_test
+    from butfor.groups import group_metrics
+    from butfor.perturb import twins
+    from butfor.proof import prove, worst_gap
+    from butfor.proxies import proxy_test
+    from butfor.spec import Spec
+    from butfor.stats import Rate, Verdict
+
+__all__ = [
+    "Rate",
+    "Spec",
+    "Verdict",
+    "certify",
+    "datasets",
+    "decompose",
+    "errors",
+    "fit_mechanisms",
+    "flip_test",
+    "group_metrics",
+    "load_model",
+    "prove",
+    "proxy_test",
+    "remedies",
+    "report",
+    "testing",
+    "twins",
+    "verify",
+    "worst_gap",
+]
+
+_HOMES = {
+    "Rate": "stats",
+    "Spec": "spec",
+    "Verdict": "stats",
+    "certify": "certificate",
+    "decompose": "effects",
+    "fit_mechanisms": "causal",
+    "flip_test": "flips",
+    "group_metrics": "groups",
+    "load_model": "adapters.loading",
+    "prove": "proof",
+    "proxy_test": "proxies",
+    "twins": "perturb",
+    "verify": "certificate",
+    "worst_gap": "proof",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"butfor.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"butfor.{name}")
+    raise AttributeError(f"module 'butfor' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,90 @@
+"""What scikit-learn, XGBoost and LightGBM models say about themselves, without importing them."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# For these, predict() is the likeliest class of predict_proba(), so one call gives both.
+LIKELIEST_CLASS = {
+    "sklearn.DecisionTreeClassifier",
+    "sklearn.ExtraTreeClassifier",
+    "sklearn.ExtraTreesClassifier",
+    "sklearn.GaussianNB",
+    "sklearn.GradientBoostingClassifier",
+    "sklearn.HistGradientBoostingClassifier",
+    "sklearn.KNeighborsClassifier",
+    "sklearn.LogisticRegression",
+    "sklearn.LogisticRegressionCV",
+    "sklearn.MLPClassifier",
+    "sklearn.RandomForestClassifier",
+    "lightgbm.LGBMClassifier",
+    "xgboost.XGBClassifier",
+}
+
+
+def kind_of(model: Any) -> str:
+    """The library and the exact class, such as "xgboost.Booster". A subclass is not its parent."""
+    return f"{type(model).__module__.partition('.')[0]}.{type(model).__name__}"
+
+
+def picks_likeliest_class(model: Any) -> bool:
+    kind = kind_of(model)
+    if "predict" in getattr(model, "__dict__", ()):
+        return False
+    if kind == "sklearn.Pipeline":
+        return picks_likeliest_class(model[-1])
+    if kind in ("sklearn.GridSearchCV", "sklearn.RandomizedSearchCV"):
+        return picks_likeliest_class(model.best_estimator_)
+    if kind == "xgboost.XGBClassifier":
+        return model.objective in ("binary:logistic", "multi:softprob")
+    return kind in LIKELIEST_CLASS
+
+
+def predictor(model: Any) -> Callable[[Any], Any]:
+    """The call that gives the model's decisions or scores."""
+    if kind_of(model) == "xgboost.Booster":
+        return partial(_predict_booster, model)
+    method: Callable[[Any], Any] = getattr(model, "predict", model)
+    return method
+
+
+def _predict_booster(booster: Any, rows: Any) -> Any:
+    return booster.inplace_predict(rows)
+
+
+def classes(model: Any) -> NDArray[Any] | None:
+    known = getattr(model, "classes_", None)
+    return None if known is None else np.asarray(known)
+
+
+def input_names(model: Any, columns: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The columns that the model was fitted on, or None if they had no names."""
+    kind = kind_of(model)
+    if kind == "xgboost.Booster":
+        names = model.feature_names
+    elif kind == "lightgbm.Booster":
+        names = model.feature_name()
+    else:
+        names = getattr(model, "feature_names_in_", None)
+    if names is None:
+        return None
+    names = [str(name) for name in names]
+    # LightGBM makes up names for an array's columns, and writes spaces as underscores.
+    if all(re.fullmatch(r"Column_\d+", name) and name not in columns for name in names):
+        return None
+    spaced = {column.replace(" ", "_"): column for column in columns}
+    return tuple(name if name in columns else spaced.get(name, name) for name in names)
+
+
+def input_count(model: Any) -> int | None:
+    kind = kind_of(model)
+    if kind == "xgboost.Booster":
+        return int(model.num_features())
+    if kind == "lightgbm.Booster":
+        return int(model.num_feature())
+    count = getattr(model, "n_features_in_", None)
+    return None if count is None else int(count)

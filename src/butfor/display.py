@@ -1,0 +1,43 @@
+"""How results show themselves: a few sentences and tables, in a terminal or a notebook."""
+
+from collections.abc import Iterator
+from html import escape
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_ROWS_SHOWN = 24
+
+
+def percent(share: float | None) -> str:
+    """A share as a percentage, with enough digits that a small one does not read as 0."""
+    if share is None or share != share:
+        return "undefined"
+    return f"{share:.1%}" if share == 0 or abs(share) >= 0.01 else f"{100 * share:.2g}%"
+
+
+class Shown:
+    """Gives a result its text and HTML. Declare the dataclass with ``repr=False``."""
+
+    def _parts(self) -> Iterator["str | pd.DataFrame"]:
+        """Sentences and tables, the most important first."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            part
+            if isinstance(part, str)
+            else part.to_string(index=False, max_rows=MOST_ROWS_SHOWN, float_format="{:.4g}".format)
+            for part in self._parts()
+        )
+
+    def _repr_html_(self) -> str:
+        body = "".join(
+            f"<p>{escape(part)}</p>"
+            if isinstance(part, str)
+            else part.to_html(index=False, max_rows=MOST_ROWS_SHOWN, float_format="{:.4g}".format)
+            for part in self._parts()
+        )
+        # The classes stop notebooks from typesetting a group named $x$.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -1,0 +1,50 @@
+"""Every error that butfor raises on purpose. Each message names the cause and the likely fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from itertools import islice
+from types import ModuleType
+
+
+class ButforError(Exception):
+    """The input cannot be audited. The command exits with 2."""
+
+
+class SpecError(ButforError):
+    """The spec, or an option, is wrong or does not fit the data."""
+
+
+class DataError(ButforError):
+    """The data cannot be read, or holds values that cannot be used."""
+
+
+class ModelError(ButforError):
+    """The model cannot be loaded, failed, or gave answers that cannot be trusted."""
+
+
+class CertificateError(ButforError):
+    """A certificate cannot be written or read, or is not genuine."""
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    """The first few values, for a message."""
+    shown = [repr(value) for value in islice(values, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    by_folded = {str(candidate).casefold(): candidate for candidate in known}
+    nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
+    if nearest:
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"Choose from {listed(by_folded.values(), most=20)}."
+
+
+def optional_library(module: str, *, install: str, purpose: str) -> ModuleType:
+    """Import a library that butfor does not depend on, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ButforError(f"{purpose} needs {module}. Run: pip install {install}") from error

@@ -1,0 +1,80 @@
+"""The model, the data and the spec, checked against each other once for every kind of evidence."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from butfor.adapters import Model, adapt
+from butfor.adapters.recorded import Recorded, recorded
+from butfor.errors import DataError, ModelError, SpecError
+from butfor.population import Attribute, Population, describe_population
+from butfor.spec import Spec
+from butfor.tables import Progress, Table, open_table
+
+
+@dataclass(frozen=True)
+class Audit:
+    population: Population
+    decider: Model | Recorded
+    """Gives the Outputs for rows of the data, with or without a model."""
+    seed: int
+
+    @property
+    def spec(self) -> Spec:
+        return self.population.spec
+
+    @property
+    def attributes(self) -> tuple[Attribute, ...]:
+        return self.population.attributes
+
+    @property
+    def table(self) -> Table:
+        if self.population.table is None:
+            raise DataError("This needs data, but data is None.")
+        return self.population.table
+
+    @property
+    def model(self) -> Model:
+        if not isinstance(self.decider, Model):
+            raise ModelError("This needs a model: recorded decisions cannot score a twin.")
+        return self.decider
+
+    @property
+    def has_model(self) -> bool:
+        return isinstance(self.decider, Model)
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The inputs that can sway the model. All that it is given, unless its insides are known."""
+        return self.model.inputs
+
+    @property
+    def reads_sensitive(self) -> bool:
+        return not set(self.reads).isdisjoint(self.spec.sensitive_columns)
+
+    @property
+    def other_inputs(self) -> tuple[str, ...]:
+        """The inputs that are neither sensitive nor allowed."""
+        declared = {*self.spec.sensitive_columns, *self.spec.allowed}
+        return tuple(column for column in self.reads if column not in declared)
+
+
+def prepare(
+    model: Any,
+    data: Any,
+    spec: Spec,
+    *,
+    seed: int = 0,
+    batch_size: int | None = None,
+    progress: Progress | None = None,
+) -> Audit:
+    """The first step of every public function. ``model`` or ``data`` may be None."""
+    if not isinstance(spec, Spec):
+        raise SpecError(
+            f"spec must be a butfor.Spec, not {type(spec).__name__}. Read a file with Spec.from_toml."
+        )
+    table = (
+        None if data is None else open_table(data, spec, batch_size=batch_size, progress=progress)
+    )
+    population = describe_population(table, spec)
+    decider = recorded(spec) if model is None else adapt(model, spec, population.columns)
+    return Audit(population, decider, seed)

@@ -1,0 +1,18 @@
+"""The data as the spec sees it: domains, sensitive attributes, groups and weights."""
+
+from butfor.population.attributes import MISSING, OFF_GRID, Attribute
+from butfor.population.domains import Domain
+from butfor.population.grouping import Grouping
+from butfor.population.population import Population, describe_population
+from butfor.population.weights import Weights
+
+__all__ = [
+    "MISSING",
+    "OFF_GRID",
+    "Attribute",
+    "Domain",
+    "Grouping",
+    "Population",
+    "Weights",
+    "describe_population",
+]

@@ -1,0 +1,118 @@
+"""A sensitive attribute: the values that a twin can be given, and how they are stored."""
+
+from dataclasses import dataclass
+from functools import partial
+from math import ceil, floor, isfinite
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.errors import DataError, SpecError, listed
+from butfor.population.domains import Domain, in_order
+from butfor.population.grouping import Grouping, grouping_of, hot_columns, places, value_label
+from butfor.tables import Batch, Table
+
+MISSING = -1
+OFF_GRID = -2
+MOST_NUMBERS = 128
+GRID_POINTS = 64
+GRID_SAMPLE = 100_000
+NONE_HOT = "none of these"
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    values: tuple[Any, ...]
+    """The values that twins take. For a one-hot attribute, the names of its levels."""
+    stored: pd.DataFrame
+    """One row for each value: the attribute's column or columns, in the data's dtypes."""
+    grouping: Grouping
+    complete: bool = True
+    """False where ``values`` is only a grid over a number, so flips between points are missed."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.grouping.columns
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        if self.grouping.edges:
+            return tuple(value_label(value) for value in self.values)
+        by_value = dict(zip(self.grouping.values, self.grouping.labels, strict=False))
+        return tuple(by_value.get(value, value_label(value)) for value in self.values)
+
+    def codes(self, batch: Batch) -> NDArray[np.intp]:
+        """Each row's index into ``values``, or MISSING, or OFF_GRID."""
+        if len(self.columns) > 1:
+            return hot_columns(batch.frame, self.columns)
+        codes, distinct = batch.factorised(self.columns[0])
+        found: NDArray[np.intp] = np.append(places(distinct, self.values, OFF_GRID), MISSING)[codes]
+        return found
+
+
+def column_attribute(domain: Domain, bins: tuple[float, ...], table: Table | None) -> Attribute:
+    """The attribute that one column holds."""
+    values, complete = (domain.values, True) if domain.values else _numbers(domain, bins, table)
+    if len(values) < 2:
+        held = f"only the value {listed(values)}" if values else "no values"
+        raise DataError(
+            f"Sensitive column {domain.name!r} holds {held}, so there is nothing to flip to. "
+            f"List its possible values in domains.{domain.name}.values."
+        )
+    stored = pd.DataFrame({domain.name: domain.array(values)})
+    return Attribute(domain.name, values, stored, grouping_of(domain, bins, table), complete)
+
+
+def _numbers(
+    domain: Domain, bins: tuple[float, ...], table: Table | None
+) -> tuple[tuple[Any, ...], bool]:
+    """The values of a numeric attribute, and whether they are all that it can take."""
+    ends = [end for end in (domain.low, domain.high) if isfinite(end)]
+    if domain.whole and domain.high - domain.low < MOST_NUMBERS:
+        every = range(ceil(domain.low), floor(domain.high) + 1)
+        return tuple(domain.array(every).tolist()), True
+    if table is None or domain.seen is None:
+        if len(ends) < 2:
+            raise SpecError(f"Without data, domains.{domain.name} needs values, or min and max.")
+        points = np.linspace(domain.low, domain.high, GRID_POINTS)
+    elif domain.seen.counts is not None and len(domain.seen.counts) <= MOST_NUMBERS:
+        if not ends:
+            return in_order(domain.seen.counts, domain.dtype), True
+        points = np.array(list(domain.seen.counts))
+    else:
+        seen = list(domain.seen.counts or table.sample(GRID_SAMPLE, seed=0)[domain.name].dropna())
+        spread = np.quantile(seen, np.linspace(0, 1, GRID_POINTS), method="nearest")
+        points = np.array([domain.seen.low, *spread, domain.seen.high])
+    edges = [edge for edge in bins if domain.low <= edge <= domain.high]
+    points = np.concatenate([points, ends, edges])
+    grid = domain.array(np.ceil(points) if domain.whole else points)
+    return in_order(grid.tolist(), domain.dtype), False
+
+
+def one_hot_attribute(name: str, columns: tuple[str, ...], table: Table | None) -> Attribute:
+    """The attribute that several 0/1 columns hold. Rows with no 1 are a level of their own."""
+    levels = [column.removeprefix(f"{name}_") for column in columns]
+    if table is not None:
+        for column, seen in table.profile(columns).items():
+            if seen.counts is None or not set(seen.counts) <= {0, 1}:
+                raise DataError(f"One-hot column {column!r} holds values other than 0 and 1.")
+        if table.fold(partial(_rows_with_none_hot, name, columns), "Reading the data"):
+            levels.append(NONE_HOT)
+    stored = pd.DataFrame(np.eye(len(levels), len(columns), dtype=int), columns=list(columns))
+    if table is not None:
+        stored = stored.astype(table.schema.dtypes[list(columns)])
+    return Attribute(name, tuple(levels), stored, Grouping(name, columns, tuple(levels)))
+
+
+def _rows_with_none_hot(name: str, columns: tuple[str, ...], batch: Batch) -> int:
+    ones = batch.frame[list(columns)].to_numpy(dtype=np.float64, na_value=np.nan).sum(axis=1)
+    if (ones > 1).any():
+        raise DataError(
+            f"Rows {listed(batch.positions[ones > 1].tolist())} (counted from 0) have more than one "
+            f"1 among the one-hot columns of {name!r}. If people can be in several, list the "
+            "columns as separate sensitive attributes."
+        )
+    return int((ones == 0).sum())

@@ -1,0 +1,106 @@
+"""How people are sorted into named groups, for tables of rates."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.errors import DataError
+from butfor.population.domains import Domain, in_order
+from butfor.tables import Batch, Table
+
+MOST_GROUPS = 1_000
+MOST_UNBINNED_NUMBERS = 20
+QUARTILE_SAMPLE = 100_000
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """One group for each value, or for each bin. The last group is people with no value."""
+
+    name: str
+    columns: tuple[str, ...]
+    """One column, or the columns of a one-hot attribute."""
+    values: tuple[Any, ...]
+    """The value of each group, the unknown one aside; for bins, their labels."""
+    edges: tuple[float, ...] = ()
+    """A bin holds its lower edge and not its upper one."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        known = [value_label(value) for value in self.values]
+        if len(set(known)) < len(known):
+            known = [repr(value) for value in self.values]
+        return (*known, "unknown (missing)" if "unknown" in known else "unknown")
+
+    def codes(self, batch: Batch) -> NDArray[np.intp]:
+        """Each row's index into ``labels``."""
+        unknown = len(self.values)
+        if len(self.columns) > 1:
+            codes = hot_columns(batch.frame, self.columns)
+            return np.where(codes < 0, unknown, codes)
+        codes, distinct = batch.factorised(self.columns[0])
+        if self.edges:
+            found = np.searchsorted(self.edges, distinct.to_numpy(dtype=float), side="right")
+        else:
+            found = places(distinct, self.values, default=unknown)
+        groups: NDArray[np.intp] = np.append(found, unknown)[codes]
+        return groups
+
+
+def value_label(value: Any) -> str:
+    """A value as text. 1.0 reads as 1, so a gap in a column does not rename its groups."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def places(wanted: pd.Index, values: tuple[Any, ...], default: int) -> NDArray[np.intp]:
+    """Where each wanted value stands among ``values``."""
+    place = {value: index for index, value in enumerate(values)}
+    return np.array([place.get(value, default) for value in wanted.tolist()], dtype=np.intp)
+
+
+def hot_columns(frame: pd.DataFrame, columns: tuple[str, ...]) -> NDArray[np.intp]:
+    """Which column is 1 in each row: ``len(columns)`` if none is, and -1 if any is missing."""
+    bits = frame[list(columns)].to_numpy(dtype=np.float64, na_value=np.nan)
+    ones = bits.sum(axis=1)
+    codes = np.where(ones == 0, len(columns), bits.argmax(axis=1))
+    return np.where(np.isnan(ones), -1, codes)
+
+
+def grouping_of(domain: Domain, bins: tuple[float, ...], table: Table | None) -> Grouping:
+    """Declared bins; else a group for each value; else, for many numbers, quartiles."""
+    name, seen = domain.name, domain.seen
+    values = domain.values
+    if values is None and seen is not None and seen.counts is not None:
+        values = in_order(seen.counts, domain.dtype)
+    many = values is None or len(values) > MOST_UNBINNED_NUMBERS
+    if not bins and many and domain.kind not in ("category", "ordered"):
+        bins = _quartiles(domain, table)
+    if bins:
+        between = (f"{left:g} to under {right:g}" for left, right in pairwise(bins))
+        return Grouping(
+            name, (name,), (f"under {bins[0]:g}", *between, f"{bins[-1]:g} and over"), bins
+        )
+    assert values is not None, "a category always has values"
+    if len(values) > MOST_GROUPS:
+        raise DataError(
+            f"Column {name!r} would make {len(values):,} groups; the limit is {MOST_GROUPS:,}. "
+            "If it is an identifier it is not a sensitive attribute; otherwise merge rare values."
+        )
+    return Grouping(name, (name,), values)
+
+
+def _quartiles(domain: Domain, table: Table | None) -> tuple[float, ...]:
+    if table is None or domain.seen is None:
+        numbers = np.array(domain.values or np.linspace(domain.low, domain.high, 5), dtype=float)
+    elif domain.seen.counts is None:
+        numbers = table.sample(QUARTILE_SAMPLE, seed=0)[domain.name].dropna().to_numpy(dtype=float)
+    else:
+        numbers = np.array(sorted(domain.seen.counts), dtype=float)
+        rows_up_to = np.cumsum([domain.seen.counts[number] for number in numbers])
+        numbers = numbers[np.searchsorted(rows_up_to, np.linspace(0, rows_up_to[-1], 5))]
+    quartiles = np.quantile(numbers, [0.25, 0.5, 0.75], method="lower")
+    return tuple(np.unique(quartiles).tolist())

@@ -1,0 +1,100 @@
+"""A table and a spec that have been checked against each other."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from butfor.errors import SpecError, suggestion
+from butfor.population.attributes import Attribute, column_attribute, one_hot_attribute
+from butfor.population.domains import Domain, declared_domain, observed_domain
+from butfor.population.grouping import Grouping, grouping_of
+from butfor.population.weights import Weights
+from butfor.spec import DeclaredDomain, Spec
+from butfor.tables import Table
+
+
+@dataclass(frozen=True)
+class Population:
+    table: Table | None
+    """None where the spec's domains stand in for data."""
+    spec: Spec
+    attributes: tuple[Attribute, ...]
+
+    @property
+    def weights(self) -> Weights:
+        return Weights(self.spec.weight, self.spec.replicate_weights, self.spec.frequency)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return columns_at_hand(self.table, self.spec)
+
+    def domains(self, columns: Iterable[str]) -> dict[str, Domain]:
+        """Ask for all that you need at once: each call may be a pass over the data."""
+        return _domains(self.table, self.spec, list(columns))
+
+    def grouping(self, column: str) -> Grouping:
+        """Groups by any column, such as an allowed one that makes strata."""
+        return grouping_of(self.domains([column])[column], _bins(self.spec, column), self.table)
+
+
+def columns_at_hand(table: Table | None, spec: Spec) -> tuple[str, ...]:
+    if table is None:
+        return tuple(dict.fromkeys([*spec.domains, *spec.sensitive_columns]))
+    return tuple(table.schema.columns)
+
+
+def describe_population(table: Table | None, spec: Spec) -> Population:
+    _check_names(table, spec)
+    plain = _domains(table, spec, [name for name in spec.sensitive if name not in spec.one_hot])
+    attributes = tuple(
+        column_attribute(plain[name], _bins(spec, name), table)
+        if name in plain
+        else one_hot_attribute(name, spec.one_hot[name], table)
+        for name in spec.sensitive
+    )
+    return Population(table, spec, attributes)
+
+
+def _bins(spec: Spec, column: str) -> tuple[float, ...]:
+    return spec.domains[column].bins if column in spec.domains else ()
+
+
+def _domains(table: Table | None, spec: Spec, columns: list[str]) -> dict[str, Domain]:
+    if table is None:
+        bit = DeclaredDomain(values=(0, 1))
+        declared = {
+            column: bit for group in spec.one_hot.values() for column in group
+        } | spec.domains
+        for column in columns:
+            if column not in declared:
+                raise SpecError(f"There is no data, so the spec needs domains.{column}.")
+        return {column: declared_domain(column, declared[column]) for column in columns}
+    dtypes: pd.Series = table.schema.dtypes
+    return {
+        column: observed_domain(
+            column, spec.domains.get(column) or DeclaredDomain(), dtypes[column], seen
+        )
+        for column, seen in table.profile(columns).items()
+    }
+
+
+def _check_names(table: Table | None, spec: Spec) -> None:
+    columns = columns_at_hand(table, spec)
+    named = {
+        "sensitive": spec.sensitive_columns,
+        "allowed": spec.allowed,
+        "inputs": spec.inputs or (),
+        "domains": tuple(spec.domains),
+    }
+    if table is not None:
+        named["replicate_weights"] = spec.replicate_weights
+        for key in ("label", "decision", "score", "weight", "frequency"):
+            named[key] = () if getattr(spec, key) is None else (getattr(spec, key),)
+    where = "among the spec's domains" if table is None else "a column of the data"
+    for key, names in named.items():
+        for name in names:
+            if name not in columns:
+                raise SpecError(
+                    f"{key} names {name!r}, which is not {where}. {suggestion(name, columns)}"
+                )

@@ -1,0 +1,52 @@
+"""How much each row counts: survey weights, replicate weights, or a frequency."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.errors import DataError, listed
+from butfor.tables.profile import is_number
+
+
+@dataclass(frozen=True)
+class Weights:
+    weight: str | None
+    replicates: tuple[str, ...]
+    frequency: str | None
+
+    def layers(self, frame: pd.DataFrame, start: int = 0) -> NDArray[np.float64] | None:
+        """What ``count_by`` takes; layer 1 is each row's whole weight. None if unweighted.
+
+        ``start`` is the first row's position, for messages.
+        """
+        if self.weight is None and self.frequency is None:
+            return None
+        people, weight = (
+            np.ones(len(frame)) if column is None else _checked(frame, column, start, lowest=0)
+            for column in (self.frequency, self.weight)
+        )
+        if (people % 1).any():
+            raise DataError(
+                f"Column {self.frequency!r} holds fractions, so it does not count people. "
+                "Declare it as weight, not frequency."
+            )
+        # The Census Bureau's replicate weights can be negative.
+        replicates = (_checked(frame, column, start, lowest=-np.inf) for column in self.replicates)
+        return people * np.stack([np.ones(len(frame)), weight, weight**2, *replicates])
+
+
+def _checked(frame: pd.DataFrame, column: str, start: int, lowest: float) -> NDArray[np.float64]:
+    if not is_number(frame[column].dtype):
+        raise DataError(
+            f"Weight column {column!r} holds {frame[column].dtype} values, not numbers."
+        )
+    weights: NDArray[np.float64] = frame[column].to_numpy(dtype=np.float64, na_value=np.nan)
+    bad = np.flatnonzero(~np.isfinite(weights) | (weights < lowest))
+    if len(bad):
+        raise DataError(
+            f"Weight column {column!r} is negative, infinite or missing in rows "
+            f"{listed((bad + start).tolist())} (counted from 0)."
+        )
+    return weights

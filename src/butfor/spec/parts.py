@@ -1,0 +1,95 @@
+"""The tables inside a spec, and the checks that they share."""
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from butfor.errors import suggestion
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value that it holds."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def as_tuple(value: Any) -> Any:
+    """One value, or any collection of them, as a tuple. A set is sorted, to be repeatable."""
+    value = plain(value)
+    if isinstance(value, set | frozenset):
+        return tuple(sorted(value, key=repr))
+    if isinstance(value, Mapping):
+        return value  # refused by the field's type
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+
+Value = Annotated[bool | int | float | str, BeforeValidator(plain)]
+Values = Annotated[tuple[Value, ...], BeforeValidator(as_tuple), Field(min_length=1)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_tuple)]
+Number = Annotated[int | float, BeforeValidator(plain)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Part(BaseModel):
+    """A frozen table that refuses a key it does not know, so a typo never drops a limit."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, Mapping) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"there is no key {key!r}. {suggestion(key, cls.model_fields)}")
+        return given
+
+
+class Protected(Part):
+    """Some values of a variable: those listed, or those from ``min`` to ``max`` inclusive."""
+
+    min: Number | None = None
+    max: Number | None = None
+    values: Values | None = None
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max})")
+        if self.values is not None and (self.min is not None or self.max is not None):
+            raise ValueError("give either values, or min and max")
+        if self.values is not None and len(set(self.values)) < len(self.values):
+            raise ValueError("a value is listed twice")
+        return self
+
+    def holds(self, value: Any) -> bool:
+        if self.values is not None:
+            return value in self.values
+        return (self.min is None or value >= self.min) and (self.max is None or value <= self.max)
+
+
+class DeclaredDomain(Protected):
+    """The values that a column may take. What is left out is read from the data."""
+
+    kind: Literal["number", "integer", "ordered", "category"] | None = None
+    bins: Annotated[tuple[Number, ...], BeforeValidator(as_tuple)] = ()
+    missing: bool | None = None
+
+    @model_validator(mode="after")
+    def _check_bins(self) -> Self:
+        if any(left >= right for left, right in pairwise(self.bins)):
+            raise ValueError(f"bins must rise, but are {list(self.bins)}")
+        return self
+
+
+class Limits(Part):
+    """The policy. A limit that is None is reported and not judged."""
+
+    flip_rate: Share = 0.0
+    proxy_leakage: Share = 0.05
+    score_gap: Annotated[float, Field(ge=0)] | None = None
+    impact_ratio: Annotated[float, Field(gt=0, le=1)] | None = None
+    parity_difference: Share | None = None
+    error_rate_difference: Share | None = None
+    calibration_difference: Share | None = None
+    min_group_share: Share = 0.0

@@ -1,0 +1,158 @@
+"""The spec: everything that an audit is told, checked before any row is read."""
+
+import tomllib
+from collections import Counter
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+
+from butfor.errors import SpecError, listed, suggestion
+from butfor.spec.graph import Edges, as_edges
+from butfor.spec.parts import (
+    DeclaredDomain,
+    Limits,
+    Names,
+    Part,
+    Protected,
+    Value,
+    Values,
+    as_tuple,
+)
+
+MOST_SPEC_BYTES = 4 * 2**20
+
+Preset = Literal["four_fifths", "nyc_ll144", "regulation_b", "conditional_disparity"]
+
+
+class Spec(Part):
+    """Which variables must not sway a decision, which may, and the limits to judge it by.
+
+    ``docs/spec.md`` describes every key.
+
+    >>> spec = Spec(sensitive=["sex"], allowed=["income"], limits={"impact_ratio": 0.8})
+    >>> spec.replace(allowed=["income", "debt"]).allowed
+    ('income', 'debt')
+    """
+
+    sensitive: Annotated[Names, Field(min_length=1)]
+    allowed: Names = ()
+    one_hot: dict[str, Annotated[Names, Field(min_length=2)]] = Field(default_factory=dict)
+    inputs: Annotated[Names, Field(min_length=1)] | None = None
+
+    favorable: Value | Values | None = None
+    threshold: float | None = None
+    tolerance: Annotated[float, Field(ge=0)] | None = None
+
+    label: str | None = None
+    decision: str | None = None
+    score: str | None = None
+    weight: str | None = None
+    replicate_weights: Names = ()
+    frequency: str | None = None
+
+    graph: Annotated[Edges, BeforeValidator(as_edges)] | None = None
+    equations: dict[str, Any] = Field(default_factory=dict)
+    domains: dict[str, DeclaredDomain] = Field(default_factory=dict)
+
+    limits: Limits = Field(default_factory=Limits)
+    never_penalised: dict[str, Protected] = Field(default_factory=dict)
+    reference: dict[str, Value] = Field(default_factory=dict)
+    strata: Names = ()
+    presets: Annotated[tuple[Preset, ...], BeforeValidator(as_tuple)] = ()
+    confidence: float = 0.95
+
+    def __init__(self, **keys: Any) -> None:
+        try:
+            super().__init__(**keys)
+        except ValidationError as error:
+            raise SpecError(_explain(error)) from None
+
+    @classmethod
+    def from_toml(cls, path: str | PathLike[str]) -> Self:
+        """Read a spec from a TOML file with the same keys. Nothing in it is ever run."""
+        path = Path(path)
+        try:
+            if path.stat().st_size > MOST_SPEC_BYTES:
+                raise SpecError(f"{path} is over {MOST_SPEC_BYTES:,} bytes, the limit for a spec.")
+            keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise SpecError(f"Cannot read the spec {path}: {error.strerror}.") from None
+        except (ValueError, RecursionError) as error:
+            raise SpecError(f"{path} is not TOML saved as UTF-8: {error}") from None
+        if isinstance(keys.get("graph"), str):
+            keys["graph"] = path.parent / keys["graph"]
+        return cls(**keys)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some keys changed, checked like any other spec."""
+        return type(self)(**{key: getattr(self, key) for key in self.model_fields_set} | changes)
+
+    def columns_of(self, attribute: str) -> tuple[str, ...]:
+        """The columns that hold a sensitive attribute."""
+        return self.one_hot.get(attribute, (attribute,))
+
+    @property
+    def sensitive_columns(self) -> tuple[str, ...]:
+        return tuple(column for name in self.sensitive for column in self.columns_of(name))
+
+    @property
+    def bookkeeping_columns(self) -> tuple[str, ...]:
+        """Columns that describe the audit, which a model is not given unless it names them."""
+        named = (self.label, self.decision, self.score, self.weight, self.frequency)
+        return (*(column for column in named if column is not None), *self.replicate_weights)
+
+    @field_validator("confidence")
+    @classmethod
+    def _check_confidence(cls, confidence: float) -> float:
+        if not 0.5 <= confidence < 1:
+            meant = confidence / 100 if 50 <= confidence < 100 else 0.95
+            raise ValueError(f"{confidence:g} is not from 0.5 to under 1. Did you mean {meant:g}?")
+        return confidence
+
+    @model_validator(mode="after")
+    def _check_roles(self) -> Self:
+        for key in ("sensitive_columns", "allowed", "inputs"):
+            for name, times in Counter(getattr(self, key) or ()).items():
+                if times > 1:
+                    raise ValueError(f"{name!r} is listed twice in {key.removesuffix('_columns')}")
+        sensitive = {*self.sensitive, *self.sensitive_columns}
+        if both := sorted(sensitive.intersection(self.allowed)):
+            raise ValueError(f"{listed(both)} cannot be both sensitive and allowed")
+        if both := sorted(sensitive.intersection(self.bookkeeping_columns)):
+            raise ValueError(f"{listed(both)} cannot be both sensitive and an outcome or weight")
+        for key in ("one_hot", "never_penalised", "reference"):
+            for name in getattr(self, key):
+                if name not in self.sensitive:
+                    hint = suggestion(name, self.sensitive)
+                    raise ValueError(f"{key} names {name!r}, which is not sensitive. {hint}")
+        for name in self.strata:
+            if name not in self.allowed:
+                raise ValueError(f"strata names {name!r}, which is not allowed")
+        return self
+
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        if self.threshold is not None and self.tolerance is not None:
+            raise ValueError(
+                "give threshold (for a decision) or tolerance (for an amount), not both"
+            )
+        if self.replicate_weights and self.weight is None:
+            raise ValueError("replicate_weights needs weight, the column of full-sample weights")
+        if len(self.never_penalised) > 1:
+            raise ValueError("never_penalised takes one attribute; certify each in its own spec")
+        for name, protected in self.never_penalised.items():
+            if protected == Protected():
+                raise ValueError(f"never_penalised.{name} needs values, min or max")
+        return self
+
+
+def _explain(error: ValidationError) -> str:
+    # A union reports one problem for each of its types; the first is enough.
+    problem = error.errors()[0]
+    where = ".".join(str(step) for step in problem["loc"] if "[" not in str(step))
+    what = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] not in ("value_error", "missing"):
+        what = f"{what}, but is {problem['input']!r:.80}"
+    return f"In the spec, {where}: {what}" if where else f"In the spec, {what}"

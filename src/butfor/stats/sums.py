@@ -1,0 +1,56 @@
+"""Sums by cell that come out the same, to the last bit, however the rows are split up.
+
+Floating-point addition depends on its order, so weights and scores are added as whole numbers of
+a tiny unit instead.
+"""
+
+from dataclasses import dataclass
+from math import frexp
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+UNIT_EXPONENT = -120
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Exact totals, one for each cell. Add two with ``+``."""
+
+    units: NDArray[Any]
+    exponent: int = UNIT_EXPONENT
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.units + other.units, self.exponent)
+
+    def floats(self) -> NDArray[np.float64]:
+        return np.ldexp(self.units.astype(np.float64), self.exponent)
+
+
+def sum_by(cells: NDArray[np.integer], size: int, values: NDArray[np.floating]) -> Sums:
+    """The total of the finite ``values`` in each of ``size`` cells."""
+    units = np.zeros(size, dtype=object)
+    rest = values.astype(np.float64)
+    # A slice of this many bits can be added over all rows without rounding.
+    bits = 52 - len(rest).bit_length()
+    while (largest := float(np.abs(rest).max(initial=0))) >= 2.0**UNIT_EXPONENT:
+        exponent = max(frexp(largest)[1] - bits, UNIT_EXPONENT)
+        leading = np.trunc(rest * 2.0**-exponent)
+        totals = np.bincount(cells, leading, minlength=size).astype(np.int64)
+        used = np.flatnonzero(totals)
+        units[used] += totals[used].astype(object) << (exponent - UNIT_EXPONENT)
+        rest -= leading * 2.0**exponent
+    return Sums(units)
+
+
+def count_by(cells: NDArray[np.integer], size: int, layers: NDArray[np.float64] | None) -> Sums:
+    """People in each cell, with shape (size, layers).
+
+    ``layers`` is None when each row is one unweighted person. Otherwise it has one column for
+    each row, and holds: people, weight, squared weight, then any replicate weights. The last axis
+    of the result is what ``Rate.from_counts`` takes.
+    """
+    if layers is None:
+        return Sums(np.bincount(cells, minlength=size)[:, None], exponent=0)
+    return Sums(np.stack([sum_by(cells, size, layer).units for layer in layers], axis=-1))

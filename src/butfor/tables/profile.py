@@ -1,0 +1,52 @@
+"""What a column holds, as a tally that adds up across batches."""
+
+from collections import Counter
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+MOST_COUNTED_VALUES = 10_000
+
+
+@dataclass(frozen=True)
+class Profile:
+    counts: Counter[Any] | None
+    """Rows with each value; None past MOST_COUNTED_VALUES distinct values."""
+    missing: int
+    low: float
+    high: float
+    whole: bool
+    """Whether the column holds numbers, and only whole ones."""
+
+    def __add__(self, other: "Profile") -> "Profile":
+        counts = None
+        if self.counts is not None and other.counts is not None:
+            counts = self.counts + other.counts
+        return Profile(
+            counts if counts is not None and len(counts) <= MOST_COUNTED_VALUES else None,
+            self.missing + other.missing,
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.whole and other.whole,
+        )
+
+
+def is_number(dtype: Any) -> bool:
+    return bool(pd.api.types.is_numeric_dtype(dtype) and not pd.api.types.is_bool_dtype(dtype))
+
+
+def profile_of(codes: NDArray[np.intp], values: pd.Index) -> Profile:
+    """The profile of a factorised column."""
+    rows = np.bincount(codes + 1, minlength=len(values) + 1)
+    counts = None
+    if len(values) <= MOST_COUNTED_VALUES:
+        counts = Counter(dict(zip(values.tolist(), rows[1:].tolist(), strict=True)))
+    if not is_number(values.dtype):
+        return Profile(counts, int(rows[0]), inf, -inf, whole=False)
+    numbers = values.to_numpy(dtype=np.float64)
+    low, high = float(numbers.min(initial=inf)), float(numbers.max(initial=-inf))
+    return Profile(counts, int(rows[0]), low, high, bool((numbers == np.floor(numbers)).all()))

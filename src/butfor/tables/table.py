@@ -1,0 +1,157 @@
+"""A table is rows that can be folded: each batch gives a tally, and the tallies are added."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.stats import uniform_noise
+from butfor.tables.profile import Profile, profile_of
+
+BATCH_ROWS = 2**20
+
+Progress = Callable[[str, int, int], None]
+"""Called with the name of a step, how much of it is done, and how much there is."""
+
+Tally = TypeVar("Tally", bound=Any)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Neighbouring rows of a table, indexed from 0. Never change the frame."""
+
+    frame: pd.DataFrame
+    start: int = 0
+    _factorised: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def positions(self) -> NDArray[np.int64]:
+        """Each row's place in the whole table."""
+        return np.arange(self.start, self.start + len(self.frame))
+
+    def factorised(self, column: str) -> tuple[NDArray[np.intp], pd.Index]:
+        """A code for each row (-1 where missing), and the distinct values that they point to."""
+        if column not in self._factorised:
+            self._factorised[column] = self.frame[column].factorize()
+        codes, values = self._factorised[column]
+        return codes, values
+
+
+class Table(ABC):
+    """Rows with fixed columns and dtypes. There is at least one row."""
+
+    schema: pd.DataFrame
+    """The columns and their dtypes, with no rows."""
+    rows: int
+
+    def __init__(self, schema: pd.DataFrame, rows: int, progress: Progress | None) -> None:
+        self.schema, self.rows, self.progress = schema, rows, progress
+        self._profiles: dict[str, Profile] = {}
+        self._samples: dict[tuple[int, int], pd.DataFrame] = {}
+
+    @abstractmethod
+    def fold(self, work: Callable[[Batch], Tally], step: str) -> Tally:
+        """Run ``work`` on every batch and add the results with ``+``, in row order.
+
+        ``work`` may run in another process, so it must not hold the table. ``step`` names it for
+        the progress display.
+        """
+
+    def profile(self, columns: Iterable[str]) -> dict[str, Profile]:
+        """What these columns hold. Ask for all that you need at once: each call may be a pass."""
+        columns = list(columns)
+        if new := [column for column in dict.fromkeys(columns) if column not in self._profiles]:
+            profiles = self.fold(partial(_profiles, new), "Reading the data").by_column
+            self._profiles.update(profiles)
+        return {column: self._profiles[column] for column in columns}
+
+    def take(self, positions: Sequence[int] | NDArray[np.integer]) -> pd.DataFrame:
+        """These rows in the order given, indexed by position."""
+        pieces = self.fold(partial(_rows_at, np.unique(positions)), "Fetching rows")
+        return pd.concat(pieces).loc[positions]
+
+    def sample(self, size: int, seed: int) -> pd.DataFrame:
+        """At most ``size`` rows drawn evenly from the whole table, indexed by rising position.
+
+        For one seed, a smaller sample is part of every larger one.
+        """
+        size = min(size, self.rows)
+        if (size, seed) not in self._samples:
+            positions = _lowest_draws(self.rows, size, seed)
+            larger = [
+                rows for (n, drawn), rows in self._samples.items() if drawn == seed and n > size
+            ]
+            self._samples[size, seed] = larger[0].loc[positions] if larger else self.take(positions)
+        return self._samples[size, seed]
+
+    def fold_here(
+        self, batches: Iterator[Batch], work: Callable[[Batch], Tally], step: str
+    ) -> Tally:
+        """``fold``, for tables whose batches are at hand in this process."""
+        total = None
+        self.report(step, 0)
+        for batch in batches:
+            tally = work(batch)
+            total = tally if total is None else total + tally
+            self.report(step, batch.start + len(batch.frame))
+        assert total is not None, "a table has at least one row"
+        return total
+
+    def report(self, step: str, rows_done: int) -> None:
+        if self.progress is not None:
+            self.progress(step, rows_done, self.rows)
+
+
+class FrameTable(Table):
+    """A DataFrame in memory."""
+
+    def __init__(self, frame: pd.DataFrame, batch_size: int, progress: Progress | None) -> None:
+        self.frame = frame.reset_index(drop=True)
+        super().__init__(self.frame.iloc[:0], len(frame), progress)
+        self._batches = [
+            Batch(self.frame.iloc[start : start + batch_size].reset_index(drop=True), start)
+            for start in range(0, len(frame), batch_size)
+        ]
+
+    def fold(self, work: Callable[[Batch], Tally], step: str) -> Tally:
+        return self.fold_here(iter(self._batches), work, step)
+
+    def take(self, positions: Sequence[int] | NDArray[np.integer]) -> pd.DataFrame:
+        return self.frame.take(positions)
+
+
+@dataclass(frozen=True)
+class _Profiles:
+    by_column: dict[str, Profile]
+
+    def __add__(self, other: "_Profiles") -> "_Profiles":
+        return _Profiles(
+            {name: mine + other.by_column[name] for name, mine in self.by_column.items()}
+        )
+
+
+def _profiles(columns: list[str], batch: Batch) -> _Profiles:
+    return _Profiles({column: profile_of(*batch.factorised(column)) for column in columns})
+
+
+def _rows_at(positions: NDArray[np.int64], batch: Batch) -> list[pd.DataFrame]:
+    first, last = np.searchsorted(positions, [batch.start, batch.start + len(batch.frame)])
+    here = positions[first:last]
+    return [batch.frame.take(here - batch.start).set_axis(here)]
+
+
+def _lowest_draws(rows: int, size: int, seed: int) -> NDArray[np.int64]:
+    """The ``size`` positions that draw the lowest numbers, in rising order."""
+    if size == rows:
+        return np.arange(rows)
+    kept = np.empty(0, dtype=np.int64)
+    for start in range(0, rows, BATCH_ROWS):
+        kept = np.concatenate([kept, np.arange(start, min(start + BATCH_ROWS, rows))])
+        if len(kept) > size:
+            kept = kept[np.argpartition(uniform_noise(seed, "sample", kept), size)[:size]]
+    return np.sort(kept)
