@@ -1,0 +1,1 @@
+"""Each module turns one kind of evidence into Checks with verdicts."""
