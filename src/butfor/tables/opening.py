@@ -8,6 +8,7 @@ import pandas as pd
 
 from butfor.errors import DataError
 from butfor.spec import Spec
+from butfor.tables.expected import Expected
 from butfor.tables.table import BATCH_ROWS, FrameTable, Progress, Table
 
 
@@ -17,6 +18,9 @@ def open_table(
     *,
     batch_size: int | None = None,
     progress: Progress | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    expected: Expected | None = None,
 ) -> Table:
     if isinstance(data, Table):
         return data

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.stats import uniform_noise
+from butfor.tables.digest import Blocks, blocks_of
 from butfor.tables.profile import Profile, profile_of
 
 BATCH_ROWS = 2**20
@@ -48,11 +49,16 @@ class Table(ABC):
     schema: pd.DataFrame
     """The columns and their dtypes, with no rows."""
     rows: int
+    source: str | None = None
+    """The file's name, without its folders."""
+    notes: tuple[str, ...] = ()
+    """A sentence for each thing that was tidied or assumed in reading."""
 
     def __init__(self, schema: pd.DataFrame, rows: int, progress: Progress | None) -> None:
         self.schema, self.rows, self.progress = schema, rows, progress
         self._profiles: dict[str, Profile] = {}
         self._samples: dict[tuple[int, int], pd.DataFrame] = {}
+        self._digest: str | None = None
 
     @abstractmethod
     def fold(self, work: Callable[[Batch], Tally], step: str) -> Tally:
@@ -69,6 +75,13 @@ class Table(ABC):
             profiles = self.fold(partial(_profiles, new), "Reading the data").by_column
             self._profiles.update(profiles)
         return {column: self._profiles[column] for column in columns}
+
+    def digest(self) -> str:
+        """A SHA-256 of the names, values and row order, the same in every format."""
+        if self._digest is None:
+            blocks = self.fold(_blocks, "Digesting the data")
+            self._digest = blocks.hexdigest(list(self.schema.columns))
+        return self._digest
 
     def take(self, positions: Sequence[int] | NDArray[np.integer]) -> pd.DataFrame:
         """These rows in the order given, indexed by position."""
@@ -137,6 +150,10 @@ class _Profiles:
 
 def _profiles(columns: list[str], batch: Batch) -> _Profiles:
     return _Profiles({column: profile_of(*batch.factorised(column)) for column in columns})
+
+
+def _blocks(batch: Batch) -> Blocks:
+    return blocks_of(batch.frame, batch.start)
 
 
 def _rows_at(positions: NDArray[np.int64], batch: Batch) -> list[pd.DataFrame]:

@@ -1,0 +1,20 @@
+"""What a model was trained on, so that a file can be read the same way."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The columns that a model names. Whatever is not known for sure is left out.
+
+    >>> Expected(("sex", "age"), dtypes={"age": "float32"}, values={"sex": ("F", "M")}).columns
+    ('sex', 'age')
+    """
+
+    columns: tuple[str, ...] = ()
+    dtypes: Mapping[str, Any] = field(default_factory=dict)
+    """A pandas dtype for each column. A value that does not fit it is an error."""
+    values: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    """The values that an encoder knows. Text in another case or spacing is given their spelling."""
