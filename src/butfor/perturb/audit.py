@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from butfor.adapters import Model, adapt
+from butfor.adapters import DecisionRule, Model, adapt
 from butfor.adapters.recorded import Recorded, recorded
 from butfor.errors import DataError, ModelError, SpecError
 from butfor.population import Attribute, Population, describe_population
@@ -44,7 +44,7 @@ class Audit:
 
     @property
     def reads(self) -> tuple[str, ...]:
-        """The inputs that can sway the model. All that it is given, unless its insides are known."""
+        """The inputs that can sway the model: all that it is given, unless it can be read."""
         return self.model.inputs
 
     @property
@@ -68,13 +68,22 @@ def prepare(
     progress: Progress | None = None,
 ) -> Audit:
     """The first step of every public function. ``model`` or ``data`` may be None."""
-    if not isinstance(spec, Spec):
-        raise SpecError(
-            f"spec must be a butfor.Spec, not {type(spec).__name__}. Read a file with Spec.from_toml."
-        )
-    table = (
-        None if data is None else open_table(data, spec, batch_size=batch_size, progress=progress)
-    )
-    population = describe_population(table, spec)
+    population = _population(data, spec, batch_size=batch_size, progress=progress)
+    spec = population.spec
     decider = recorded(spec) if model is None else adapt(model, spec, population.columns)
     return Audit(population, decider, seed)
+
+
+def prepare_data(data: Any, spec: Spec, *, seed: int = 0) -> Audit:
+    """``prepare``, for work that makes twins and asks for no decision."""
+    population = _population(data, spec)
+    return Audit(population, Recorded(None, None, DecisionRule.of(spec)), seed)
+
+
+def _population(data: Any, spec: Spec, **reading: Any) -> Population:
+    if not isinstance(spec, Spec):
+        raise SpecError(
+            f"spec must be a butfor.Spec, not {type(spec).__name__}. "
+            "Read a file with Spec.from_toml."
+        )
+    return describe_population(None if data is None else open_table(data, spec, **reading), spec)

@@ -10,6 +10,12 @@ from numpy.typing import NDArray
 
 from butfor.adapters import DecisionRule, Model, Outputs
 from butfor.display import Shown
+from butfor.errors import SpecError, listed
+from butfor.perturb.audit import Audit
+from butfor.perturb.settings import Standing
+from butfor.population import Attribute
+from butfor.spec import Protected
+from butfor.tables import Batch
 
 
 def differs(rule: DecisionRule, own: Outputs, twin: Outputs) -> NDArray[np.bool_]:
@@ -29,6 +35,72 @@ def does_better(rule: DecisionRule, own: Outputs, twin: Outputs) -> NDArray[np.b
     gain = twin.decision - own.decision
     better: NDArray[np.bool_] = (gain if rule.score_is_favorable else -gain) > rule.tolerance
     return better
+
+
+@dataclass(frozen=True)
+class FlipRule:
+    """Which changes of decision are flips: all of them, unless the spec is one-sided.
+
+    Under ``never_penalised``, a twin with another value of that attribute flips only if just one
+    of the two is protected, and the protected one does worse.
+    """
+
+    decisions: DecisionRule
+    one_sided: tuple[Attribute, Protected] | None
+
+    def flips(
+        self,
+        rows: pd.DataFrame,
+        twins: pd.DataFrame,
+        own: Outputs,
+        twin: Outputs,
+        choices: NDArray[np.intp] | slice = slice(None),
+    ) -> NDArray[np.bool_]:
+        """Where the twin is a flip. ``choices`` picks each twin's sensitive values from ``twins``."""
+        flipped = differs(self.decisions, own, twin)
+        if self.one_sided is None:
+            return flipped
+        own_value, own_protected = self.sides(rows)
+        twin_value, twin_protected = (array[choices] for array in self.sides(twins))
+        counted: NDArray[np.bool_] = (
+            (flipped & (own_value == twin_value))
+            | (own_protected & ~twin_protected & does_better(self.decisions, own, twin))
+            | (twin_protected & ~own_protected & does_better(self.decisions, twin, own))
+        )
+        return counted
+
+    def sides(self, rows: pd.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Each row's key for the one-sided attribute, and whether that value is protected."""
+        assert self.one_sided is not None
+        attribute, protected = self.one_sided
+        batch = Batch(rows)
+        if len(attribute.columns) > 1:
+            codes, values = attribute.codes(batch), list(attribute.values)
+        else:
+            codes, distinct = batch.factorised(attribute.columns[0])
+            values = distinct.tolist()
+        held = np.array([*(protected.holds(value) for value in values), False])
+        return Standing.of((attribute,), batch).keys[0], held[codes]
+
+
+def flip_rule(audit: Audit) -> FlipRule:
+    decisions = audit.decider.rule
+    for attribute in audit.attributes:
+        if (protected := audit.spec.never_penalised.get(attribute.name)) is None:
+            continue
+        if decisions.is_amount and decisions.favorable is None:
+            raise SpecError("never_penalised needs `favorable`: 'higher' or 'lower'.")
+        if protected.values is None and isinstance(attribute.values[0], str):
+            raise SpecError(
+                f"{attribute.name!r} is not a number, so never_penalised needs `values`."
+            )
+        if len({protected.holds(value) for value in attribute.values}) < 2:
+            raise SpecError(
+                f"never_penalised.{attribute.name} must cover some of its values and not all, or "
+                f"there is nothing to compare. They are {listed(attribute.values)}."
+            )
+        return FlipRule(decisions, (attribute, protected))
+    return FlipRule(decisions, None)
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,13 +138,20 @@ def replay(model: Model, rows: pd.DataFrame, twins: pd.DataFrame) -> tuple[Outpu
     return outputs[: len(rows)], outputs[len(rows) :]
 
 
-def witness_of(row: pd.DataFrame, twin: pd.DataFrame, own: Outputs, other: Outputs) -> Witness:
-    """The witness for one row and one twin, from the outputs that ``replay`` gave."""
-    scores = (None if side.score is None else float(side.score[0]) for side in (own, other))
-    return Witness(
-        row.to_dict("records")[0],
-        twin.to_dict("records")[0],
-        own.decision.tolist()[0],
-        other.decision.tolist()[0],
-        *scores,
+def witnesses_of(
+    rows: pd.DataFrame, twins: pd.DataFrame, own: Outputs, other: Outputs
+) -> tuple[Witness, ...]:
+    """A witness for each row and its twin, from the outputs that ``replay`` gave."""
+    people = (
+        [dict(zip(side.columns, values, strict=True)) for values in side.to_numpy(object).tolist()]
+        for side in (rows, twins)
     )
+    scores = (
+        [None] * len(rows) if side.score is None else side.score.tolist() for side in (own, other)
+    )
+    return tuple(map(Witness, *people, own.decision.tolist(), other.decision.tolist(), *scores))
+
+
+def witness_of(row: pd.DataFrame, twin: pd.DataFrame, own: Outputs, other: Outputs) -> Witness:
+    """The witness for the first row."""
+    return witnesses_of(row.iloc[:1], twin.iloc[:1], own[:1], other[:1])[0]

@@ -1,0 +1,72 @@
+"""Run the flip test: count over the table, then confirm the witnesses on the real model."""
+
+from typing import Any
+
+from butfor.errors import ModelError, SpecError, listed
+from butfor.flips.result import FlipResult
+from butfor.flips.tally import FlipCounter, Leads
+from butfor.perturb import Audit, Witness, prepare, replay
+from butfor.perturb.flip import flip_rule, witnesses_of
+from butfor.perturb.twinner import Method, twinner_for
+from butfor.spec import Spec
+from butfor.tables import Progress
+
+
+def flip_test(
+    model: Any,
+    data: Any,
+    spec: Spec,
+    *,
+    method: Method = "flip",
+    draws: int | None = None,
+    given_allowed: bool = False,
+    seed: int = 0,
+    batch_size: int | None = None,
+    progress: Progress | None = None,
+) -> FlipResult:
+    """How many people would get another decision if only their sensitive attributes changed.
+
+    "flip" tries every other joint setting, and is the only method that a verdict rests on.
+    "resample" draws ``draws`` settings from the population or, with ``given_allowed``, from people
+    with like allowed values. "permute" shuffles the sensitive columns among the rows.
+
+    >>> import pandas as pd
+    >>> people = pd.DataFrame({"sex": ["F", "M", "F", "M"], "income": [45, 45, 70, 20]})
+    >>> def lender(rows):
+    ...     return rows["income"] + 10 * (rows["sex"] == "M") >= 50
+    >>> flips = flip_test(lender, people, Spec(sensitive=["sex"], allowed=["income"]))
+    >>> flips.flipped.tolist(), flips.harmed.count, flips.helped.count
+    ([True, True, False, False], 1, 1)
+    """
+    audit = prepare(model, data, spec, seed=seed, batch_size=batch_size, progress=progress)
+    return measure_flips(audit, method=method, draws=draws, given_allowed=given_allowed)
+
+
+def measure_flips(
+    audit: Audit, *, method: Method = "flip", draws: int | None = None, given_allowed: bool = False
+) -> FlipResult:
+    model = audit.model
+    twinner = twinner_for(audit, method, draws, given_allowed)
+    counter = FlipCounter(model, twinner, flip_rule(audit), audit.population.weights)
+    tally = audit.table.fold(counter, "Scoring twins")
+    result = FlipResult(audit, method, twinner, tally, _replayed(counter, tally.leads))
+    if result.examples and model.classes is None and result.nobody_favored:
+        first = result.examples[0]
+        raise SpecError(
+            f"favorable is {listed(model.rule.favorable or (1,))}, which the model never decided. "
+            f"Its decisions include {first.decision!r} and {first.twin_decision!r}."
+        )
+    return result
+
+
+def _replayed(counter: FlipCounter, leads: Leads) -> tuple[Witness, ...]:
+    if not len(leads.rows):
+        return ()
+    rows, twins = leads.rows, counter.twinner.make(leads.rows, leads.settings)
+    own, other = replay(counter.model, rows, twins)
+    if not counter.rule.flips(rows, twins, own, other).all():
+        raise ModelError(
+            "A flip went away when the same two rows were scored again. The model is random, or "
+            "depends on the other rows in a batch, so its flips cannot be counted."
+        )
+    return witnesses_of(rows, twins, own, other)

@@ -1,0 +1,247 @@
+"""The result of a flip test. It keeps the counts, and derives every rate from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.display import Shown
+from butfor.flips.tally import CHANGED, FAVORED, FLIPPED, HARMED, HELPED, STATES, FlipTally
+from butfor.perturb import Audit, Witness
+from butfor.perturb.settings import MOST_SETTINGS
+from butfor.perturb.twinner import Method, Twinner
+from butfor.record.base import RateRecord, rows_of
+from butfor.record.flips import FlipsRecord, ScoreMovement
+from butfor.stats import Rate
+from butfor.stats.rate import clopper_pearson, shares
+
+NO_DIRECT_FLIPS = (
+    "The model does not read a sensitive attribute, so it has no direct flips by construction."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FlipResult(Shown):
+    audit: Audit
+    method: Method
+    twinner: Twinner
+    tally: FlipTally
+    examples: tuple[Witness, ...]
+    """The first few people who flip, harmed ones first, replayed on the real model."""
+
+    @property
+    def rate(self) -> Rate:
+        """People with a twin who gets another decision, among all people."""
+        return self._rate(FLIPPED)
+
+    @property
+    def harmed(self) -> Rate:
+        """People who have a twin that does better. Undefined for an amount with no `favorable`."""
+        return self._rate(HARMED) if self._has_direction else Rate.of(0, 0)
+
+    @property
+    def helped(self) -> Rate:
+        """People who have a twin that does worse."""
+        return self._rate(HELPED) if self._has_direction else Rate.of(0, 0)
+
+    @property
+    def among_changed(self) -> Rate:
+        """The flip rate among people who were given another value. A shuffle leaves many alone."""
+        return self._rate(FLIPPED, among=CHANGED)
+
+    @property
+    def lower_bound(self) -> bool:
+        """Whether some settings went untried, so that the true flip rate may be higher."""
+        return not self.twinner.settings.complete
+
+    @property
+    def nobody_favored(self) -> bool:
+        """Whether the favourable decision went to no person and to no twin."""
+        return not self.audit.model.rule.is_amount and not self._rate(FAVORED | HARMED).count
+
+    @cached_property
+    def flipped(self) -> NDArray[np.bool_]:
+        """Who flips, in row order."""
+        flipped = np.zeros(self.audit.table.rows, dtype=bool)
+        for positions in self.tally.flipped:
+            flipped[positions] = True
+        return flipped
+
+    @property
+    def score_movement(self) -> ScoreMovement | None:
+        """How far twins move a person's score. None if the model gives no score."""
+        if self.tally.largest_move is None:
+            return None
+        people = _weight(self._counts(0).sum(axis=0))
+        mean = float(self.tally.attributes[0].moves.floats().sum() / people) if people else None
+        return ScoreMovement(mean=mean, largest=self.tally.largest_move)
+
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        """Flips among the people of each group."""
+        tables = []
+        for index, attribute in enumerate(self.twinner.attributes):
+            people = self._counts(index)
+            table = {"attribute": attribute.name, "group": attribute.grouping.labels}
+            table |= self._rate_columns(self._counts(index, FLIPPED), people)
+            known = self._has_direction
+            harmed, helped = (self._counts(index, state) * known for state in (HARMED, HELPED))
+            with np.errstate(invalid="ignore"):
+                moves = self.tally.attributes[index].moves.floats() / _weight(people)
+            table |= {
+                "harmed": harmed[:, 0].astype(int),
+                "helped": helped[:, 0].astype(int),
+                "harmed_rate": shares(harmed, people * known)[0],
+                "helped_rate": shares(helped, people * known)[0],
+                "mean_score_move": np.nan if self.tally.largest_move is None else moves,
+            }
+            tables.append(pd.DataFrame(table))
+        return _occupied(tables)
+
+    @cached_property
+    def by_attribute(self) -> pd.DataFrame:
+        """Flips when one attribute changes and the others stay."""
+        alone = np.array(
+            [
+                [counts[:, -1].sum(axis=0) for counts in self._alone(index)]
+                for index in self._indices
+            ]
+        )
+        names = [attribute.name for attribute in self.twinner.attributes]
+        return pd.DataFrame({"attribute": names} | self._rate_columns(alone[:, 0], alone[:, 1]))
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Flips from value to value (for a binned number, bin to bin), one attribute at a time."""
+        tables = []
+        for index, attribute in enumerate(self.twinner.attributes):
+            labels = np.array(attribute.grouping.labels, dtype=object)
+            flipped, tried = (counts[:, :-1] for counts in self._alone(index))
+            source, target = tried[..., 0].nonzero()
+            names = {
+                "attribute": attribute.name,
+                "source": labels[source],
+                "target": labels[target],
+            }
+            rates = self._rate_columns(flipped[source, target], tried[source, target])
+            tables.append(pd.DataFrame(names | rates))
+        return _occupied(tables)
+
+    @cached_property
+    def witnesses(self) -> pd.DataFrame:
+        """``examples`` as a table: two lines for each, the person and then the twin."""
+        return witness_table(self.examples, self.tally.leads.rows.index.tolist())
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        notes = [
+            f"{attribute.name} has too many values to try them all, so twins take "
+            f"{len(attribute.values)} of them, from {attribute.values[0]:g} to "
+            f"{attribute.values[-1]:g}. The flip rate is a lower bound."
+            for attribute in self.twinner.attributes
+            if not attribute.complete
+        ]
+        if self.method != "flip":
+            notes = [
+                f"Twins come from {self.method!r}, which misses flips: no verdict rests on it."
+            ]
+        elif self.lower_bound and not notes:
+            notes.append(
+                f"There are over {MOST_SETTINGS:,} joint settings, so a sample of them was tried. "
+                "The flip rate is a lower bound."
+            )
+        if not self.audit.reads_sensitive:
+            notes.append(NO_DIRECT_FLIPS)
+        notes.extend(
+            f"Only changes that penalise the protected values of {name} count as flips."
+            for name in self.audit.spec.never_penalised
+        )
+        return tuple(notes)
+
+    def record(self) -> FlipsRecord:
+        return FlipsRecord(
+            rate=RateRecord.of(self.rate),
+            harmed=RateRecord.of(self.harmed),
+            helped=RateRecord.of(self.helped),
+            settings=len(self.twinner.settings),
+            lower_bound=self.lower_bound,
+            reads_sensitive=self.audit.reads_sensitive,
+            by_group=rows_of(self.by_group),
+            by_attribute=rows_of(self.by_attribute),
+            pairs=rows_of(self.pairs),
+            score_movement=self.score_movement,
+        )
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        yield f"People whose decision flips: {self.rate}"
+        if self.method != "flip":
+            yield f"Among those given another value: {self.among_changed}"
+        if self._has_direction:
+            yield f"Harmed: {self.harmed.count:,}. Helped: {self.helped.count:,}."
+        yield str(self.audit.model.rule)
+        yield from self.assumptions
+        yield self.by_group.iloc[:, :9]
+
+    @property
+    def _indices(self) -> range:
+        return range(len(self.twinner.attributes))
+
+    @property
+    def _has_direction(self) -> bool:
+        rule = self.audit.model.rule
+        return not rule.is_amount or rule.favorable is not None
+
+    def _counts(self, index: int, states: int | None = None) -> NDArray[np.float64]:
+        """By group of one attribute, the people in any of these states, or else everyone."""
+        counts = self.tally.attributes[index].states.floats()
+        counts = counts.reshape(-1, STATES, counts.shape[-1])
+        wanted = slice(None) if states is None else (np.arange(STATES) & states) > 0
+        by_group: NDArray[np.float64] = counts[:, wanted].sum(axis=1)
+        return by_group
+
+    def _alone(self, index: int) -> list[NDArray[np.float64]]:
+        tally, size = (
+            self.tally.attributes[index],
+            len(self.twinner.attributes[index].grouping.labels),
+        )
+        sums = (tally.flipped_alone, tally.tried_alone)
+        return [counts.floats().reshape(size, size + 1, -1) for counts in sums]
+
+    def _rate(self, states: int, among: int | None = None) -> Rate:
+        part, whole = (self._counts(0, wanted).sum(axis=0) for wanted in (states, among))
+        return Rate.from_counts(part, whole, self.audit.spec.confidence)
+
+    def _rate_columns(self, part: NDArray[Any], whole: NDArray[Any]) -> dict[str, Any]:
+        rate, size = shares(part, whole)
+        low, high = clopper_pearson(rate, size, (1 - self.audit.spec.confidence) / 2)
+        people, flipped = whole[:, 0].astype(int), part[:, 0].astype(int)
+        return {"people": people, "flipped": flipped, "rate": rate, "low": low, "high": high}
+
+
+def witness_table(witnesses: tuple[Witness, ...], positions: list[int | None]) -> pd.DataFrame:
+    """Two lines for each witness. A position is None for a person who is not in the data."""
+    about, people = [], []
+    for witness, position in zip(witnesses, positions, strict=True):
+        about.append((position, "person", witness.decision, witness.score))
+        about.append((position, "twin", witness.twin_decision, witness.twin_score))
+        people += [witness.row, witness.twin]
+    values = pd.DataFrame(people)
+    # The data's own columns keep their names, even one called "decision".
+    names = [
+        f"witness_{name}" if name in values else name
+        for name in ("row", "who", "decision", "score")
+    ]
+    return pd.concat([pd.DataFrame(about, columns=names), values], axis=1)
+
+
+def _weight(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    return counts[..., min(1, counts.shape[-1] - 1)]
+
+
+def _occupied(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat(tables, ignore_index=True)
+    return table[table["people"] > 0].reset_index(drop=True)

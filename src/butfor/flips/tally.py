@@ -1,0 +1,219 @@
+"""Count flips in a batch. The unit is the person, however many twins flip."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters import Model
+from butfor.adapters.steadiness import check_steady
+from butfor.perturb.flip import FlipRule, does_better
+from butfor.perturb.scoring import Scored, score_batch
+from butfor.perturb.settings import Standing
+from butfor.perturb.twinner import Twinner
+from butfor.population import Weights
+from butfor.stats import Sums, count_by, sum_by
+from butfor.tables import Batch
+
+MOST_WITNESSES = 20
+STEADINESS_ROWS = 256
+
+# A person's state is a sum of these.
+FLIPPED, HARMED, HELPED, CHANGED, FAVORED = 1, 2, 4, 8, 16
+STATES = 32
+
+Layers = NDArray[np.float64] | None
+
+
+@dataclass(frozen=True)
+class AttributeTally:
+    states: Sums
+    """People by group and state."""
+    moves: Sums
+    """By group, the weighted sum of each person's largest change of score."""
+    flipped_alone: Sums
+    tried_alone: Sums
+    """People by own group and twin's group, where only this attribute changes. The last of the
+    twin's groups stands for any of them."""
+
+    def __add__(self, other: "AttributeTally") -> "AttributeTally":
+        return AttributeTally(
+            self.states + other.states,
+            self.moves + other.moves,
+            self.flipped_alone + other.flipped_alone,
+            self.tried_alone + other.tried_alone,
+        )
+
+
+@dataclass(frozen=True)
+class Leads:
+    """The first few people who flip, harmed ones first, each with the setting that does it."""
+
+    rows: pd.DataFrame
+    """Indexed by position in the table."""
+    settings: NDArray[np.intp]
+    harmed: NDArray[np.bool_]
+
+    def __add__(self, other: "Leads") -> "Leads":
+        rows = pd.concat([self.rows, other.rows])
+        harmed = np.concatenate([self.harmed, other.harmed])
+        kept = _first_few(rows.index.to_numpy(), harmed)
+        settings = np.concatenate([self.settings, other.settings])
+        return Leads(rows.take(kept), settings[kept], harmed[kept])
+
+
+@dataclass(frozen=True)
+class FlipTally:
+    attributes: tuple[AttributeTally, ...]
+    flipped: tuple[NDArray[np.int64], ...]
+    """The positions of the people who flip, in pieces."""
+    largest_move: float | None
+    leads: Leads
+
+    def __add__(self, other: "FlipTally") -> "FlipTally":
+        moves = [move for move in (self.largest_move, other.largest_move) if move is not None]
+        return FlipTally(
+            tuple(map(add, self.attributes, other.attributes)),
+            self.flipped + other.flipped,
+            max(moves, default=None),
+            self.leads + other.leads,
+        )
+
+
+@dataclass(frozen=True)
+class FlipCounter:
+    """The work for one batch. It holds no data, so it can be sent to a worker."""
+
+    model: Model
+    twinner: Twinner
+    rule: FlipRule
+    weights: Weights
+
+    def __call__(self, batch: Batch) -> FlipTally:
+        return self.count(batch, score_batch(self.model, self.twinner, batch))
+
+    def count(self, batch: Batch, chunks: Iterable[Scored]) -> FlipTally:
+        layers = self.weights.layers(batch.frame, batch.start)
+        tallies = []
+        for scored in chunks:
+            if not tallies:
+                probe = slice(None, None, max(1, len(scored.people) // STEADINESS_ROWS))
+                check_steady(self.model, batch.frame.take(scored.people[probe]), scored.own[probe])
+            tallies.append(self._count_chunk(batch, scored, _of(layers, scored.people)))
+        return reduce(add, tallies)
+
+    def _count_chunk(self, batch: Batch, scored: Scored, layers: Layers) -> FlipTally:
+        rule, own, choices = self.rule, scored.own, scored.choices
+        rows = batch.frame if rule.one_sided is None else batch.frame.take(scored.people)
+        flips = rule.flips(rows, self.twinner.settings.stored, own, scored.twins, choices)
+        flipped = flips.any(axis=0)
+        if layers is not None:
+            flipped &= layers[0] > 0  # a frequency of 0 is nobody
+
+        # Most people do not flip, so the details are worked out for the others only.
+        who = np.flatnonzero(flipped)
+        flips, standing = flips[:, who], scored.standing[who]
+        chosen = np.broadcast_to(choices, scored.twins.decision.shape)[:, who]
+        theirs, twins = own[who], scored.twins[:, who]
+        harms = flips & does_better(rule.decisions, theirs, twins)
+        harmed = harms.any(axis=0)
+        helped = (flips & does_better(rule.decisions, twins, theirs)).any(axis=0)
+        changes = self.twinner.changes(standing, choices if choices.shape[1] == 1 else chosen)
+
+        all_changes = None
+        states = np.full(len(flipped), CHANGED)
+        if self.twinner.draw is not None:
+            all_changes = self.twinner.changes(scored.standing, choices)
+            states *= all_changes.any(axis=(0, 1))
+        if own.favored is not None:
+            states += FAVORED * own.favored
+        states[who] += FLIPPED + HARMED * harmed + HELPED * helped
+
+        moves = _largest_moves(scored)
+        weighted_moves = moves if layers is None or moves is None else moves * layers[1]
+        tallies = []
+        for index, attribute in enumerate(self.twinner.attributes):
+            groups, size = scored.standing.groups[index], len(attribute.grouping.labels)
+            alone = flips & _alone(changes, index)
+            tallies.append(
+                AttributeTally(
+                    count_by(groups * STATES + states, size * STATES, layers),
+                    sum_by(groups, size, np.empty(0) if weighted_moves is None else weighted_moves),
+                    self._count_pairs(index, alone, standing, chosen, _of(layers, who)),
+                    self._count_tried(index, scored, all_changes, layers),
+                )
+            )
+
+        positions = batch.start + scored.people[who]
+        first = _first_few(positions, harmed)
+        # The clearest twin is one that harms, if any does, and changes the fewest attributes.
+        eligible = np.where(harmed[first], harms[:, first], flips[:, first])
+        clearest = np.where(eligible, changes[:, :, first].sum(axis=0), np.inf).argmin(axis=0)
+        lead_rows = batch.frame.take(positions[first] - batch.start).set_axis(positions[first])
+        leads = Leads(lead_rows, chosen[clearest, first], harmed[first])
+        largest = None if moves is None else float(moves.max())
+        return FlipTally(tuple(tallies), (positions,), largest, leads)
+
+    def _count_pairs(
+        self,
+        index: int,
+        counted: NDArray[np.bool_],
+        standing: Standing,
+        chosen: NDArray[np.intp],
+        layers: Layers,
+    ) -> Sums:
+        """People by own group and by the group of any twin that ``counted`` marks."""
+        size = len(self.twinner.attributes[index].grouping.labels)
+        twin, person = counted.nonzero()
+        reached = np.zeros((size + 1, counted.shape[1]), dtype=bool)
+        reached[self.twinner.settings.standing.groups[index, chosen[twin, person]], person] = True
+        reached[size, person] = True
+        target, person = reached.nonzero()
+        cells = standing.groups[index, person] * (size + 1) + target
+        return count_by(cells, size * (size + 1), _of(layers, person))
+
+    def _count_tried(
+        self, index: int, scored: Scored, changes: NDArray[np.bool_] | None, layers: Layers
+    ) -> Sums:
+        standing = scored.standing
+        if changes is not None:
+            return self._count_pairs(
+                index, _alone(changes, index), standing, scored.choices, layers
+            )
+        # Everyone has every setting, so everyone whose other values are among them is tried.
+        grouping = self.twinner.attributes[index].grouping
+        size = len(grouping.labels)
+        tried = np.delete(standing.on_grid, index, axis=0).all(axis=0)
+        by_group = count_by(np.where(tried, standing.groups[index], size), size + 1, layers)
+        offered = self.twinner.settings.standing
+        _, distinct = np.unique(offered.keys[index], return_index=True)
+        values = np.bincount(offered.groups[index, distinct], minlength=size)
+        reachable = np.column_stack([values > np.eye(size), np.ones(size, dtype=bool)])
+        units = by_group.units[:size, None] * reachable[:, :, None].astype(by_group.units.dtype)
+        return Sums(units.reshape(size * (size + 1), -1), by_group.exponent)
+
+
+def _of(layers: Layers, people: NDArray[np.intp]) -> Layers:
+    return None if layers is None else layers[:, people]
+
+
+def _alone(changes: NDArray[np.bool_], index: int) -> NDArray[np.bool_]:
+    """Where this attribute changes and no other does."""
+    alone: NDArray[np.bool_] = changes[index] & ~np.delete(changes, index, axis=0).any(axis=0)
+    return alone
+
+
+def _largest_moves(scored: Scored) -> NDArray[np.floating] | None:
+    own, twins = scored.own.score, scored.twins.score
+    if own is None or twins is None:
+        return None
+    moves: NDArray[np.floating] = np.maximum(twins.max(axis=0) - own, own - twins.min(axis=0))
+    return moves
+
+
+def _first_few(positions: NDArray[np.int64], harmed: NDArray[np.bool_]) -> NDArray[np.intp]:
+    return np.argsort(np.where(harmed, positions, positions + 2**62))[:MOST_WITNESSES]

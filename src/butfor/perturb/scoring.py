@@ -1,0 +1,120 @@
+"""Score people and their twins on a black box, giving it no row twice."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters import Model, Outputs
+from butfor.perturb.settings import Standing, distinct_rows, with_settings
+from butfor.perturb.twinner import Twinner
+from butfor.tables import Batch
+
+ROWS_PER_CALL = 2**16
+TWINS_PER_CHUNK = 2**21
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Some people of a batch, with the outputs for them and for their twins."""
+
+    people: NDArray[np.intp]
+    """Their rows in the batch, in any order."""
+    standing: Standing
+    choices: NDArray[np.intp]
+    own: Outputs
+    twins: Outputs
+    """Shape (twins, people)."""
+
+
+def score_batch(model: Model, twinner: Twinner, batch: Batch) -> Iterator[Scored]:
+    """Everyone in the batch, in chunks of bounded size."""
+    standing, choices = Standing.of(twinner.attributes, batch), twinner.choices(batch)
+    stored = twinner.settings.stored
+    inputs = batch.frame[list(model.inputs)]
+    # People who differ only in sensitive values have the same twins.
+    _, contexts = distinct_rows(inputs.drop(columns=stored.columns, errors="ignore"))
+    for people in _chunks(contexts, max(1, TWINS_PER_CHUNK // twinner.per_person)):
+        drawn = None if twinner.draw is None else choices[:, people]
+        own, twins = _score_chunk(model, inputs.take(people), contexts[people], stored, drawn)
+        yield Scored(people, standing[people], choices if drawn is None else drawn, own, twins)
+
+
+def score_rows(model: Model, rows: pd.DataFrame) -> Outputs:
+    """The model's outputs, from calls of bounded size."""
+    starts = range(0, len(rows), ROWS_PER_CALL)
+    return Outputs.join([model(rows.iloc[start : start + ROWS_PER_CALL]) for start in starts])
+
+
+def score_settings(model: Model, rows: pd.DataFrame, stored: pd.DataFrame) -> Outputs:
+    """Every row under every setting, with shape (settings, rows)."""
+    together = min(len(stored), max(1, ROWS_PER_CALL // len(rows)))
+    tiled = rows if together == 1 else rows.take(np.tile(np.arange(len(rows)), together))
+    parts = []
+    for first in range(0, len(stored), together):
+        which = np.arange(first, min(first + together, len(stored))).repeat(len(rows))
+        parts.append(score_rows(model, with_settings(tiled.iloc[: len(which)], stored, which)))
+    return Outputs.join(parts).map(lambda flat: flat.reshape(len(stored), len(rows)))
+
+
+def _chunks(contexts: NDArray[np.intp], size: int) -> Iterator[NDArray[np.intp]]:
+    """People, about ``size`` at a time, with those of one context together if they fit."""
+    if len(contexts) <= size:
+        yield np.arange(len(contexts))
+        return
+    order = np.argsort(contexts, kind="stable")
+    in_order, cuts = contexts[order], np.arange(0, len(order), size)
+    context_starts = np.searchsorted(in_order, in_order[cuts])
+    cuts = np.where(cuts - context_starts < size, context_starts, cuts)
+    for start, end in pairwise([*cuts, len(order)]):
+        yield order[start:end]
+
+
+def _score_chunk(
+    model: Model,
+    rows: pd.DataFrame,
+    contexts: NDArray[np.intp],
+    stored: pd.DataFrame,
+    choices: NDArray[np.intp] | None,
+) -> tuple[Outputs, Outputs]:
+    """The outputs for the rows and for their twins. No choices means every setting."""
+    contexts, seen = pd.factorize(contexts)
+    examples = np.empty(len(seen), dtype=np.intp)
+    examples[contexts] = np.arange(len(rows))
+    distinct = rows if len(seen) == len(rows) else rows.take(examples)
+
+    # Settings that differ only in columns that the model is not given are one setting to it.
+    # People's own values go in the same list, after those that twins are given.
+    given = [column for column in stored.columns if column in model.inputs]
+    listed = pd.concat([stored[given], rows[given]], ignore_index=True)
+    first, kinds = distinct_rows(listed)
+    settings, own = listed.take(first), kinds[len(stored) :]
+
+    def score_pairs(setting: NDArray[np.intp], context: NDArray[np.intp]) -> Outputs:
+        cells = setting * len(seen) + context
+        place, pairs = pd.factorize(cells.ravel())
+        parts = []
+        for start in range(0, len(pairs), ROWS_PER_CALL):
+            setting, context = np.divmod(pairs[start : start + ROWS_PER_CALL], len(seen))
+            parts.append(model(with_settings(distinct.take(context), settings, setting)))
+        return Outputs.join(parts)[place.reshape(cells.shape)]
+
+    if choices is not None:
+        outputs = score_pairs(np.vstack([own, kinds[choices]]), contexts)
+        return outputs[0], outputs[1:]
+
+    # Everyone has every setting, so most people's own rows are among the twins.
+    offered = kinds[: len(stored)].max() + 1
+    grid = score_settings(model, distinct, settings.iloc[:offered])
+    twins = grid if offered == len(stored) else grid[kinds[: len(stored)]]
+    if len(distinct) < len(rows):
+        twins = twins.map(lambda array: array.take(contexts, axis=1))
+    outputs = grid[np.minimum(own, offered - 1), contexts]
+    if len(strays := np.flatnonzero(own >= offered)):
+        place = np.arange(len(rows))
+        place[strays] = len(rows) + np.arange(len(strays))
+        outputs = Outputs.join([outputs, score_pairs(own[strays], contexts[strays])])[place]
+    return outputs, twins

@@ -1,0 +1,102 @@
+"""Joint settings of the sensitive attributes: the values that twins are given."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.population import Attribute
+from butfor.tables import Batch
+
+MOST_SETTINGS = 4_096
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where some rows stand on each sensitive attribute. Arrays have shape (attributes, ...)."""
+
+    keys: NDArray[np.float64]
+    """Equal exactly where the values are equal; -inf for a missing value."""
+    groups: NDArray[np.intp]
+    on_grid: NDArray[np.bool_]
+    """Whether the value is one that twins take, so neither missing nor between grid points."""
+
+    @staticmethod
+    def of(attributes: tuple[Attribute, ...], batch: Batch) -> "Standing":
+        codes = np.stack([attribute.codes(batch) for attribute in attributes])
+        keys = np.where(codes < 0, -np.inf, codes)
+        for index, attribute in enumerate(attributes):
+            if attribute.grouping.edges or not attribute.complete:
+                numbers = batch.frame[attribute.columns[0]]
+                keys[index] = numbers.to_numpy(dtype=np.float64, na_value=-np.inf)
+        groups = np.stack([attribute.grouping.codes(batch) for attribute in attributes])
+        return Standing(keys, groups, codes >= 0)
+
+    def __getitem__(self, rows: NDArray[np.intp] | slice) -> "Standing":
+        return Standing(self.keys[:, rows], self.groups[:, rows], self.on_grid[:, rows])
+
+
+@dataclass(frozen=True)
+class Settings:
+    stored: pd.DataFrame
+    """One row for each setting: the sensitive columns, in the data's dtypes."""
+    standing: Standing
+    complete: bool
+    """Whether every possible setting is here. If not, a flip rate is a lower bound."""
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    @staticmethod
+    def of(attributes: tuple[Attribute, ...], stored: pd.DataFrame, complete: bool) -> "Settings":
+        return Settings(stored, Standing.of(attributes, Batch(stored)), complete)
+
+
+def joint_settings(attributes: tuple[Attribute, ...], seed: int) -> Settings:
+    """Every combination of the attributes' values or, past MOST_SETTINGS, a sample of them."""
+    sizes = [len(attribute.values) for attribute in attributes]
+    every = prod(sizes) <= MOST_SETTINGS
+    if every:
+        codes = np.indices(sizes).reshape(len(sizes), -1)
+    else:
+        drawn = np.random.default_rng(seed).integers(sizes, size=(MOST_SETTINGS, len(sizes)))
+        codes = np.unique(drawn, axis=0).T
+    stored = pd.concat(
+        [
+            attribute.stored.take(values).reset_index(drop=True)
+            for attribute, values in zip(attributes, codes, strict=True)
+        ],
+        axis=1,
+    )
+    return Settings.of(attributes, stored, every and all(each.complete for each in attributes))
+
+
+def with_settings(
+    rows: pd.DataFrame, stored: pd.DataFrame, which: NDArray[np.intp]
+) -> pd.DataFrame:
+    """The rows, each with the sensitive columns of the setting that ``which`` gives it."""
+    changed = rows.copy(deep=False)
+    for column in stored.columns:
+        if column in changed.columns:
+            # As a Series, so that pandas infers no other dtype for an object column.
+            changed[column] = stored[column].take(which).set_axis(rows.index)
+    return changed
+
+
+def distinct_rows(frame: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """A row for each distinct row of the frame, and each row's place among those."""
+    kinds, count = np.zeros(len(frame), dtype=np.intp), 1
+    # Fractions come first: one such column often tells all rows apart.
+    for column in sorted(frame.columns, key=lambda name: frame[name].dtype.kind != "f"):
+        codes, values = frame[column].factorize()
+        kinds, count = kinds * (len(values) + 1) + codes + 1, count * (len(values) + 1)
+        if count > 2**31 or len(values) == len(frame):
+            kinds, seen = pd.factorize(kinds)
+            if (count := len(seen)) == len(frame):
+                return kinds, kinds
+    kinds, seen = pd.factorize(kinds)
+    examples = np.empty(len(seen), dtype=np.intp)
+    examples[kinds] = np.arange(len(kinds))
+    return examples, kinds

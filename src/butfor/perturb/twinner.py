@@ -1,0 +1,114 @@
+"""Twins: a person again, with other sensitive values and the same allowed ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.errors import SpecError, suggestion
+from butfor.perturb.audit import Audit, prepare_data
+from butfor.perturb.draws import permutation, resampling
+from butfor.perturb.settings import Settings, Standing, joint_settings, with_settings
+from butfor.population import Attribute
+from butfor.spec import Spec
+from butfor.tables import Batch
+
+Method = Literal["flip", "resample", "permute"]
+DEFAULT_DRAWS = {"resample": 10, "permute": 1}
+MOST_DRAWS = 1_000
+MOST_TWINS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Twinner:
+    """Says which settings each person is given, and builds those twins."""
+
+    attributes: tuple[Attribute, ...]
+    settings: Settings
+    draw: Callable[[Batch], NDArray[np.intp]] | None
+    """None where everyone is given every setting."""
+    per_person: int
+
+    def choices(self, batch: Batch) -> NDArray[np.intp]:
+        """Indices into the settings, with shape (twins, people), or (twins, 1) if all share them."""
+        return np.arange(len(self.settings))[:, None] if self.draw is None else self.draw(batch)
+
+    def changes(self, own: Standing, choices: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Shape (attributes, twins, people): whether the twin's value differs from the person's."""
+        changed: NDArray[np.bool_] = self.settings.standing.keys[:, choices] != own.keys[:, None]
+        return changed
+
+    def make(self, rows: pd.DataFrame, which: NDArray[np.intp]) -> pd.DataFrame:
+        """One twin for each row. The rows are indexed by their positions in the table."""
+        return with_settings(rows, self.settings.stored, which)
+
+
+def twinner_for(
+    audit: Audit, method: Method = "flip", draws: int | None = None, given_allowed: bool = False
+) -> Twinner:
+    if method not in get_args(Method):
+        raise SpecError(f"There is no method {method!r}. {suggestion(method, get_args(Method))}")
+    if given_allowed and method != "resample":
+        raise SpecError("given_allowed goes with method='resample'.")
+    if method == "flip":
+        if draws is not None:
+            raise SpecError(
+                "draws goes with method='resample' or 'permute'; 'flip' tries them all."
+            )
+        every = joint_settings(audit.attributes, audit.seed)
+        return Twinner(audit.attributes, every, None, len(every))
+    draws = DEFAULT_DRAWS[method] if draws is None else draws
+    if not 1 <= draws <= MOST_DRAWS:
+        raise SpecError(f"draws must be from 1 to {MOST_DRAWS:,}, but is {draws}.")
+    settings, draw = (
+        permutation(audit, draws)
+        if method == "permute"
+        else resampling(audit, draws, given_allowed)
+    )
+    return Twinner(audit.attributes, settings, draw, draws)
+
+
+def twins(
+    data: Any,
+    spec: Spec,
+    *,
+    method: Method = "flip",
+    draws: int | None = None,
+    given_allowed: bool = False,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The twins of every row, indexed by the position of the row that each one comes from.
+
+    "flip" gives every other joint setting of the sensitive attributes. "resample" and "permute"
+    give ``draws`` twins for each row, some of which may equal it.
+
+    >>> import pandas as pd
+    >>> people = pd.DataFrame({"sex": ["F", "M"], "income": [40, 55]})
+    >>> twins(people, Spec(sensitive=["sex"], allowed=["income"]))
+        sex  income
+    row
+    0     M      40
+    1     F      55
+    """
+    audit = prepare_data(data, spec, seed=seed)
+    twinner = twinner_for(audit, method, draws, given_allowed)
+    if (count := audit.table.rows * twinner.per_person) > MOST_TWINS:
+        raise SpecError(
+            f"That would be {count:,} twins; the limit for one frame is {MOST_TWINS:,}. "
+            "Pass fewer rows, or use flip_test, which does not keep its twins."
+        )
+    return pd.concat(audit.table.fold(partial(_twins_of, twinner), "Making twins"))
+
+
+def _twins_of(twinner: Twinner, batch: Batch) -> list[pd.DataFrame]:
+    choices = twinner.choices(batch)
+    wanted = twinner.changes(Standing.of(twinner.attributes, batch), choices).any(axis=0)
+    if twinner.draw is not None:
+        wanted[:] = True
+    person, twin = wanted.T.nonzero()
+    rows = batch.frame.take(person).set_axis(pd.Index(person + batch.start, name="row"))
+    return [twinner.make(rows, np.broadcast_to(choices, wanted.shape)[twin, person])]
