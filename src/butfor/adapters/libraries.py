@@ -24,6 +24,14 @@ LIKELIEST_CLASS = {
     "lightgbm.LGBMClassifier",
     "xgboost.XGBClassifier",
 }
+SEARCHES = (
+    "sklearn.GridSearchCV",
+    "sklearn.HalvingGridSearchCV",
+    "sklearn.HalvingRandomSearchCV",
+    "sklearn.RandomizedSearchCV",
+)
+# The attribute in which a model from an MLflow folder keeps its signature: column to dtype.
+SIGNATURE = "_butfor_signature"
 
 
 def kind_of(model: Any) -> str:
@@ -37,11 +45,19 @@ def picks_likeliest_class(model: Any) -> bool:
         return False
     if kind == "sklearn.Pipeline":
         return picks_likeliest_class(model[-1])
-    if kind in ("sklearn.GridSearchCV", "sklearn.RandomizedSearchCV"):
+    if kind in SEARCHES:
         return picks_likeliest_class(model.best_estimator_)
     if kind == "xgboost.XGBClassifier":
         return model.objective in ("binary:logistic", "multi:softprob")
     return kind in LIKELIEST_CLASS
+
+
+def booster_of(model: Any) -> Any:
+    """The Booster of an XGBoost or LightGBM model; None for any other model."""
+    library, _, name = kind_of(model).partition(".")
+    if library not in ("xgboost", "lightgbm"):
+        return None
+    return model if name == "Booster" else getattr(model, "_Booster", None)
 
 
 def predictor(model: Any) -> Callable[[Any], Any]:
@@ -61,8 +77,8 @@ def classes(model: Any) -> NDArray[Any] | None:
     return None if known is None else np.asarray(known)
 
 
-def input_names(model: Any, columns: tuple[str, ...]) -> tuple[str, ...] | None:
-    """The columns that the model was fitted on, or None if they had no names."""
+def own_input_names(model: Any) -> tuple[str, ...] | None:
+    """The columns that the model was fitted on, as it spells them, or None if they had no names."""
     kind = kind_of(model)
     if kind == "xgboost.Booster":
         names = model.feature_names
@@ -72,12 +88,27 @@ def input_names(model: Any, columns: tuple[str, ...]) -> tuple[str, ...] | None:
         names = getattr(model, "feature_names_in_", None)
     if names is None:
         return None
-    names = [str(name) for name in names]
-    # LightGBM makes up names for an array's columns, and writes spaces as underscores.
-    if all(re.fullmatch(r"Column_\d+", name) and name not in columns for name in names):
+    # LightGBM makes up names for an array's columns.
+    made_up = list(names) == [f"Column_{position}" for position in range(len(names))]
+    return None if made_up and booster_of(model) is not None else tuple(map(str, names))
+
+
+def input_names(model: Any, columns: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The columns that the model reads, as ``columns`` spells them, or None if it names none."""
+    names = own_input_names(model) or getattr(model, "__dict__", {}).get(SIGNATURE)
+    if names is None:
         return None
-    spaced = {column.replace(" ", "_"): column for column in columns}
-    return tuple(name if name in columns else spaced.get(name, name) for name in names)
+
+    def spelt(name: str) -> str:
+        # LightGBM writes spaces as underscores, and exporters to ONNX most punctuation too.
+        alike = [column for column in columns if _plain(column) == _plain(name)]
+        return alike[0] if len(alike) == 1 else name
+
+    return tuple(name if name in columns else spelt(name) for name in names)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"\W", "_", name)
 
 
 def input_count(model: Any) -> int | None:

@@ -1,0 +1,196 @@
+"""A model behind a URL that speaks MLflow's scoring protocol or KServe's V2 inference protocol."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+import pandas as pd
+
+from butfor.adapters.loading.tensors import TakesTensors, Tensor, checked_tensors
+from butfor.adapters.loading.transport import Transport
+from butfor.errors import ModelError, SpecError, listed
+
+V2_PATH = re.compile(r"(.*/v2/models/[^/]+(?:/versions/[^/]+)?)(?:/infer)?")
+V2_DTYPES = {
+    "BOOL": np.dtype(bool),
+    "BYTES": np.dtype(object),
+    **{f"FP{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
+    **{f"INT{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
+    **{f"UINT{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
+}
+V2_NAMES = {dtype: name for name, dtype in V2_DTYPES.items()}
+
+
+@dataclass(frozen=True, repr=False)
+class Endpoint(TakesTensors):
+    """Speaks MLflow's protocol. ``connect`` makes one."""
+
+    transport: Transport
+    batch_rows: int
+    output: str
+    """Which of several outputs decides: the URL's fragment."""
+    tensors: tuple[Tensor, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.transport.shown})"
+
+    def predict(self, rows: Any) -> list[Any]:
+        frame, abandoned = pd.DataFrame(rows), Event()
+        pool = ThreadPoolExecutor(self.transport.connections)
+        try:
+            batches = [
+                pool.submit(self._score, frame.iloc[start : start + self.batch_rows], abandoned)
+                for start in range(0, len(frame), self.batch_rows)
+            ]
+            for batch in as_completed(batches):
+                batch.result()
+        finally:
+            abandoned.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+        return [answer for batch in batches for answer in batch.result()]
+
+    def _score(self, rows: pd.DataFrame, abandoned: Event) -> list[Any]:
+        reply = self.transport.exchange(self._request(rows), abandoned=abandoned)
+        try:
+            answers = self._answers(reply)
+        except (LookupError, TypeError, ValueError):
+            answers = None
+        if not isinstance(answers, list):
+            raise ModelError(
+                f"The endpoint {self.transport.shown} answered "
+                f"{self.transport.quoted(str(reply))}, which holds no predictions."
+            )
+        # Checked for each batch: one short batch and one long would shift people's answers.
+        if len(answers) != len(rows):
+            raise ModelError(
+                f"The endpoint {self.transport.shown} was sent {len(rows):,} rows and returned "
+                f"{len(answers):,} answers."
+            )
+        return answers
+
+    def _request(self, rows: pd.DataFrame) -> Any:
+        return {"dataframe_split": {"columns": rows.columns.tolist(), "data": _as_json(rows)}}
+
+    def _answers(self, reply: Any) -> Any:
+        answers = reply["predictions"] if isinstance(reply, dict) else reply
+        if isinstance(answers, dict):
+            return answers[self._chosen(list(answers))]
+        if answers and isinstance(answers[0], dict):
+            chosen = self._chosen(list(answers[0]))
+            return [answer[chosen] for answer in answers]
+        return answers
+
+    def _chosen(self, outputs: list[str]) -> str:
+        if self.output in outputs or (len(outputs) == 1 and not self.output):
+            return self.output or outputs[0]
+        raise ModelError(
+            f"The endpoint {self.transport.shown} returns {listed(outputs)}. Name the one that "
+            f"decides at the end of the URL, as in #{outputs[0]}."
+        )
+
+
+class V2Endpoint(Endpoint):
+    """Speaks KServe's V2 protocol, with the tensors that the model's metadata declares."""
+
+    def _request(self, rows: pd.DataFrame) -> Any:
+        # Without metadata, send named columns: no order need then be guessed.
+        filled = self._filled(rows) if self.tensors else {c: rows[c].to_numpy() for c in rows}
+        inputs = [
+            {
+                "name": name,
+                "shape": list(values.shape),
+                "datatype": V2_NAMES[values.dtype],
+                "data": _as_json(pd.Series(values.ravel())),
+            }
+            | ({"parameters": {"content_type": "str"}} if values.dtype == object else {})
+            for name, values in filled.items()
+        ]
+        if len(self.tensors) == 1:
+            return {"inputs": inputs}
+        return {"inputs": inputs, "parameters": {"content_type": "pd"}}
+
+    def _answers(self, reply: Any) -> Any:
+        outputs = {output["name"]: output for output in reply["outputs"]}
+        chosen = outputs[self._chosen(list(outputs))]
+        return np.array(chosen["data"], dtype=object).reshape(chosen["shape"]).tolist()
+
+
+def _as_json(values: pd.DataFrame | pd.Series) -> Any:
+    """Lists of Python values, which keep every digit; DataFrame.to_json() rounds."""
+    return values.astype(object).where(values.notna(), None).to_numpy().tolist()
+
+
+def connect(
+    url: str,
+    *,
+    batch_rows: int = 1000,
+    concurrency: int = 4,
+    timeout: float = 60,
+    retries: int = 5,
+    first_pause: float = 0.5,
+) -> Endpoint:
+    """The model at this URL. No row is sent; a V2 server is asked for the model's metadata.
+
+    A request that fails is tried again after ``first_pause`` seconds, then twice that, and so on.
+
+    >>> connect("https://user:secret@example.org/invocations?key=secret", batch_rows=100)
+    Endpoint(https://example.org/invocations)
+    """
+    if min(batch_rows, concurrency, timeout) <= 0 or min(retries, first_pause) < 0:
+        raise SpecError(
+            "batch_rows, concurrency and timeout must be above 0, and retries and first_pause "
+            "at least 0."
+        )
+    try:
+        parts = urlsplit(url)
+        # An @ past the host means that a password's / or ? cut the host short.
+        valid = parts.hostname and parts.port != 0 and "@" not in parts.path + parts.fragment
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ModelError(
+            "The model's URL has no valid host and port. Percent-encode any password in it."
+        )
+
+    def at(path: str) -> Transport:
+        address = parts._replace(path=path, fragment="").geturl()
+        return Transport(address, timeout, retries, first_pause, concurrency)
+
+    v2 = V2_PATH.fullmatch(parts.path.rstrip("/"))
+    if v2 is None:
+        path = parts.path if parts.path.strip("/") else "/invocations"
+        return Endpoint(at(path), batch_rows, parts.fragment)
+    return V2Endpoint(at(f"{v2[1]}/infer"), batch_rows, parts.fragment, _declared(at(v2[1])))
+
+
+def _declared(transport: Transport) -> tuple[Tensor, ...]:
+    metadata = transport.exchange()
+    try:
+        return checked_tensors(
+            [
+                Tensor(
+                    given["name"],
+                    V2_DTYPES[given["datatype"]],
+                    tuple(None if size < 0 else size for size in given["shape"]),
+                )
+                for given in metadata.get("inputs") or ()
+            ]
+        )
+    except (AttributeError, LookupError, TypeError):
+        raise ModelError(
+            f"{transport.shown} answered {transport.quoted(str(metadata))}, which is not a V2 "
+            "model's metadata."
+        ) from None
+
+
+def is_remote(raw: Any) -> bool:
+    """Whether scoring rows sends them to a server.
+
+    >>> is_remote(connect("http://localhost:5000")), is_remote(len)
+    (True, False)
+    """
+    return isinstance(raw, Endpoint)

@@ -1,0 +1,67 @@
+"""Tell what kind of source names a model, and hand it to its reader."""
+
+import re
+from collections.abc import Iterable
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from butfor.adapters.loading.endpoint import connect
+from butfor.adapters.loading.files import Trust, read_model_file
+from butfor.adapters.loading.mlflow_folder import read_mlflow_folder
+from butfor.adapters.loading.python import from_module, from_script
+from butfor.errors import ButforError, ModelError
+
+
+def load_model(
+    source: str | PathLike[str], *, trust_pickle: bool = False, trusted_types: Iterable[str] = ()
+) -> Any:
+    """The model in ``file.py:name``, ``module:name``, a model file, an MLflow folder or a URL.
+
+    Loading a pickle runs its code, so it needs ``trust_pickle``. ``trusted_types`` adds to the
+    types that a skops file may hold. ``docs/models.md`` lists the formats.
+
+    >>> load_model("math:isfinite")
+    <built-in function isfinite>
+    >>> load_model("http://localhost:5000")
+    Endpoint(http://localhost:5000/invocations)
+    """
+    text = fspath(source)
+    if re.match("https?://", text, re.IGNORECASE):
+        return connect(text)
+    if "://" in text or text.startswith(("models:/", "runs:/")):
+        raise ModelError(
+            "A model's URL must start with http:// or https://. Download a stored model first, "
+            "and give its path."
+        )
+    try:
+        return _local(text, Trust(trust_pickle, tuple(trusted_types)))
+    except ButforError:
+        raise
+    except (Exception, SystemExit) as error:
+        # XGBoost follows its message with a native stack trace.
+        reason = str(error).partition("Stack trace:")[0].strip()[:400]
+        raise ModelError(
+            f"Cannot load the model {text}: {type(error).__name__}: {reason}"
+        ) from error
+
+
+def _local(text: str, trust: Trust) -> Any:
+    path = Path(text).expanduser()
+    place, _, name = text.rpartition(":")
+    if path.is_dir():
+        return read_mlflow_folder(path, trust)
+    if path.name == "MLmodel":
+        return read_mlflow_folder(path.parent, trust)
+    if path.suffix == ".py" and not place.endswith(".py"):
+        raise ModelError(f"Say which name in the file is the model, as in {text}:model.")
+    if path.is_file():
+        return read_model_file(path, trust)
+    if place.endswith(".py"):
+        return from_script(Path(place).expanduser(), name)
+    if all(word.isidentifier() for word in f"{place}.{name}".split(".")):
+        return from_module(place, name)
+    raise ModelError(
+        f"There is no file {text}. A model is a file, an MLflow folder, file.py:name, module:name "
+        "or a URL."
+    )

@@ -1,0 +1,153 @@
+"""JSON over HTTP, with time-outs and retries, and with no secret in any message."""
+
+import json
+import os
+import time
+from base64 import b64encode
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
+from threading import Event
+from types import ModuleType
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from butfor.errors import ModelError, optional_library
+
+TOKEN_VARIABLE = "BUTFOR_TOKEN"
+WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
+LONGEST_PAUSE = 120
+MOST_ANSWER_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True, repr=False)
+class Transport:
+    url: str
+    timeout: float
+    retries: int
+    first_pause: float
+    connections: int
+
+    @property
+    def shown(self) -> str:
+        """The URL without its user, password and query, any of which may be a secret."""
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+    def exchange(self, body: Any = None, *, abandoned: Event | None = None) -> Any:
+        """POST the body, or GET without one. Setting ``abandoned`` ends the retries."""
+        content = None if body is None else json.dumps(body, allow_nan=False).encode()
+        for attempt in range(self.retries + 1):
+            pause = self.first_pause * 2**attempt
+            try:
+                response, answer = self._request(content)
+            except (_httpx().TimeoutException, TimeoutError):
+                failure = f"did not answer within {self.timeout:g} s"
+            except _httpx().HTTPError as error:
+                failure = f"cannot be reached: {self.quoted(str(error))}"
+            else:
+                if response.is_success:
+                    return self._parsed(answer)
+                failure = self._refusal(response, answer)
+                if response.status_code not in WORTH_RETRYING:
+                    break
+                asked = _seconds(response.headers.get("Retry-After", "0"))
+                if asked > LONGEST_PAUSE:
+                    failure += f". It asks for a wait of {asked:,.0f} s; try again then"
+                    break
+                pause = max(pause, asked)
+            if attempt == self.retries or (abandoned or Event()).wait(pause):
+                break
+        tries = f" (tried {attempt + 1} times)" if attempt else ""
+        raise ModelError(f"The endpoint {self.shown} {failure}{tries}.")
+
+    def quoted(self, text: str) -> str:
+        """The start of a server's text, which may echo the credentials that it was sent."""
+        parts = urlsplit(self.url)
+        secrets = [
+            _token(),
+            self._authorization().partition(" ")[2],
+            unquote(parts.password or parts.username or ""),
+            parts.query,
+            *(value for _, value in parse_qsl(parts.query) if len(value) > 3),
+        ]
+        for secret in sorted(filter(None, secrets), key=len, reverse=True):
+            escaped = json.dumps(secret)[1:-1]
+            for spelling in (secret, quote(secret, safe=""), escaped, escaped.replace("/", r"\/")):
+                text = text.replace(spelling, "***")
+        return repr(text[:300])
+
+    def _authorization(self) -> str:
+        if token := _token():
+            return f"Bearer {token}"
+        user = urlsplit(self.url).netloc.rpartition("@")[0]
+        pair = unquote(user if ":" in user else f"{user}:")
+        return f"Basic {b64encode(pair.encode()).decode()}" if user else ""
+
+    def _request(self, content: bytes | None) -> tuple[Any, bytes]:
+        headers = {"Content-Type": "application/json"}
+        if authorization := self._authorization():
+            headers["Authorization"] = authorization
+        query = urlsplit(self.url).query
+        with _client(self.connections).stream(
+            "GET" if content is None else "POST",
+            f"{self.shown}?{query}" if query else self.shown,
+            content=content,
+            headers=headers,
+            timeout=_httpx().Timeout(self.timeout, pool=None),
+        ) as response:
+            # httpx times each read, so it would wait for ever on an answer that trickles in.
+            deadline = time.monotonic() + self.timeout
+            answer = bytearray()
+            for chunk in response.iter_bytes():
+                answer += chunk
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+                if len(answer) > MOST_ANSWER_BYTES:
+                    raise ModelError(
+                        f"The endpoint {self.shown} answered with over {MOST_ANSWER_BYTES:,} bytes."
+                    )
+        return response, bytes(answer)
+
+    def _parsed(self, answer: bytes) -> Any:
+        try:
+            return json.loads(answer)
+        except (ValueError, RecursionError):
+            text = self.quoted(answer.decode(errors="replace"))
+        raise ModelError(f"The endpoint {self.shown} answered {text}, which is not JSON.")
+
+    def _refusal(self, response: Any, answer: bytes) -> str:
+        status = response.status_code
+        if response.is_redirect:
+            return f"redirects ({status}), but rows go only where you say. Give the final URL"
+        said = f"answered {status}: {self.quoted(answer.decode(errors='replace'))}"
+        return f"{said}. Put a valid token in {TOKEN_VARIABLE}" if status in (401, 403) else said
+
+
+def _token() -> str:
+    """Read for each request, so that no object holds it and no pickle carries it."""
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise ModelError(f"{TOKEN_VARIABLE} holds a line break or a character that is not ASCII.")
+    return token
+
+
+def _seconds(retry_after: str) -> float:
+    """The header holds either seconds or a date."""
+    try:
+        if retry_after.replace(".", "").isdigit():
+            return float(retry_after)
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    except ValueError:
+        return 0
+
+
+def _httpx() -> ModuleType:
+    return optional_library("httpx", install="'butfor[http]'", purpose="An endpoint")
+
+
+@lru_cache
+def _client(connections: int) -> Any:
+    """Shared, so that its pool bounds the requests in flight however many threads call a model."""
+    httpx = _httpx()
+    return httpx.Client(limits=httpx.Limits(max_connections=connections), follow_redirects=False)
