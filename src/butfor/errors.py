@@ -24,7 +24,11 @@ class ModelError(ButforError):
 
 
 class CertificateError(ButforError):
-    """A certificate cannot be written or read, or is not genuine."""
+    """A certificate or a key cannot be written or read."""
+
+
+class NotGenuineError(CertificateError):
+    """A certificate was changed, or is not for this key, model or data. `verify` exits with 1."""
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

@@ -65,6 +65,8 @@ class DecisionRule:
         """``own_probability`` says that the score is the favourable class's probability."""
         given = spec.favorable
         favorable = given if given is None or isinstance(given, tuple) else (given,)
+        if spec.tolerance is not None and not own_probability and given not in (None, *DIRECTIONS):
+            raise SpecError(f"For an amount, favorable is 'higher' or 'lower', not {given!r}.")
         rising = own_probability or favorable not in ((0,), ("lower",))
         return DecisionRule(favorable, spec.threshold, spec.tolerance, rising)
 
@@ -106,7 +108,9 @@ class DecisionRule:
 
     def from_classes(self, classes: NDArray[Any], score: NDArray[np.floating] | None) -> Outputs:
         """Read decisions that were made already."""
-        if classes.dtype.kind == "f" and self.favorable in (None, (0,), (1,)):
+        if classes.dtype.kind == "f" and not any(
+            isinstance(value, float) and value % 1 for value in self.favorable or ()
+        ):
             fractions = classes[classes != np.floor(classes)]
             if len(fractions):
                 raise SpecError(

@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 
 from butfor.errors import DataError, SpecError, listed
 from butfor.population.domains import Domain, in_order
-from butfor.population.grouping import Grouping, grouping_of, hot_columns, places, value_label
+from butfor.population.grouping import (
+    MOST_GROUPS,
+    Grouping,
+    grouping_of,
+    hot_columns,
+    places,
+    value_label,
+)
 from butfor.tables import Batch, Table
 
 MISSING = -1
@@ -62,7 +69,7 @@ def column_attribute(domain: Domain, bins: tuple[float, ...], table: Table | Non
             f"Sensitive column {domain.name!r} holds {held}, so there is nothing to flip to. "
             f"List its possible values in domains.{domain.name}.values."
         )
-    stored = pd.DataFrame({domain.name: domain.array(values)})
+    stored = pd.Series(values, dtype=domain.dtype, name=domain.name).to_frame()
     return Attribute(domain.name, values, stored, grouping_of(domain, bins, table), complete)
 
 
@@ -71,6 +78,14 @@ def _numbers(
 ) -> tuple[tuple[Any, ...], bool]:
     """The values of a numeric attribute, and whether they are all that it can take."""
     ends = [end for end in (domain.low, domain.high) if isfinite(end)]
+    if domain.kind == "codes" and domain.seen is not None:
+        counts = domain.seen.counts
+        if counts is None or len(counts) > MOST_GROUPS:
+            raise DataError(
+                f"Sensitive column {domain.name!r} has over {MOST_GROUPS:,} different whole "
+                "numbers, the limit for codes. If it is an identifier it is not a sensitive "
+                f"attribute; if it is a quantity, set domains.{domain.name}.kind to 'integer'."
+            )
     if domain.whole and domain.high - domain.low < MOST_NUMBERS:
         every = range(ceil(domain.low), floor(domain.high) + 1)
         return tuple(domain.array(every).tolist()), True
@@ -111,8 +126,8 @@ def _rows_with_none_hot(name: str, columns: tuple[str, ...], batch: Batch) -> in
     ones = batch.frame[list(columns)].to_numpy(dtype=np.float64, na_value=np.nan).sum(axis=1)
     if (ones > 1).any():
         raise DataError(
-            f"Rows {listed(batch.positions[ones > 1].tolist())} (counted from 0) have more than one "
-            f"1 among the one-hot columns of {name!r}. If people can be in several, list the "
-            "columns as separate sensitive attributes."
+            f"Rows {listed(batch.positions[ones > 1].tolist())} (counted from 0) have more than "
+            f"one 1 among the one-hot columns of {name!r}. If people can be in several, list "
+            "the columns as separate sensitive attributes."
         )
     return int((ones == 0).sum())

@@ -9,6 +9,7 @@ from butfor.errors import SpecError, suggestion
 from butfor.population.attributes import Attribute, column_attribute, one_hot_attribute
 from butfor.population.domains import Domain, declared_domain, observed_domain
 from butfor.population.grouping import Grouping, grouping_of
+from butfor.population.one_hot import with_listed_one_hot, with_named_one_hot
 from butfor.population.weights import Weights
 from butfor.spec import DeclaredDomain, Spec
 from butfor.tables import Table
@@ -45,7 +46,11 @@ def columns_at_hand(table: Table | None, spec: Spec) -> tuple[str, ...]:
 
 
 def describe_population(table: Table | None, spec: Spec) -> Population:
+    if table is not None:
+        spec = with_named_one_hot(spec, table)
     _check_names(table, spec)
+    if table is not None:
+        spec = with_listed_one_hot(spec, table)
     plain = _domains(table, spec, [name for name in spec.sensitive if name not in spec.one_hot])
     attributes = tuple(
         column_attribute(plain[name], _bins(spec, name), table)

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.examples
+	$(BIN)/python models/mortgage/lender.py out/applications.csv
+	@printf '\n== A model that reads race and sex: expect FAILED, which is exit code 1 ==\n'
+	$(BIN)/butfor certify models/mortgage/spec.toml --data out/applications.csv \
+		--model models/mortgage/lender.py:reads_race_and_sex --out out/failed --witnesses; \
+		test $$? -eq 1
+	@printf '\n== A model that reads only allowed inputs: expect PROVED ==\n'
+	$(BIN)/butfor certify models/mortgage/spec.toml --data out/applications.csv \
+		--model models/mortgage/lender.py:reads_only_finances --out out/proved
+
+# One thread for each test process: OpenMP is very slow when processes compete for cores.
+test: $(VENV)/.test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Run this on an idle machine. ONLY=groups runs benchmarks/bench_groups.py alone.
+ONLY ?= *
+bench: $(VENV)/.test
+	@for script in benchmarks/bench_$(ONLY).py; do $(BIN)/python $$script || exit 1; done
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+
+$(VENV)/.%: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,48 @@
+"""A certificate for other programs: JUnit XML for a CI server, and CSV for a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping
+from io import StringIO
+from typing import Any
+from xml.etree import ElementTree
+
+from butfor.record.base import Check
+from butfor.stats import Verdict
+
+NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def junit_xml(checks: Iterable[Check]) -> bytes:
+    """One case for each check. INCONCLUSIVE is an error, because a CI server passes a skip."""
+    outcomes = {Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error", None: "skipped"}
+    suite = ElementTree.Element("testsuite", name="butfor")
+    for check in checks:
+        case = ElementTree.SubElement(suite, "testcase", classname="butfor", name=check.name)
+        label = "Does not apply" if check.verdict is None else check.verdict.name
+        text = NOT_IN_XML.sub("\ufffd", f"{label}: {check.reason} {check.next_step or ''}".strip())
+        if check.verdict in outcomes:
+            ElementTree.SubElement(case, outcomes[check.verdict], message=text).text = text
+        else:
+            ElementTree.SubElement(case, "system-out").text = text
+    suite.set("tests", str(len(suite)))
+    for total, outcome in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(total, str(len(suite.findall(f"testcase/{outcome}"))))
+    ElementTree.indent(suite)
+    xml: bytes = ElementTree.tostring(suite, encoding="utf-8", xml_declaration=True)
+    return xml
+
+
+def csv_table(rows: list[Mapping[str, Any]]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = StringIO()
+    csv.writer(text).writerows(
+        [
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+            for cell in line
+        ]
+        for line in [list(rows[0]), *(row.values() for row in rows)]
+    )
+    # Without the byte-order mark, Excel misreads letters beyond ASCII.
+    return text.getvalue().encode("utf-8-sig")
