@@ -1,15 +1,14 @@
 """Run the flip test: count over the table, then confirm the witnesses on the real model."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from butfor.errors import ModelError, SpecError, listed
 from butfor.flips.result import FlipResult
 from butfor.flips.tally import FlipCounter, Leads
-from butfor.perturb import Audit, Witness, prepare, replay
+from butfor.perturb import Audit, Running, Witness, prepare, replay
 from butfor.perturb.flip import flip_rule, witnesses_of
 from butfor.perturb.twinner import Method, twinner_for
 from butfor.spec import Spec
-from butfor.tables import Progress
 
 
 def flip_test(
@@ -21,8 +20,7 @@ def flip_test(
     draws: int | None = None,
     given_allowed: bool = False,
     seed: int = 0,
-    batch_size: int | None = None,
-    progress: Progress | None = None,
+    **running: Unpack[Running],
 ) -> FlipResult:
     """How many people would get another decision if only their sensitive attributes changed.
 
@@ -38,7 +36,7 @@ def flip_test(
     >>> flips.flipped.tolist(), flips.harmed.count, flips.helped.count
     ([True, True, False, False], 1, 1)
     """
-    audit = prepare(model, data, spec, seed=seed, batch_size=batch_size, progress=progress)
+    audit = prepare(model, data, spec, seed=seed, **running)
     return measure_flips(audit, method=method, draws=draws, given_allowed=given_allowed)
 
 

@@ -1,6 +1,6 @@
 """An audit's shared set-up, twins, and the one definition of a flip."""
 
-from butfor.perturb.audit import Audit, prepare, prepare_data
+from butfor.perturb.audit import Audit, Running, prepare, prepare_data
 from butfor.perturb.flip import (
     FlipRule,
     Witness,
@@ -16,6 +16,7 @@ from butfor.perturb.twinner import Twinner, twinner_for, twins
 __all__ = [
     "Audit",
     "FlipRule",
+    "Running",
     "Twinner",
     "Witness",
     "differs",

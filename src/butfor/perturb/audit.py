@@ -1,11 +1,14 @@
 """The model, the data and the spec, checked against each other once for every kind of evidence."""
 
 from dataclasses import dataclass
-from typing import Any
+from os import PathLike
+from typing import Any, TypedDict, Unpack
 
 from butfor.adapters import DecisionRule, Model, adapt
+from butfor.adapters.loading import load_model
 from butfor.adapters.recorded import Recorded, recorded
-from butfor.errors import DataError, ModelError, SpecError
+from butfor.adapters.training import expected_columns, known_categories
+from butfor.errors import DataError, ModelError, SpecError, listed
 from butfor.population import Attribute, Population, describe_population
 from butfor.spec import Spec
 from butfor.tables import Progress, Table, open_table
@@ -58,20 +61,31 @@ class Audit:
         return tuple(column for column in self.reads if column not in declared)
 
 
+class Running(TypedDict, total=False):
+    """Options that change how the work is run, and never its result."""
+
+    batch_size: int | None
+    """Rows in a batch."""
+    workers: int | None
+    """Processes that share the batches, for a slow model."""
+    scheduler: str | None
+    """The address of a Dask scheduler, whose workers read the data."""
+    progress: Progress | None
+
+
 def prepare(
-    model: Any,
-    data: Any,
-    spec: Spec,
-    *,
-    seed: int = 0,
-    batch_size: int | None = None,
-    progress: Progress | None = None,
+    model: Any, data: Any, spec: Spec, *, seed: int = 0, **running: Unpack[Running]
 ) -> Audit:
     """The first step of every public function. ``model`` or ``data`` may be None."""
-    population = _population(data, spec, batch_size=batch_size, progress=progress)
-    spec = population.spec
-    decider = recorded(spec) if model is None else adapt(model, spec, population.columns)
-    return Audit(population, decider, seed)
+    if isinstance(model, str | PathLike):
+        model = load_model(model)
+    expected = None if model is None else expected_columns(model)
+    population = _population(data, spec, expected=expected, **running)
+    if model is None:
+        return Audit(population, recorded(population.spec), seed)
+    adapted = adapt(model, population.spec, population.columns)
+    _check_encoders_know(adapted, population.attributes)
+    return Audit(population, adapted, seed)
 
 
 def prepare_data(data: Any, spec: Spec, *, seed: int = 0) -> Audit:
@@ -87,3 +101,17 @@ def _population(data: Any, spec: Spec, **reading: Any) -> Population:
             "Read a file with Spec.from_toml."
         )
     return describe_population(None if data is None else open_table(data, spec, **reading), spec)
+
+
+def _check_encoders_know(model: Model, attributes: tuple[Attribute, ...]) -> None:
+    """An encoder may turn every value that it never saw into the same zeros, which never flip."""
+    known = known_categories(model.raw, model.inputs)
+    for attribute in attributes:
+        if attribute.name not in known:
+            continue
+        if unseen := [value for value in attribute.values if value not in known[attribute.name]]:
+            raise DataError(
+                f"The model's encoder never saw {listed(unseen)} in {attribute.name!r}; it knows "
+                f"{listed(known[attribute.name])}. Spell the values as in the training data, or "
+                "audit a model that was trained with them."
+            )
