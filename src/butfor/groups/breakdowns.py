@@ -1,0 +1,152 @@
+"""Add cells up into groups: everyone, each attribute and their intersection, in each stratum."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.errors import SpecError, suggestion
+from butfor.groups.cells import Cells, occurring, weight_of
+from butfor.groups.outcomes import Mask
+from butfor.population import Grouping
+from butfor.spec import Spec
+from butfor.stats.comparisons import Floats
+
+TIMES = " \N{MULTIPLICATION SIGN} "
+EVERYONE = "everyone"
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """Groups that share out the people of one stratum, or of the whole data, between them."""
+
+    attributes: tuple[str, ...]
+    stratum: str | None
+    rows: NDArray[np.intp]
+    """Its groups' places in ``Groups``."""
+
+    @property
+    def title(self) -> str:
+        return joined(self.attributes)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The groups of every breakdown in one list, so that their statistics are computed at once."""
+
+    breakdowns: tuple[Breakdown, ...]
+    values: tuple[tuple[str, ...], ...]
+    known: Mask
+    """False where one of the group's values is missing."""
+    cell_groups: NDArray[np.intp]
+    """A row for each way of splitting people, which holds each cell's group."""
+
+    def total(self, by_cell: Floats, where: Mask | slice = slice(None)) -> Floats:
+        """Add up an array that has a row for each cell, into a row for each group."""
+        groups = self.cell_groups[:, where]
+        layers = np.tile(by_cell[where].T, len(groups))
+        sums = [np.bincount(groups.ravel(), layer, len(self.values)) for layer in layers]
+        return np.stack(sums, axis=-1, dtype=np.float64)
+
+    def label(self, row: int) -> str:
+        return joined(self.values[row])
+
+
+def joined(names: Sequence[str]) -> str:
+    """Names as one label. Quotes keep two lists from getting the same one."""
+    if len(names) > 1 and any(TIMES.strip() in name for name in names):
+        names = [repr(name) for name in names]
+    return TIMES.join(names) if names else EVERYONE
+
+
+def groups_of(cells: Cells, groupings: Sequence[Grouping], spec: Spec) -> Groups:
+    """``groupings`` are the cells' sensitive attributes, then their strata."""
+    sensitive = tuple(axis for axis, it in enumerate(groupings) if it.name in spec.sensitive)
+    strata = tuple(range(len(sensitive), len(groupings)))
+    splits = dict.fromkeys([(), *((axis,) for axis in sensitive), sensitive])
+    labels = [grouping.labels for grouping in groupings]
+    breakdowns: list[Breakdown] = []
+    values: list[tuple[str, ...]] = []
+    known: list[bool] = []
+    cell_groups = []
+    for within in dict.fromkeys([(), strata]):
+        for axes in splits:
+            codes = cells.groups
+            if len(axes) == 1 and not within and _is_declared(groupings[axes[0]], spec):
+                # A group that the spec promises is listed even if nobody is in it.
+                every = np.arange(len(groupings[axes[0]].values))
+                codes = np.vstack([codes, np.repeat(every[:, None], len(groupings), axis=1)])
+            group, members = occurring(
+                [(codes[:, 0], 1), *((codes[:, axis], len(labels[axis])) for axis in within + axes)]
+            )
+            cell_groups.append(group[: len(cells.groups)] + len(values))
+            for stratum, run in groupby(codes[members].tolist(), partial(_at, within)):
+                keys = list(run)
+                name = ", ".join(
+                    f"{groupings[axis].name} = {labels[axis][code]}" for axis, code in stratum
+                )
+                rows = np.arange(len(values), len(values) + len(keys))
+                attributes = tuple(groupings[axis].name for axis in axes)
+                breakdowns.append(Breakdown(attributes, name or None, rows))
+                values += [tuple(labels[axis][key[axis]] for axis in axes) for key in keys]
+                known += [all(key[axis] < len(labels[axis]) - 1 for axis in axes) for key in keys]
+    return Groups(tuple(breakdowns), tuple(values), np.array(known), np.stack(cell_groups))
+
+
+def _at(axes: tuple[int, ...], key: list[int]) -> list[tuple[int, int]]:
+    return [(axis, key[axis]) for axis in axes]
+
+
+def _is_declared(grouping: Grouping, spec: Spec) -> bool:
+    domain = spec.domains.get(grouping.name)
+    if domain is None:
+        return grouping.name in spec.one_hot
+    return bool(domain.bins if grouping.edges else domain.values)
+
+
+def group_index(grouping: Grouping, value: Any) -> int:
+    """The group that a value of the data, or a label, names. None names the unknown group."""
+    if value is None or pd.isna(value) is True:
+        return len(grouping.values)
+    if grouping.edges and isinstance(value, Real):
+        return int(np.searchsorted(grouping.edges, float(value), side="right"))
+    for names in (grouping.values, grouping.labels, grouping.columns * (len(grouping.columns) > 1)):
+        if value in names:
+            return names.index(value)
+    raise SpecError(
+        f"{grouping.name!r} has no group {value!r}. {suggestion(value, grouping.labels)}"
+    )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def population_shares(groups: Groups, counts: Floats) -> Floats:
+    """Each group's weighted share of its breakdown."""
+    weight = weight_of(counts)
+    return np.concatenate([weight[it.rows] / weight[it.rows].sum() for it in groups.breakdowns])
+
+
+def references(
+    groups: Groups, merit: Floats, share: Floats, named: Mapping[str, str], least_share: float
+) -> NDArray[np.intp]:
+    """For each group, the group that it is compared with.
+
+    That is the one with the labels in ``named``; failing that, the one of highest ``merit``, with
+    unknown groups and those under ``least_share`` as a last resort.
+    """
+    chosen = np.empty(len(groups.values), dtype=np.intp)
+    for breakdown in groups.breakdowns:
+        rows = breakdown.rows
+        matches = [
+            sum(pair in named.items() for pair in zip(breakdown.attributes, values, strict=True))
+            for values in groups.values[rows[0] : rows[-1] + 1]
+        ]
+        defined = ~np.isnan(merit[rows])
+        eligible = groups.known[rows] & (share[rows] >= least_share)
+        chosen[rows] = rows[np.lexsort([share[rows], merit[rows], eligible, matches, defined])[-1]]
+    return chosen

@@ -1,0 +1,174 @@
+"""The one table of counts that every group metric comes from.
+
+A cell is the people who share their groups, their decision and their score bin. Only cells that
+occur are kept, so many attributes cost no more than the data holds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters import Model
+from butfor.adapters.recorded import Recorded
+from butfor.errors import DataError, SpecError, listed
+from butfor.perturb import Audit
+from butfor.population import Grouping, Weights
+from butfor.population.domains import in_order
+from butfor.stats import Sums, count_by
+from butfor.stats.comparisons import Floats
+from butfor.tables import Batch
+
+MOST_COMBINATIONS = 5_000
+MOST_CLASSES = 100
+LARGEST_SCORE = 1e100
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Arrays with one row for each cell, in an order that does not depend on the data's."""
+
+    groups: NDArray[np.intp]
+    """A column for each grouping: the index into its labels."""
+    label: NDArray[np.intp]
+    """The index into the true outcomes; one past the last where it is missing."""
+    score_bin: NDArray[np.intp]
+    favored: NDArray[np.bool_]
+    decision: NDArray[np.intp]
+    """The index into ``classes``."""
+    classes: tuple[Any, ...]
+    counts: Floats
+    """With ``count_by``'s layers as the last axis, like the sums below."""
+    score_powers: tuple[Floats, ...]
+    """The sum of the scores, then of their squares, as far as they were asked for."""
+
+
+def weight_of(counts: Floats) -> Floats:
+    """The layer that shares are made from: the weight where there is one, else the people."""
+    return counts[..., min(1, counts.shape[-1] - 1)]
+
+
+def count_cells(
+    audit: Audit,
+    groupings: Sequence[Grouping],
+    *,
+    label: Grouping | None = None,
+    score_edges: tuple[float, ...] = (),
+    score_powers: int = 0,
+) -> Cells:
+    """Decide for everyone, and count them. A score on an edge is in the bin above it."""
+    plan = _Plan(
+        audit.decider, audit.population.weights, tuple(groupings), label, score_edges, score_powers
+    )
+    tally = audit.table.fold(partial(_tally, plan), "Counting groups")
+    # Each cell's sums are a stack of powers, of which the first is the count.
+    occupied = {key: sums for key, sums in tally.sums.items() if sums[0, 0]}
+    if not occupied:
+        raise DataError(f"Column {audit.spec.frequency!r} is 0 in every row, so there is nobody.")
+    classes = in_order((key[-1] for key in occupied), None)
+    keys = np.array([(*key[:-1], classes.index(key[-1])) for key in occupied], dtype=np.intp)
+    order = np.lexsort(keys.T[::-1])
+    keys, units = keys[order], np.stack(list(occupied.values()))[order]
+    counts, *powers = (
+        Sums(units[:, power], exponent).floats() for power, exponent in enumerate(tally.exponents)
+    )
+    if not weight_of(counts).any():
+        raise DataError(f"Column {audit.spec.weight!r} is 0 for everyone, so nobody counts.")
+    label_code, score_bin, favored, decision = keys[:, -4:].T
+    return Cells(
+        keys[:, :-4], label_code, score_bin, favored == 1, decision, classes, counts, tuple(powers)
+    )
+
+
+@dataclass(frozen=True)
+class _Plan:
+    decider: Model | Recorded
+    weights: Weights
+    groupings: tuple[Grouping, ...]
+    label: Grouping | None
+    score_edges: tuple[float, ...]
+    score_powers: int
+
+    def check_size(self, keys: Sequence[tuple[Any, ...]]) -> None:
+        if len({key[:-4] for key in keys}) > MOST_COMBINATIONS:
+            raise DataError(
+                f"{listed(grouping.name for grouping in self.groupings)} sort people into over "
+                f"{MOST_COMBINATIONS:,} combinations, the limit for group metrics. Use fewer "
+                "sensitive attributes or strata, merge rare values, or declare wider bins."
+            )
+        if len({key[-1] for key in keys}) > MOST_CLASSES:
+            raise SpecError(
+                f"There are over {MOST_CLASSES} different decisions, the limit for classes. If "
+                "they are scores or amounts, set `threshold` or `tolerance`."
+            )
+
+
+@dataclass(frozen=True)
+class _Tally:
+    plan: _Plan
+    sums: dict[tuple[Any, ...], NDArray[Any]]
+    """The units of ``Sums``, by (groups..., label, score bin, favoured, decision)."""
+    exponents: tuple[int, ...]
+
+    def __add__(self, other: "_Tally") -> "_Tally":
+        sums = self.sums | {key: self.sums.get(key, 0) + new for key, new in other.sums.items()}
+        self.plan.check_size(list(sums))
+        return _Tally(self.plan, sums, self.exponents)
+
+
+def _tally(plan: _Plan, batch: Batch) -> _Tally:
+    layers = plan.weights.layers(batch.frame, batch.start)
+    outputs = plan.decider(batch.frame)
+    nothing = np.zeros(len(batch.frame), dtype=np.int8)
+    decision = nothing if outputs.favored is None else outputs.decision
+    axes = [(grouping.codes(batch), len(grouping.labels)) for grouping in plan.groupings]
+    axes.append((plan.label.codes(batch), len(plan.label.labels)) if plan.label else (nothing, 1))
+    score_bin: NDArray[np.integer] = nothing.copy()
+    for edge in plan.score_edges:
+        # With this few edges, comparing with each is faster than searching.
+        score_bin += outputs.score >= np.float64(edge)
+    axes.append((score_bin, len(plan.score_edges) + 1))
+    decided, classes = pd.factorize(decision)
+
+    cell, members = occurring([*axes, (decided, len(classes))])
+    favored = nothing if outputs.favored is None else outputs.favored
+    columns = [*(codes for codes, _ in axes), favored, decision]
+    keys = list(zip(*(column[members].tolist() for column in columns), strict=True))
+    plan.check_size(keys)
+
+    sums = [count_by(cell, len(keys), layers)]
+    for _ in range(plan.score_powers):
+        assert outputs.score is not None
+        score = outputs.score.astype(np.float64, copy=False)
+        if np.abs(score).max() > LARGEST_SCORE:
+            raise DataError(f"A score is beyond {LARGEST_SCORE:g}, too large to average.")
+        layers = score[None] if layers is None else layers * score
+        sums.append(count_by(cell, len(keys), layers))
+    units = np.stack([total.units for total in sums], axis=1)
+    return _Tally(plan, dict(zip(keys, units, strict=True)), tuple(s.exponent for s in sums))
+
+
+def occurring(
+    axes: Sequence[tuple[NDArray[np.integer], int]],
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Number the combinations of (codes, how many codes) that occur, in rising order.
+
+    Gives each row's number, and one row that has each number.
+    """
+    rows = len(axes[0][0])
+    joint, span = np.zeros(rows, dtype=np.intp), 1
+    for codes, size in axes:
+        if size > 1:
+            joint *= size
+            joint += codes
+            span *= size
+        if span > max(rows, 2**16):
+            joint, distinct = pd.factorize(joint, sort=True)
+            span = len(distinct)
+    member = np.full(span, -1)
+    member[joint] = np.arange(rows)
+    return (np.cumsum(member >= 0) - 1)[joint], member[member >= 0]

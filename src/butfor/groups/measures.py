@@ -1,0 +1,192 @@
+"""Every group's rates, and their gaps to the reference group, as arrays and as tidy tables."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.groups.breakdowns import Groups, population_shares, references
+from butfor.groups.cells import Cells, weight_of
+from butfor.groups.means import WELCH, Means, compare_means, means_of
+from butfor.groups.outcomes import Mask, Metric
+from butfor.spec import Spec
+from butfor.stats.comparisons import (
+    Bounded,
+    Floats,
+    Sample,
+    equality_test,
+    score_difference,
+    score_ratio,
+)
+from butfor.stats.rate import clopper_pearson, shares
+
+CRITERIA = {
+    "selection_rate": "statistical parity",
+    "mean": "statistical parity",
+    "tpr": "equal opportunity",
+    "fnr": "error-rate balance",
+    "fpr": "error-rate balance",
+    "ppv": "predictive parity",
+    "calibration": "calibration",
+}
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Arrays with a row for each group and, where they have columns, one for each metric."""
+
+    groups: Groups
+    metrics: NDArray[np.object_]
+    """The name of each column. There is a "calibration" for each score bin."""
+    score_bins: NDArray[np.object_]
+    people: NDArray[np.int64]
+    share: Floats
+    reference: NDArray[np.intp]
+    part: Floats
+    """With ``count_by``'s layers as a third axis, like ``whole``."""
+    whole: Floats
+    value: Floats
+    size: Floats
+    """The effective number of people behind each value."""
+    mean_score: Floats
+    means: Means | None
+    """Only for an amount, whose one metric is "mean"."""
+
+    def sample(self, rows: Any, columns: Any) -> Sample:
+        return Sample(self.value[rows, columns], self.size[rows, columns])
+
+    def columns(self, *names: str) -> NDArray[np.intp]:
+        return np.flatnonzero([name in names for name in self.metrics])
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def measures_of(
+    cells: Cells,
+    groups: Groups,
+    metrics: tuple[Metric, ...],
+    spec: Spec,
+    named_references: dict[str, str],
+    higher_is_better: bool = True,
+) -> Measures:
+    """Rates or, where there are no ``metrics``, the mean of an amount."""
+    counts = groups.total(cells.counts)
+    means = None
+    if metrics:
+        part = np.stack([groups.total(cells.counts, it.part) for it in metrics], axis=1)
+        whole = np.stack([groups.total(cells.counts, it.whole) for it in metrics], axis=1)
+        value, size = shares(part, whole)
+    else:
+        means = means_of(counts, *(groups.total(sums) for sums in cells.score_powers))
+        part = whole = counts[:, None]
+        value, size = means.value[:, None], means.size[:, None]
+    mean_score = np.full_like(value, np.nan)
+    for column, metric in enumerate(metrics):
+        if metric.score_bin is not None:
+            sums = groups.total(cells.score_powers[0], metric.whole)
+            mean_score[:, column] = weight_of(sums) / weight_of(whole[:, column])
+    share = population_shares(groups, counts)
+    merit = value[:, 0] if higher_is_better else -value[:, 0]
+    return Measures(
+        groups=groups,
+        metrics=np.array([it.name for it in metrics] or ["mean"], dtype=object),
+        score_bins=np.array([it.score_bin for it in metrics] or [None], dtype=object),
+        people=counts[:, 0].astype(np.int64),
+        share=share,
+        reference=references(groups, merit, share, named_references, spec.limits.min_group_share),
+        part=part,
+        whole=whole,
+        value=value,
+        size=size,
+        mean_score=mean_score,
+        means=means,
+    )
+
+
+def rate_table(measures: Measures, confidence: float) -> pd.DataFrame:
+    rows, columns = _grid(measures, measures.metrics != "calibration")
+    return _frame(
+        measures,
+        rows,
+        metric=measures.metrics[columns],
+        **_rates(measures, rows, columns, confidence),
+    )
+
+
+def calibration_table(measures: Measures, confidence: float) -> pd.DataFrame:
+    rows, columns = _grid(measures, measures.metrics == "calibration")
+    return _frame(
+        measures,
+        rows,
+        bin=measures.score_bins[columns],
+        mean_score=measures.mean_score[rows, columns],
+        **_rates(measures, rows, columns, confidence),
+    )
+
+
+def gap_table(measures: Measures, confidence: float) -> pd.DataFrame:
+    rows, columns = _grid(measures, np.isin(measures.metrics, list(CRITERIA)))
+    compared = measures.reference[rows] != rows
+    rows, columns = rows[compared], columns[compared]
+    others = measures.reference[rows]
+    if measures.means is None:
+        first, second = measures.sample(rows, columns), measures.sample(others, columns)
+        difference = score_difference(first, second, confidence)
+        ratio = score_ratio(first, second, confidence)
+        test, p_value = equality_test(first, second)
+    else:
+        means = measures.means
+        difference, ratio, p_value = compare_means(means.at(rows), means.at(others), confidence)
+        test = np.array([None, WELCH])[np.isfinite(p_value).view(np.int8)]
+    return _frame(
+        measures,
+        rows,
+        reference=_labels(measures)[others],
+        criterion=np.array([CRITERIA.get(name) for name in measures.metrics], object)[columns],
+        metric=measures.metrics[columns],
+        bin=measures.score_bins[columns],
+        **_named("difference", difference),
+        **_named("ratio", ratio),
+        test=test,
+        p_value=p_value,
+    )
+
+
+def _grid(measures: Measures, wanted: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each group with each wanted metric, but no score bin in which the group has nobody."""
+    occupied = (measures.metrics != "calibration") | (measures.whole[..., 0] > 0)
+    rows, columns = np.nonzero(wanted & occupied)
+    return rows, columns
+
+
+def _rates(
+    measures: Measures, rows: NDArray[np.intp], columns: NDArray[np.intp], confidence: float
+) -> dict[str, Any]:
+    value, size = measures.sample(rows, columns)
+    if measures.means is None:
+        low, high = clopper_pearson(value, size, (1 - confidence) / 2)
+    else:
+        _, low, high = measures.means.at(rows).bounded(confidence)
+    count, total = (it[rows, columns, 0].astype(np.int64) for it in (measures.part, measures.whole))
+    return {"count": count, "total": total, "value": value, "low": low, "high": high}
+
+
+def _named(name: str, bounded: Bounded) -> dict[str, Floats]:
+    return {name: bounded.value, f"{name}_low": bounded.low, f"{name}_high": bounded.high}
+
+
+def _labels(measures: Measures) -> NDArray[np.object_]:
+    return np.array([measures.groups.label(row) for row in range(len(measures.people))], object)
+
+
+def _frame(measures: Measures, rows: NDArray[np.intp], **columns: Any) -> pd.DataFrame:
+    """A table indexed by each row's place in ``Groups``."""
+    breakdowns = measures.groups.breakdowns
+    which = np.repeat(np.arange(len(breakdowns)), [len(it.rows) for it in breakdowns])[rows]
+    columns = {
+        "stratum": np.array([it.stratum or "all" for it in breakdowns], dtype=object)[which],
+        "attribute": np.array([it.title for it in breakdowns], dtype=object)[which],
+        "group": _labels(measures)[rows],
+    } | columns
+    return pd.DataFrame(columns, index=rows)

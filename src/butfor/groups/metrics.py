@@ -1,0 +1,238 @@
+"""Who gets the favourable decision, and for whom the decisions are wrong."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from butfor.display import Shown
+from butfor.errors import SpecError, listed, suggestion
+from butfor.groups.breakdowns import group_index, groups_of
+from butfor.groups.cells import Cells, count_cells
+from butfor.groups.means import means_of
+from butfor.groups.measures import Measures, calibration_table, gap_table, measures_of, rate_table
+from butfor.groups.outcomes import (
+    Mask,
+    Metric,
+    label_grouping,
+    label_notes,
+    metrics_of,
+    unseen_favorable,
+)
+from butfor.groups.recording import breakdown_records
+from butfor.groups.scores import ScoreBins, has_score, score_bins
+from butfor.perturb import Audit, prepare
+from butfor.population import Grouping
+from butfor.record.groups import GroupsRecord
+from butfor.spec import Spec
+from butfor.stats import Estimate, Rate
+from butfor.tables import Progress
+
+NEED_A_LABEL = ("base_rate", "accuracy", "tpr", "fnr", "fpr", "tnr", "ppv", "npv")
+SHOWN = ("selection_rate", "mean", "base_rate", "accuracy", "fnr", "fpr", "ppv")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GroupMetrics(Shown):
+    """Rates for everyone, each group and each intersection. The positive class is ``favorable``.
+
+    In the tables an undefined number is NaN, and the whole data is the stratum "all".
+
+    >>> data = pd.DataFrame({"sex": list("ffffmmmm"), "hired": [1, 0, 0, 0, 1, 1, 0, 0]})
+    >>> groups = group_metrics(None, data, Spec(sensitive=["sex"], decision="hired"))
+    >>> groups.gaps[["group", "reference", "difference", "ratio", "test"]]
+      group reference  difference  ratio                test
+    0     f         m       -0.25    0.5  Fisher (two-sided)
+    """
+
+    rule: str
+    """Which decision is the favourable one."""
+    notes: tuple[str, ...]
+    """What a reader must know before the numbers."""
+    assumptions: tuple[str, ...]
+    constant: bool
+    """Whether everyone got the same decision."""
+    unseen_favorable: tuple[Any, ...]
+    """Values of ``favorable`` that nobody got and the model does not list. Each may be a typo."""
+    confidence: float
+    measures: Measures
+    """The arrays behind the tables."""
+    _groupings: tuple[Grouping, ...]
+    _cells: Cells
+    _metrics: tuple[Metric, ...]
+    _bins: ScoreBins
+    _rates: pd.DataFrame
+    _gaps: pd.DataFrame
+    _calibration: pd.DataFrame
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """stratum, attribute, group, metric, count, total, value, low, high."""
+        return self._rates.reset_index(drop=True)
+
+    @property
+    def gaps(self) -> pd.DataFrame:
+        """Each group against its reference: difference and ratio with intervals, and a test."""
+        return self._gaps.reset_index(drop=True)
+
+    @property
+    def calibration(self) -> pd.DataFrame:
+        """In each score bin, the mean score and the share whose true outcome is favourable."""
+        return self._calibration.reset_index(drop=True)
+
+    def rate(self, metric: str, group: Mapping[str, Any] | None = None) -> Rate:
+        """One rate for the people with these sensitive values and strata, or else for everyone."""
+        rates = {it.name: it for it in self._metrics if it.score_bin is None}
+        if not rates:
+            raise SpecError("The outcome is an amount, which has no rates. Use .mean().")
+        if metric not in rates:
+            hint = "It needs `label`." if metric in NEED_A_LABEL else suggestion(metric, rates)
+            raise SpecError(f"There is no metric {metric!r}. {hint}")
+        inside, counts = self._inside(group), self._cells.counts
+        part, whole = counts[inside & rates[metric].part], counts[inside & rates[metric].whole]
+        return Rate.from_counts(part.sum(axis=0), whole.sum(axis=0), self.confidence)
+
+    def mean(self, group: Mapping[str, Any] | None = None) -> Estimate:
+        """The mean amount for these people, where the spec has a ``tolerance``."""
+        if self._metrics:
+            raise SpecError("The outcome is a decision, which has no mean. Use .rate().")
+        inside, cells = self._inside(group), self._cells
+        means = means_of(*(it[inside].sum(axis=0) for it in (cells.counts, *cells.score_powers)))
+        bounded = means.bounded(self.confidence)
+        return Estimate(*(None if np.isnan(it) else float(it) for it in bounded))
+
+    def _inside(self, group: Mapping[str, Any] | None) -> Mask:
+        if not isinstance(group, Mapping | None):
+            raise SpecError(f"A group is a dict such as {{'sex': 'F'}}, not {group!r:.80}.")
+        names = [grouping.name for grouping in self._groupings]
+        inside = np.ones_like(self._cells.favored)
+        for name, value in (group or {}).items():
+            if name not in names:
+                raise SpecError(
+                    f"{name!r} is not sensitive or a stratum. {suggestion(name, names)}"
+                )
+            axis = names.index(name)
+            inside &= self._cells.groups[:, axis] == group_index(self._groupings[axis], value)
+        return inside
+
+    def record(self) -> GroupsRecord:
+        """What a certificate stores."""
+        overall, *rest = breakdown_records(
+            self.measures, self._rates, self._gaps, self._calibration
+        )
+        return GroupsRecord(
+            rule=self.rule,
+            notes=self.notes,
+            constant=self.constant,
+            score_is_probability=self._bins.is_probability,
+            overall=overall.groups[0],
+            breakdowns=tuple(it for it in rest if it.stratum is None),
+            strata=tuple(it for it in rest if it.stratum is not None),
+        )
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        yield self.rule
+        yield from self.notes
+        measures = self.measures
+        names = self._rates.loc[self._rates["stratum"] == "all", ["attribute", "group"]]
+        summary = names[~names.index.duplicated()]
+        rows = summary.index.to_numpy()
+        values = {
+            name: measures.value[rows, column]
+            for name in SHOWN
+            for column in measures.columns(name)
+        }
+        yield summary.assign(people=measures.people[rows], **values)
+        yield "Intervals and tests are in .table, .gaps and .calibration."
+
+
+def group_metrics(
+    model: Any,
+    data: Any,
+    spec: Spec,
+    *,
+    batch_size: int | None = None,
+    progress: Progress | None = None,
+) -> GroupMetrics:
+    """Selection and error rates by group, with intervals, gaps, tests and calibration.
+
+    With ``model=None`` the decisions are read from the spec's ``decision`` or ``score`` column.
+
+    >>> data = pd.DataFrame({"sex": list("ffffmmmm"), "income": [1, 2, 3, 9, 1, 7, 8, 9]})
+    >>> groups = group_metrics(lambda rows: rows["income"] > 5, data, Spec(sensitive=["sex"]))
+    >>> groups.rate("selection_rate", {"sex": "f"})
+    25.0% (1 of 4; 95% interval 0.63% to 80.6%)
+    """
+    return measure_groups(prepare(model, data, spec, batch_size=batch_size, progress=progress))
+
+
+def measure_groups(audit: Audit) -> GroupMetrics:
+    """``group_metrics``, for an audit that is already prepared."""
+    spec, rule = audit.spec, audit.decider.rule
+    groupings = (
+        *(attribute.grouping for attribute in audit.attributes),
+        *(audit.population.grouping(column) for column in dict.fromkeys(spec.strata)),
+    )
+    named = {
+        it.name: it.labels[group_index(it, spec.reference[it.name])]
+        for it in groupings
+        if it.name in spec.reference
+    }
+    label = label_grouping(audit)
+    bins = score_bins(audit) if label is not None and has_score(audit) else ScoreBins()
+    powers = 2 if rule.is_amount else 1 if bins.labels else 0
+    cells = count_cells(audit, groupings, label=label, score_edges=bins.edges, score_powers=powers)
+    unseen = unseen_favorable(audit, cells)
+    metrics = metrics_of(audit, cells, label, bins)
+    higher_is_better = rule.score_is_favorable or not rule.is_amount
+    groups = groups_of(cells, groupings, spec)
+    measures = measures_of(cells, groups, metrics, spec, named, higher_is_better)
+    constant = not rule.is_amount and len(cells.classes) == 1
+    return GroupMetrics(
+        rule=str(rule),
+        notes=tuple(_notes(audit, cells, label, constant, unseen)),
+        assumptions=tuple(_assumptions(spec, groupings)),
+        constant=constant,
+        unseen_favorable=unseen,
+        confidence=spec.confidence,
+        measures=measures,
+        _groupings=groupings,
+        _cells=cells,
+        _metrics=metrics,
+        _bins=bins,
+        _rates=rate_table(measures, spec.confidence),
+        _gaps=gap_table(measures, spec.confidence),
+        _calibration=calibration_table(measures, spec.confidence),
+    )
+
+
+def _notes(
+    audit: Audit, cells: Cells, label: Grouping | None, constant: bool, unseen: tuple[Any, ...]
+) -> Iterator[str]:
+    if constant:
+        subject = "The model is" if audit.has_model else "The recorded decisions are"
+        who = "everyone" if cells.favored.all() else "nobody"
+        yield f"{subject} constant: {who} gets the favourable decision."
+    if unseen:
+        yield f"No decision is {listed(unseen)}, although `favorable` names it."
+    if label is not None:
+        yield from label_notes(audit, cells, label)
+
+
+def _assumptions(spec: Spec, groupings: tuple[Grouping, ...]) -> Iterator[str]:
+    if spec.replicate_weights:
+        yield (
+            "Group rates are weighted. Their intervals and tests use the effective sample size "
+            "that the replicate weights give, and treat groups as independent."
+        )
+    elif spec.weight is not None:
+        yield "Group rates are weighted. Intervals and tests use Kish's effective sample size."
+    else:
+        yield "Intervals for group rates treat the people in the data as independent draws."
+    if spec.label is not None and spec.tolerance is None:
+        yield f"Error rates and calibration take {spec.label!r} as the truth for every group."
+    for grouping in groupings:
+        if grouping.edges:
+            yield f"The groups of {grouping.name!r} are: {'; '.join(grouping.labels[:-1])}."

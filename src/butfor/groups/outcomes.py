@@ -1,0 +1,153 @@
+"""Read decisions and true outcomes together, and refuse those that do not speak of one thing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.adapters import libraries
+from butfor.adapters.outputs import DIRECTIONS
+from butfor.errors import DataError, SpecError, listed, suggestion
+from butfor.groups.cells import MOST_CLASSES, Cells
+from butfor.groups.scores import ScoreBins
+from butfor.perturb import Audit
+from butfor.population import Grouping
+from butfor.population.domains import in_order
+from butfor.population.grouping import value_label
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A rate: the people in some cells, out of the people in others."""
+
+    name: str
+    part: Mask
+    whole: Mask
+    score_bin: str | None = None
+
+
+def label_grouping(audit: Audit) -> Grouping | None:
+    """The true outcomes as groups. An amount has no favourable outcome, so it has none."""
+    name = audit.spec.label
+    if name is None or audit.decider.rule.is_amount:
+        return None
+    counts = audit.table.profile([name])[name].counts
+    if counts is None or len(counts) > MOST_CLASSES:
+        raise DataError(
+            f"The label {name!r} has over {MOST_CLASSES} different values, so it is not a true "
+            "outcome such as repaid or not. Turn it into classes, or leave `label` out."
+        )
+    return Grouping(name, (name,), in_order(counts, None))
+
+
+def metrics_of(
+    audit: Audit, cells: Cells, label: Grouping | None, bins: ScoreBins
+) -> tuple[Metric, ...]:
+    """Every rate that these cells define."""
+    if audit.decider.rule.is_amount:
+        return ()
+    favored, everyone = cells.favored, np.ones_like(cells.favored)
+    metrics = [Metric("selection_rate", favored, everyone)]
+    if len(cells.classes) > 2:
+        metrics += [
+            Metric(f"decided {value_label(value)}", cells.decision == index, everyone)
+            for index, value in enumerate(cells.classes)
+        ]
+    if label is None:
+        return tuple(metrics)
+
+    wanted = _favorable_labels(audit)
+    _check_labels(audit, cells, label, wanted)
+    known = cells.label < len(label.values)
+    good = np.array([*(value in wanted for value in label.values), False])[cells.label]
+    bad = known & ~good
+    right = known & (good == favored)
+    if _decides_classes(audit):
+        same = [[value == decided for decided in cells.classes] for value in (*label.values, None)]
+        right = np.array(same)[cells.label, cells.decision]
+    metrics += [
+        Metric("base_rate", good, known),
+        Metric("accuracy", right, known),
+        Metric("tpr", good & favored, good),
+        Metric("fnr", good & ~favored, good),
+        Metric("fpr", bad & favored, bad),
+        Metric("tnr", bad & ~favored, bad),
+        Metric("ppv", good & favored, known & favored),
+        Metric("npv", bad & ~favored, known & ~favored),
+    ]
+    for index, name in enumerate(bins.labels):
+        inside = cells.score_bin == index
+        metrics.append(Metric("calibration", good & inside, known & inside, name))
+    return tuple(metrics)
+
+
+def _decides_classes(audit: Audit) -> bool:
+    """Whether decisions are named as labels are, rather than being sides of a threshold."""
+    rule = audit.decider.rule
+    recorded = not audit.has_model and audit.spec.decision is not None
+    return not rule.is_amount and (recorded or rule.threshold is None)
+
+
+def _favorable_labels(audit: Audit) -> tuple[Any, ...]:
+    rule = audit.decider.rule
+    favorable = rule.favorable or (1,)
+    if rule.threshold is not None and favorable[0] in DIRECTIONS:
+        # A high score predicts the label 1, so where low scores are wanted, so is the label 0.
+        return (*favorable, int(rule.score_is_favorable))
+    return favorable
+
+
+def _possible_decisions(audit: Audit, cells: Cells) -> set[Any]:
+    classes = libraries.classes(audit.model.raw) if audit.has_model else None
+    seen = cells.classes if _decides_classes(audit) else ()
+    return {*seen, *(() if classes is None else classes.tolist())}
+
+
+def _check_labels(audit: Audit, cells: Cells, label: Grouping, wanted: tuple[Any, ...]) -> None:
+    labels, decisions = set(label.values), _possible_decisions(audit, cells)
+    if labels | decisions | set(wanted) <= {0, 1, *DIRECTIONS}:
+        return
+    if audit.spec.favorable is None:
+        raise SpecError(
+            f"The label {label.name!r} holds {listed(label.values)}. Set `favorable` to the "
+            "outcome that a person wants, and write decisions and labels with the same values."
+        )
+    strays = labels - decisions - set(wanted)
+    if strays and (labels.isdisjoint(wanted) or decisions - labels - set(wanted)):
+        decided = f", and the decisions are {_sorted(decisions)}" if decisions else ""
+        raise DataError(
+            f"The label {label.name!r} holds {listed(label.values)}, but favorable is "
+            f"{audit.spec.favorable!r}{decided}. Write each true outcome as the decision that "
+            "would have been right."
+        )
+
+
+def unseen_favorable(audit: Audit, cells: Cells) -> tuple[Any, ...]:
+    """Favourable values that nothing shows to be a possible decision. Each may be a typo."""
+    if not _decides_classes(audit):
+        return ()
+    decisions, favorable = _possible_decisions(audit, cells), audit.decider.rule.favorable or (1,)
+    unseen = tuple(value for value in favorable if value not in decisions)
+    if unseen == favorable and len(decisions) > 1:
+        hint = suggestion(unseen[0], in_order(decisions, None))
+        raise SpecError(f"favorable is {listed(unseen)}, which is never the decision. {hint}")
+    return unseen
+
+
+def label_notes(audit: Audit, cells: Cells, label: Grouping) -> Iterable[str]:
+    if missing := round(cells.counts[cells.label == len(label.values), 0].sum()):
+        yield (
+            f"The true outcome is missing for {missing:,} of {round(cells.counts[:, 0].sum()):,} "
+            "people. They count in selection rates, but not in error rates or calibration."
+        )
+    if len(label.values) > 2:
+        others = set(label.values) - set(_favorable_labels(audit))
+        yield f"The true outcomes {_sorted(others)} count as unfavourable."
+
+
+def _sorted(values: Iterable[Any]) -> str:
+    return listed(in_order(values, None))

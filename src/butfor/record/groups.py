@@ -1,0 +1,74 @@
+"""Rates by group, and the gaps between groups."""
+
+from butfor.record.base import EstimateRecord, RateRecord, Record
+
+
+class GapRecord(Record):
+    """A group against its table's reference group."""
+
+    difference: EstimateRecord
+    ratio: EstimateRecord
+    test: str | None
+    """The name of the test that the two are equal. Null where either is undefined."""
+    p_value: float | None
+
+
+class CalibrationRecord(Record):
+    """A group's people in one score bin."""
+
+    bin: str
+    mean_score: float | None
+    observed: RateRecord
+    """The share whose true outcome is favourable."""
+    gap: GapRecord | None
+    """Null for the reference group."""
+
+
+class GroupRecord(Record):
+    """One group, or one intersection of groups."""
+
+    label: str
+    values: tuple[str, ...]
+    """Its value of each of the table's attributes."""
+    people: int
+    share: float | None
+    """Its weighted share of the table's people."""
+    rates: dict[str, RateRecord]
+    """By metric. Only selection_rate without true outcomes, and empty for an amount."""
+    mean: EstimateRecord | None
+    """The mean, where the outcome is an amount."""
+    gaps: dict[str, GapRecord]
+    """By metric. Empty for the reference group."""
+    calibration: tuple[CalibrationRecord, ...]
+    """The score bins in which it has people, lowest first."""
+
+
+class BreakdownRecord(Record):
+    """The groups of one attribute, or of the intersection of all of them."""
+
+    title: str
+    attributes: tuple[str, ...]
+    """Empty for a table whose one row is everyone."""
+    stratum: str | None
+    """The allowed values that these people share. Null for the whole data."""
+    reference: str | None
+    """The label of the group that gaps are measured against."""
+    groups: tuple[GroupRecord, ...]
+
+
+class GroupsRecord(Record):
+    """Who gets the favourable decision, and for whom the decisions are wrong."""
+
+    rule: str
+    """Which decision is the favourable one."""
+    notes: tuple[str, ...]
+    """What a reader must know before the numbers, such as that the model is constant."""
+    constant: bool
+    """Whether everyone got the same decision."""
+    score_is_probability: bool
+    """Whether a calibrated score would equal the observed rate, so a diagonal can be drawn."""
+    overall: GroupRecord
+    breakdowns: tuple[BreakdownRecord, ...]
+    """Each attribute, then their intersection."""
+    strata: tuple[BreakdownRecord, ...]
+    """The same within each stratum."""

@@ -1,0 +1,37 @@
+"""Regulators' tables, in one shape so that one template draws them all."""
+
+from typing import Literal
+
+from butfor.record.base import Record
+
+ColumnKind = Literal["text", "count", "share", "number", "p_value", "flag"]
+
+
+class ColumnRecord(Record):
+    """A column's heading, and how to show its cells."""
+
+    name: str
+    kind: ColumnKind
+    """A share runs from -1 to 1 and reads best as a percentage; a flag is true or false."""
+
+
+class PresetTableRecord(Record):
+    """One table. A null cell is undefined, or does not apply to its row."""
+
+    name: str
+    """A stable identifier, safe as a file's name."""
+    title: str
+    columns: tuple[ColumnRecord, ...]
+    rows: tuple[tuple[bool | int | float | str | None, ...], ...]
+
+
+class PresetRecord(Record):
+    """The tables that one rule asks for. They are no claim of compliance with it."""
+
+    name: str
+    """As in the spec's presets."""
+    title: str
+    source: str
+    """The text that the tables follow."""
+    notes: tuple[str, ...]
+    tables: tuple[PresetTableRecord, ...]

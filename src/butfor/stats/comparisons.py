@@ -1,0 +1,192 @@
+"""Two rates side by side: intervals for their difference and ratio, and tests of equality.
+
+The functions take arrays, so thousands of comparisons cost about as much as one. A size is a
+number of people or, with weights, an effective number. An undefined rate is NaN, and stays NaN.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+CHI_SQUARE = "chi-square (Yates)"
+FISHER = "Fisher (two-sided)"
+LEAST_EXPECTED_FOR_CHI_SQUARE = 5
+HALVINGS = 40
+
+
+class Sample(NamedTuple):
+    share: Floats
+    size: Floats
+
+
+class Bounded(NamedTuple):
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def score_difference(first: Sample, second: Sample, confidence: float) -> Bounded:
+    """``first - second``, with the score interval of Miettinen and Nurminen."""
+    (share, size), (other, other_size) = first, second
+    value = share - other
+    relative = other_size / size
+    allowance = _allowance(first, second, confidence)
+
+    def plausible(gap: Floats) -> NDArray[np.bool_]:
+        # The likeliest first rate, given the gap, is the root of a cubic (Farrington and Manning).
+        square = -(1 + relative + share + relative * other + gap * (relative + 2)) / (1 + relative)
+        linear = gap * (gap + 2 * share + relative + 1) + share + relative * other
+        linear /= 1 + relative
+        constant = -share * gap * (1 + gap) / (1 + relative)
+        third = square / 3
+        radius = np.sqrt(np.maximum(third * third - linear / 3, 1e-200))
+        cosine = (third * third * third - third * linear / 2 + constant / 2) / radius**3
+        fitted = 2 * radius * np.cos((np.pi + np.arccos(np.clip(cosine, -1, 1))) / 3) - third
+        variance = _variance(fitted, size) + _variance(fitted - gap, other_size)
+        return (value - gap) ** 2 <= allowance * variance
+
+    return Bounded(value, *_ends(plausible, value, -1, 1))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def score_ratio(first: Sample, second: Sample, confidence: float) -> Bounded:
+    """``first / second``, with the score interval of Miettinen and Nurminen.
+
+    Where the second rate is 0 the ratio is undefined.
+    """
+    (share, size), (other, other_size) = first, second
+    hits, other_hits = share * size, other * other_size
+    allowance = _allowance(first, second, confidence)
+
+    def plausible(squeezed: Floats) -> NDArray[np.bool_]:
+        ratio = squeezed / (1 - squeezed)
+        linear = ratio * (size + other_hits) + hits + other_size
+        product = 4 * ratio * (size + other_size) * (hits + other_hits)
+        fitted = 2 * (hits + other_hits) / (linear + np.sqrt(np.maximum(linear**2 - product, 0)))
+        variance = _variance(ratio * fitted, size) + ratio**2 * _variance(fitted, other_size)
+        return (share - ratio * other) ** 2 <= allowance * variance
+
+    value = np.where(other > 0, share / other, np.nan)
+    # r / (1 + r) runs from 0 to 1, so it can be halved although the ratio has no upper end.
+    low, high = _ends(plausible, value / (1 + value), 0, 1)
+    return Bounded(value, low / (1 - low), high / (1 - high))
+
+
+def _allowance(first: Sample, second: Sample, confidence: float) -> Floats:
+    from scipy.special import ndtri
+
+    both = first.size + second.size
+    allowance: Floats = ndtri((1 + confidence) / 2) ** 2 * both / (both - 1)
+    return allowance
+
+
+def _variance(share: Floats, size: Floats) -> Floats:
+    return np.maximum(share * (1 - share), 0) / size
+
+
+def _ends(
+    plausible: Callable[[Floats], NDArray[np.bool_]], value: Floats, lowest: float, highest: float
+) -> tuple[Floats, Floats]:
+    """Where ``plausible`` stops holding on each side of ``value``, rounded outward."""
+    inside = np.stack([value, value])
+    outside = np.stack([value * 0 + lowest, value * 0 + highest])
+    for _ in range(HALVINGS):
+        middle = (inside + outside) / 2
+        holds = plausible(middle)
+        inside, outside = np.where(holds, middle, inside), np.where(holds, outside, middle)
+    return outside[0], outside[1]
+
+
+def combined_difference(first: Bounded, second: Bounded) -> Bounded:
+    """``first - second``, from each one's own interval, by Newcombe's square-and-add rule."""
+    value = first.value - second.value
+    return Bounded(
+        value,
+        value - np.hypot(first.value - first.low, second.high - second.value),
+        value + np.hypot(first.high - first.value, second.value - second.low),
+    )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def combined_ratio(first: Bounded, second: Bounded) -> Bounded:
+    """``first / second`` by the same rule (Donner and Zou), where neither interval goes below 0."""
+
+    def lowest(top: Bounded, bottom: Bounded) -> Floats:
+        product = top.value * bottom.value
+        under = top.low * (2 * top.value - top.low)
+        over = bottom.high * (2 * bottom.value - bottom.high)
+        end = under / (product + np.sqrt(np.maximum(product**2 - under * over, 0)))
+        return np.where(under == 0, 0 * product, end)
+
+    return Bounded(first.value / second.value, lowest(first, second), 1 / lowest(second, first))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def pooled_z(first: Sample, second: Sample) -> Floats:
+    """The difference in standard deviations, were the two rates equal."""
+    return (first.share - second.share) / _pooled_deviation(first, second)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def chi_square_p(first: Sample, second: Sample) -> Floats:
+    """The p-value of the chi-square test with Yates's correction."""
+    from scipy.special import ndtr
+
+    gap = np.abs(first.share - second.share) - (1 / first.size + 1 / second.size) / 2
+    p_value: Floats = 2 * ndtr(-np.maximum(gap, 0) / _pooled_deviation(first, second))
+    return p_value
+
+
+def _pooled(first: Sample, second: Sample) -> Floats:
+    return (first.share * first.size + second.share * second.size) / (first.size + second.size)
+
+
+def _pooled_deviation(first: Sample, second: Sample) -> Floats:
+    pooled = _pooled(first, second)
+    return np.sqrt(_variance(pooled, first.size) + _variance(pooled, second.size))
+
+
+def fisher_p(first: Sample, second: Sample) -> Floats:
+    """The two-sided p-value of Fisher's exact test. Effective counts are rounded."""
+    counts = [share * size for share, size in (first, second)] + [first.size, second.size]
+    tables, which = np.unique(np.rint(np.column_stack(counts)), axis=0, return_inverse=True)
+    return np.array([_fisher(*table) for table in tables.tolist()], dtype=np.float64)[which.ravel()]
+
+
+def _fisher(hits: float, other_hits: float, size: float, other_size: float) -> float:
+    all_hits = hits + other_hits
+    if np.isnan(all_hits):
+        return np.nan
+    expected = all_hits * size / (size + other_size)
+    # Further from the expected count than this, every probability underflows.
+    reach = 40 * expected**0.5 + 750
+    fewest = max(0, all_hits - other_size, int(expected - reach))
+    most = min(size, all_hits, int(expected + reach))
+    if not fewest <= hits <= most:
+        return 0.0
+    count = np.arange(fewest, most)
+    steps = (size - count) * (all_hits - count) / (count + 1) / (other_size - all_hits + count + 1)
+    logs = np.concatenate([[0], np.log(steps).cumsum()])
+    chances = np.exp(logs - logs.max())
+    as_unlikely = logs <= logs[int(hits - fewest)] + 1e-7
+    return float(chances[as_unlikely].sum() / chances.sum())
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def equality_test(first: Sample, second: Sample) -> tuple[NDArray[np.object_], Floats]:
+    """Each comparison's test and p-value: chi-square, or Fisher's where a count is small."""
+    pooled = _pooled(first, second)
+    expected = np.minimum(pooled, 1 - pooled) * np.minimum(first.size, second.size)
+    small = expected < LEAST_EXPECTED_FOR_CHI_SQUARE
+    p_value = chi_square_p(first, second)
+    p_value[small] = fisher_p(
+        *(Sample(share[small], size[small]) for share, size in (first, second))
+    )
+    names = np.where(small, FISHER, CHI_SQUARE).astype(object)
+    names[np.isnan(p_value)] = None
+    return names, p_value
