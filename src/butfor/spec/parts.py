@@ -82,6 +82,26 @@ class DeclaredDomain(Protected):
         return self
 
 
+class FileOptions(Part):
+    """How to read a CSV file or a workbook, where the file itself leaves a doubt."""
+
+    columns: Names = ()
+    header_row: Annotated[int, Field(ge=0)] | None = None
+    sheet: str | None = None
+    missing: Names = ()
+    decimal: Literal[".", ","] | None = None
+    separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
+    encoding: str | None = None
+
+    @model_validator(mode="after")
+    def _check_encoding(self) -> Self:
+        try:
+            "text".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"there is no encoding {self.encoding!r}; try 'cp1252'") from None
+        return self
+
+
 class Limits(Part):
     """The policy. A limit that is None is reported and not judged."""
 

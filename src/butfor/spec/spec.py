@@ -9,9 +9,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from butfor.errors import SpecError, listed, suggestion
+from butfor.spec.equations import as_equation
 from butfor.spec.graph import Edges, as_edges
 from butfor.spec.parts import (
     DeclaredDomain,
+    FileOptions,
     Limits,
     Names,
     Part,
@@ -53,7 +55,7 @@ class Spec(Part):
     frequency: str | None = None
 
     graph: Annotated[Edges, BeforeValidator(as_edges)] | None = None
-    equations: dict[str, Any] = Field(default_factory=dict)
+    equations: dict[str, Annotated[Any, BeforeValidator(as_equation)]] = Field(default_factory=dict)
     domains: dict[str, DeclaredDomain] = Field(default_factory=dict)
 
     limits: Limits = Field(default_factory=Limits)
@@ -62,6 +64,8 @@ class Spec(Part):
     strata: Names = ()
     presets: Annotated[tuple[Preset, ...], BeforeValidator(as_tuple)] = ()
     confidence: float = 0.95
+
+    file: FileOptions = Field(default_factory=FileOptions)
 
     def __init__(self, **keys: Any) -> None:
         try:
