@@ -1,0 +1,109 @@
+"""Ways to make people that need no answer from the model."""
+
+import numpy as np
+from numpy.random import Generator
+
+from butfor.search.axes import Floats
+from butfor.search.space import POSITION, TWIN, Space
+
+MISSING_SHARE = 0.04
+POSITIONS = 2**31
+UNSEEN_CODE_SHARE = 0.1
+
+
+class Spread:
+    """Samples of the whole domain that leave smaller holes than independent ones do.
+
+    Each axis advances round a circle by its own irrational step (a Kronecker sequence).
+    """
+
+    def __init__(self, space: Space, random: Generator) -> None:
+        self.steps = np.sqrt(_primes(len(space.axes)))[:, None] % 1
+        self.last = random.random(self.steps.shape)
+
+    def __call__(self, space: Space, random: Generator, count: int) -> Floats:
+        shares = self.last + self.steps * np.arange(count + 1)
+        shares -= np.floor(shares)
+        self.last = shares[:, -1:]
+        points = np.empty((len(space.axes) + 2, count))
+        for index, axis in enumerate(space.axes):
+            points[index] = axis.at(shares[index, 1:])
+            if axis.missing:
+                points[index, random.random(count) < MISSING_SHARE] = np.nan
+        points[POSITION] = random.integers(POSITIONS, size=count)
+        return points
+
+
+def crossings(space: Space, random: Generator, people: Floats, count: int) -> Floats:
+    """Some of these people, each with a few or many values taken from others."""
+    points = people.take(random.integers(people.shape[1], size=count), axis=1)
+    partner = random.integers(people.shape[1], size=count)
+    for index, chosen in enumerate(some_axes(space, random, count)):
+        # Half of the people take everything from one partner, and half from anyone.
+        donors = np.where(chosen % 2, partner[chosen], random.permutation(partner[chosen]))
+        points[index, chosen] = people[index, donors]
+    return points
+
+
+def at_edges(space: Space, random: Generator, points: Floats) -> Floats:
+    """The points, changed in place to have some values extreme, zero or missing."""
+    for index, chosen in enumerate(some_axes(space, random, points.shape[1])):
+        edges = space.axes[index].edges
+        points[index, chosen] = edges[random.integers(len(edges), size=len(chosen))]
+    return points
+
+
+def mutated(space: Space, random: Generator, points: Floats) -> Floats:
+    """The points, changed in place by steps of every size. Some land on round numbers."""
+    for index, chosen in enumerate(some_axes(space, random, points.shape[1])):
+        axis, count = space.axes[index], len(chosen)
+        values = axis.at(random.random(count))
+        if axis.levels is None and axis.width:
+            size = axis.width * 10 ** random.uniform(-3, 0, count)
+            moved = points[index, chosen] + size * random.uniform(-1, 1, count)
+            values = np.where(np.isnan(moved), values, moved)
+            unit = 10 ** np.floor(np.log10(size[::4]))
+            values[::4] = np.round(np.rint(values[::4] / unit) * unit, 12)
+        if axis.missing:
+            values[random.random(count) < 4 * MISSING_SHARE] = np.nan
+        points[index, chosen] = values
+    return points
+
+
+def some_axes(space: Space, random: Generator, count: int) -> list[np.ndarray]:
+    """For each axis, the people who change on it. A person changes on about one axis, up to all."""
+    share = len(space.axes) ** -random.random(count)
+    return [np.flatnonzero(row) for row in random.random((len(space.axes), count)) < share]
+
+
+def keep_codes_real(space: Space, random: Generator, points: Floats) -> None:
+    """Give most people only whole-number codes that the data holds."""
+    most = np.flatnonzero(random.random(points.shape[1]) > UNSEEN_CODE_SHARE)
+    for index, axis in enumerate(space.axes):
+        if axis.coded:
+            points[index, most] = axis.nearest_seen(points[index, most])
+
+
+def give_twins(space: Space, random: Generator, points: Floats, keep: bool = False) -> Floats:
+    """Choose each person's twin, in place. With ``keep``, only where it equals the person.
+
+    A rare bias is met sooner by many people with one twin than by a few with all of theirs. Of two
+    settings the one that changes more wins, since it tests more attributes at once.
+    """
+    count, settings = points.shape[1], space.settings.shape[1]
+    first = points[TWIN].astype(np.intp) if keep else random.integers(settings, size=count)
+    second = (first + random.integers(1, settings, size=count)) % settings
+    changes = space.changes(points, first)
+    swap = changes == 0 if keep else space.changes(points, second) > changes
+    points[TWIN] = np.where(swap, second, first)
+    return points
+
+
+def _primes(count: int) -> list[int]:
+    primes: list[int] = []
+    candidate = 2
+    while len(primes) < count:
+        if all(candidate % prime for prime in primes):
+            primes.append(candidate)
+        candidate += 1
+    return primes
