@@ -1,0 +1,99 @@
+"""Judge the proxy test against the limit on leakage."""
+
+from butfor.display import percent
+from butfor.errors import listed
+from butfor.proxies import Proxies
+from butfor.record.base import Check
+from butfor.record.proxies import ProxyAttributeRecord
+from butfor.spec import Spec
+from butfor.stats import Verdict
+
+NEARLY_PERFECT = 0.95
+"""Once the allowed variables explain this much, too little is left to measure a share of."""
+EXPOSED = 0.25
+"""A group revealed by this much more than the limit is not passed for being small."""
+
+Finding = tuple[Verdict, str, str | None]
+
+
+def proxy_check(proxies: Proxies | None, spec: Spec) -> Check:
+    """Never PROVED, since an estimate can miss leakage. ``proxies`` is None if it was not run."""
+    limit = spec.limits.proxy_leakage
+
+    def check(verdict: Verdict | None, reason: str, next_step: str | None = None) -> Check:
+        return Check(
+            name="proxy_leakage",
+            title="No input stands in for a sensitive attribute",
+            verdict=verdict,
+            reason=reason,
+            next_step=next_step,
+            limit=limit,
+        )
+
+    if proxies is None or not proxies.other_inputs:
+        return check(
+            None,
+            "No input is known that is neither sensitive nor allowed, so none could be a proxy. "
+            "For recorded decisions, list what they were based on in `inputs`.",
+        )
+    findings = [_judge(found, limit) for found in proxies.record().attributes]
+    verdict = Verdict.worst(verdict for verdict, _, _ in findings)
+    worst = [finding for finding in findings if finding[0] is verdict]
+    steps = dict.fromkeys(step for _, _, step in worst if step)
+    return check(verdict, " ".join(reason for _, reason, _ in worst), " ".join(steps) or None)
+
+
+def _judge(found: ProxyAttributeRecord, limit: float) -> Finding:
+    name, leakage = found.attribute, found.leakage
+    if leakage.value is None or leakage.high is None or found.explained_by_allowed is None:
+        return (
+            Verdict.INCONCLUSIVE,
+            f"Everyone tested whose {name} is known is in one group, so no proxy could show.",
+            f"Use data that holds people of more than one {name}.",
+        )
+    if found.explained_by_allowed >= NEARLY_PERFECT:
+        return (
+            Verdict.INCONCLUSIVE,
+            f"The allowed variables alone give {name} away almost perfectly, so this test cannot "
+            "tell whether other inputs do too.",
+            f"Review the allowed list: something on it stands in for {name}.",
+        )
+    verdict = Verdict.at_most(limit, leakage.low, leakage.high)
+    names = listed((each.input for each in found.inputs), most=5) or "the other inputs"
+    measured = (
+        f"{percent(leakage.value)} of what the allowed variables leave unknown about {name} "
+        f"(between {percent(leakage.low)} and {percent(leakage.high)}; the limit is {percent(limit)})"
+    )
+    remove = (
+        f"Take {names} out of the model, or add to `allowed` those that the policy can justify. "
+        "Then test again, since another input may carry the same information."
+    )
+    if verdict is Verdict.FAILED:
+        return verdict, f"Knowing {names} reveals {measured}.", remove
+    for group in found.groups:
+        if (group.leakage.low or 0) > limit + EXPOSED:
+            return (
+                Verdict.INCONCLUSIVE,
+                f"Knowing {names} picks out the people whose {name} is {group.group!r} (leakage "
+                f"{percent(group.leakage.value)}), although over all groups it reveals {measured}.",
+                f"{remove} To judge that group alone, make it a yes-or-no sensitive attribute.",
+            )
+    reason = f"The inputs that are not on the allowed list reveal {measured}."
+    if verdict is Verdict.PASSED:
+        return verdict, reason, None
+    return verdict, f"{reason} That is too uncertain to decide.", _what_would_settle(found, limit)
+
+
+def _what_would_settle(found: ProxyAttributeRecord, limit: float) -> str:
+    value, high = found.leakage.value or 0.0, found.leakage.high or 1.0
+    if limit == 0:
+        return "No estimate can show that leakage is exactly 0. Set limits.proxy_leakage above 0."
+    if found.too_varied:
+        return (
+            f"Too few people share each value of {listed(found.too_varied)} to tell what it reveals. "
+            "Test more people, merge its rare values, or take it out of the model."
+        )
+    if found.inputs and abs(limit - value) < (high - value) / 2:
+        names = listed((each.input for each in found.inputs), most=5)
+        return f"Leakage is close to the limit. Test many more people, or take out {names}."
+    return f"Test more people than these {found.people:,}, above all from the smaller groups."

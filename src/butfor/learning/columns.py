@@ -1,0 +1,127 @@
+"""Any column of a frame, in the forms that a learner can use.
+
+Nothing is assumed about what a column means. Numbers may be codes, so their repeated values are
+also levels; sorted text may hold a hierarchy, as postcodes do, so it is also cut into bins.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.spec import Spec
+from butfor.tables.profile import is_number
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+
+WAVES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    ranks: Codes
+    """Each row's place in ``distinct``, or one past its end where the value is missing."""
+    distinct: pd.Index
+    """The values held, in order."""
+    numbers: Floats | None
+    """Each row's value as a quantity, NaN where missing. None for an unordered category."""
+    derived: bool = False
+    """Whether it was worked out from other columns."""
+    _bins: dict[int, Codes] = field(default_factory=dict, repr=False)
+
+    @staticmethod
+    def of_numbers(name: str, numbers: Floats) -> "Column":
+        return Column(name, *_ranked(pd.Series(numbers)), numbers, derived=True)
+
+    @cached_property
+    def counts(self) -> Codes:
+        """Rows with each rank."""
+        return np.bincount(self.ranks, minlength=len(self.distinct) + 1)
+
+    @property
+    def missing(self) -> NDArray[np.bool_]:
+        return np.equal(self.ranks, len(self.distinct))
+
+    @cached_property
+    def levels(self) -> Codes:
+        """A cell for each value that repeats, and one cell for all the rest."""
+        repeats = self.counts > 1
+        return _without_gaps(np.where(repeats, np.cumsum(repeats), 0))[self.ranks]
+
+    def bins(self, count: int) -> Codes:
+        """At most ``count`` cells of neighbouring values, evenly filled, and one for missing."""
+        if count not in self._bins:
+            few = len(self.distinct) <= count
+            cells = np.arange(len(self.distinct)) if few else self._quantiles * count
+            self._bins[count] = self._cells(cells.astype(np.intp))
+        return self._bins[count]
+
+    @cached_property
+    def tails(self) -> Codes:
+        """Cells that halve in size towards each end, where a small group may stand apart."""
+        odds = self._quantiles / (1 - self._quantiles)
+        return self._cells(np.trunc(np.log2(odds)).astype(np.intp) + 64)
+
+    @cached_property
+    def standard(self) -> Floats:
+        """The quantity with mean 0 and variance 1, and 0 where it is missing."""
+        assert self.numbers is not None
+        known = np.isfinite(self.numbers)
+        values = np.where(known, self.numbers, 0.0)
+        values /= np.abs(values).max() or 1.0
+        values[known] -= values.sum() / max(known.sum(), 1)
+        standard: Floats = values / (values.std() or 1.0)
+        return standard
+
+    @cached_property
+    def waves(self) -> Floats:
+        """Cosines of the quantile, slowest first: a basis for curves that no outlier can upset."""
+        waves = np.sqrt(2) * np.cos(np.pi * np.arange(1, WAVES + 1)[:, None] * self._quantiles)
+        return np.pad(waves, ((0, 0), (0, 1))).take(self.ranks, axis=1)
+
+    @cached_property
+    def _quantiles(self) -> Floats:
+        counts = self.counts[:-1]
+        quantiles: Floats = (np.cumsum(counts) - counts / 2) / max(counts.sum(), 1)
+        return quantiles
+
+    def _cells(self, by_value: Codes) -> Codes:
+        missing = np.full(int(self.counts[-1] > 0), by_value.max(initial=0) + 1)
+        return _without_gaps(np.append(by_value, missing))[self.ranks]
+
+
+def encode(frame: pd.DataFrame, names: Iterable[str], spec: Spec) -> list[Column]:
+    """These columns of the frame, whatever their dtypes."""
+    kinds = {name: domain.kind for name, domain in spec.domains.items()}
+    return [_column(name, frame[name], kinds.get(name)) for name in names]
+
+
+def _column(name: str, values: pd.Series, kind: str | None) -> Column:
+    if values.dtype == object:
+        values = values.infer_objects()
+    if values.dtype == object:  # of mixed types, or of types that may not sort
+        values = values.map(str, na_action="ignore")
+    ranks, distinct = _ranked(values)
+    if is_number(distinct.dtype) and kind != "category":
+        numbers = distinct.to_numpy(dtype=np.float64)
+    elif distinct.dtype.kind in "mM" and len(distinct):
+        numbers = np.asarray((distinct - distinct[0]).total_seconds(), dtype=np.float64)
+    elif len(distinct) <= 2 or getattr(values.dtype, "ordered", False):
+        numbers = np.arange(len(distinct), dtype=np.float64)
+    else:
+        return Column(name, ranks, distinct, None)
+    return Column(name, ranks, distinct, np.append(numbers, np.nan)[ranks])
+
+
+def _ranked(values: pd.Series) -> tuple[Codes, pd.Index]:
+    codes, distinct = values.factorize(sort=True)
+    return np.where(codes < 0, len(distinct), codes), distinct
+
+
+def _without_gaps(cells: Codes) -> Codes:
+    return (np.cumsum(np.bincount(cells) > 0) - 1)[cells]

@@ -1,0 +1,97 @@
+"""Look for columns that matter together although none matters alone.
+
+A greedy learner, such as boosted trees, finds an xor among noise only by luck. Here every pair is
+tried, and every three where the columns are few enough.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from math import comb, log
+
+import numpy as np
+
+from butfor.learning.columns import Codes, Column, Floats
+from butfor.learning.terms import Cells, coarse_views, evidence, table_totals
+
+MOST_FOUND = 8
+MOST_COLUMNS_IN_THREES = 40
+# With many pairs the search reads fewer rows; what it finds is then fitted on all of them.
+SEARCH_CELLS = 10_000_000
+FEWEST_SEARCH_ROWS = 3_000
+CELLS_AT_ONCE = 1_000_000
+
+
+def price(candidates: int) -> float:
+    """The log Bayes factor that one of so many candidates needs, to be more than luck."""
+    return 1 + log(max(candidates, 1))
+
+
+def pairs(
+    columns: Sequence[Column], rows: Codes, slope: Floats, curve: Floats
+) -> Iterator[tuple[Cells, float]]:
+    """The most promising tables of two columns, each with its price."""
+    views = [(column, view) for column in columns for view in coarse_views(column)]
+    sizes = np.array([view.max() + 1 for _, view in views])
+    tried = np.array(
+        [
+            (first, second)
+            for first, second in combinations(range(len(views)), 2)
+            if views[first][0] is not views[second][0]
+            and sizes[first] * sizes[second] <= max(25, len(rows) / 3)
+        ]
+    )
+    if not len(tried):
+        return
+    rows, slope, curve = _thinned(len(tried), rows, slope, curve)
+    cells = np.column_stack([view[rows] for _, view in views])
+    strengths = []
+    for chunk in np.array_split(
+        tried, min(len(tried), 1 + len(tried) * len(rows) // CELLS_AT_ONCE)
+    ):
+        left, right = chunk.T
+        crossed = cells.take(left, axis=1) * sizes[right] + cells.take(right, axis=1)
+        size = sizes[left] * sizes[right]
+        totals = table_totals(crossed, size, slope, curve)
+        strengths.append(evidence(*totals, np.cumsum(size) - size).max(axis=0).mean(axis=0))
+    strength = np.concatenate(strengths)
+    for index in np.argsort(-strength, kind="stable")[:MOST_FOUND]:
+        # A coarse table sees only part of an effect, so half the price earns a closer look.
+        if strength[index] > price(len(tried)) / 2:
+            (one, one_view), (other, other_view) = (views[place] for place in tried[index])
+            yield Cells.of((one, other), one_view, other_view), price(len(tried))
+
+
+def threes(
+    columns: Sequence[Column], rows: Codes, slope: Floats, curve: Floats
+) -> Iterator[tuple[Cells, float]]:
+    """The most promising table of three halved columns, and the table of all columns at once."""
+    if not 3 <= len(columns) <= MOST_COLUMNS_IN_THREES:
+        return
+    if np.prod([column.bins(4).max() + 1.0 for column in columns]) <= len(rows) / 3:
+        yield Cells.of(tuple(columns), *(column.bins(4) for column in columns)), price(100)
+    tried = comb(len(columns), 3)
+    rows, slope, curve = _thinned(tried + 1_000, rows, slope, curve)
+    signs = np.array([column.bins(2)[rows] == 0 for column in columns], dtype=np.float32) * 2 - 1
+    left, right = np.triu_indices(len(columns), 1)
+    totals = (signs[left] * signs[right]) @ (signs * slope.mean(axis=0).astype(np.float32)).T
+    totals[right[:, None] >= np.arange(len(columns))] = 0
+    pair, third = np.unravel_index(np.abs(totals).argmax(), totals.shape)
+    if totals[pair, third] ** 2 / 2 > price(tried) * curve.mean(axis=0).sum():
+        found = (columns[left[pair]], columns[right[pair]], columns[third])
+        yield Cells.of(found, *(column.bins(2) for column in found)), price(tried)
+
+
+def _thinned(
+    tables: int, rows: Codes, slope: Floats, curve: Floats
+) -> tuple[Codes, Floats, Floats]:
+    """Fewer rows, drawn in proportion to their slopes so that a rare class keeps its members."""
+    wanted = max(FEWEST_SEARCH_ROWS, SEARCH_CELLS // tables)
+    if len(rows) <= wanted:
+        return rows, slope, curve
+    size = np.abs(slope).mean(axis=0) + curve.mean(axis=0) + 1e-12
+    chance = np.minimum(size * wanted / size.sum(), 1)
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(rows)) < chance)
+    scaled, curved = slope[:, kept] / chance[kept], curve[:, kept] / chance[kept]
+    # Thinning adds noise, which must not be taken for evidence.
+    trust = (slope**2).sum() / max((scaled**2).sum(), 1e-12)
+    return rows[kept], scaled * trust, curved * trust

@@ -1,0 +1,224 @@
+"""A learner that adds up terms for as long as the evidence for one exceeds its price.
+
+It makes several fits at once, one for each row of weights, which is how all the folds of a
+cross-fit cost little more than one. A person with no weight in a fit is only predicted by it.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.learning.columns import Codes, Column, Floats
+from butfor.learning.interactions import pairs, price, threes
+from butfor.learning.terms import (
+    PRECISIONS,
+    Curves,
+    Term,
+    evidence,
+    joint_terms,
+    plane,
+    single_terms,
+)
+
+MOST_SWEEPS = 8
+MOST_SEARCHES = 3
+MOST_NEWTON_STEPS = 8
+FEWEST_ROWS = 10
+SETTLED = 1.0
+"""A gain in log likelihood too small to take another step for."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    scores: Floats
+    """For each fit and person: log-odds for a yes or no, else the predicted amount."""
+    credit: Counter[str]
+    """The log likelihood gained by each column."""
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Keeps sums of products in one order, so results do not depend on the number of cores."""
+    from threadpoolctl import threadpool_limits
+
+    limit: AbstractContextManager[Any] = threadpool_limits(1, user_api="blas")
+    return limit
+
+
+def learn(
+    columns: Sequence[Column], target: NDArray[Any], weights: Floats, start: Fit | None = None
+) -> Fit:
+    """Predict ``target``, booleans or amounts, from the columns, going on from ``start``.
+
+    >>> xor = np.tile([[0.0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], (50, 1)).T
+    >>> columns = [Column.of_numbers("a", xor[0]), Column.of_numbers("b", xor[1])]
+    >>> (learn(columns, xor[2] == 1, np.ones((1, 200))).scores[0, :4] > 0).tolist()
+    [False, True, True, False]
+    """
+    learner = _Learner(target, weights, start)
+    columns = [column for column in columns if column.ranks.any()]
+    if len(learner.rows) >= FEWEST_ROWS and np.ptp(learner.target) > 0:
+        if (lines := plane(columns)) is not None:
+            learner.offer([lines], price(1))
+        singles = [term for column in columns for term in single_terms(column)]
+        learner.offer(singles, price(len(singles)))
+        learner.sweep()
+        _add_interactions(learner, columns)
+    return Fit(learner.everyone, learner.credit)
+
+
+def _add_interactions(learner: "_Learner", columns: list[Column]) -> None:
+    given = {column.name for column in columns if not column.derived}
+    columns = [column for column in columns if not column.derived or column.name not in given]
+    seen = set()
+    for search in range(MOST_SEARCHES):
+        slope, curve, _ = learner.slopes(learner.scores, learner.weights)
+        found = list(pairs(columns, learner.rows, slope, curve))
+        if search == 0:
+            found += threes(columns, learner.rows, slope, curve)
+        for table, cost in found:
+            if (table.columns, table.size) not in seen:
+                seen.add((table.columns, table.size))
+                learner.offer(joint_terms(table, columns), cost, if_worth_it=True)
+        if not found or not learner.sweep():
+            return
+
+
+class _Learner:
+    def __init__(self, target: NDArray[Any], weights: Floats, start: Fit | None) -> None:
+        self.yes_or_no = target.dtype == bool
+        self.rows: Codes = np.flatnonzero(weights.any(axis=0))
+        self.target = target[self.rows].astype(np.float64)
+        weights = weights.take(self.rows, axis=1)
+        # Uneven weights hold less information: scale them to add up to the effective size.
+        self.weights = weights * _ratio(weights.sum(axis=1), (weights**2).sum(axis=1))
+        if start is not None:
+            self.everyone = start.scores.copy()
+        else:
+            total, size = self.weights @ self.target, self.weights.sum(axis=1)
+            level = (
+                np.log(_ratio(total + 0.5, size - total + 0.5))
+                if self.yes_or_no
+                else _ratio(total, size)
+            )
+            self.everyone = np.repeat(level, len(target), axis=1)
+        self.scores = self.everyone.take(self.rows, axis=1)
+        self.credit: Counter[str] = Counter()
+        self.offers: list[tuple[Term, Term, float]] = []
+
+    def slopes(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each person's slope and curvature of the log likelihood, and each fit's unit of score."""
+        if self.yes_or_no:
+            chance = 1 / (1 + np.exp(-scores.clip(-30, 30)))
+            slope, curve = weights * (self.target - chance), weights * chance * (1 - chance)
+            return slope, curve, np.ones((len(scores), 1))
+        errors = self.target - scores
+        spread = np.sqrt(_ratio((weights * errors**2).sum(axis=1), weights.sum(axis=1)))
+        unit = np.maximum(spread, self.target.std() / 100)
+        return weights * errors / unit, weights, unit
+
+    def offer(self, terms: Iterable[Term], cost: float, if_worth_it: bool = False) -> None:
+        """Put terms among those that a sweep chooses from."""
+        everyone = len(self.rows) == self.everyone.shape[1]
+        offers = [(term, term if everyone else term.take(self.rows), cost) for term in terms]
+        if if_worth_it:
+            surplus = self._surplus(offers)
+            offers = [offer for offer, over in zip(offers, surplus, strict=True) if over > 0]
+        self.offers += offers
+
+    def sweep(self) -> bool:
+        """Add terms until none is worth its price. Says whether any was."""
+        for sweeps in range(MOST_SWEEPS):
+            surplus = self._surplus(self.offers)
+            added = set()
+            for index in np.argsort(-surplus, kind="stable")[: (surplus > 0).sum()]:
+                term, trained, cost = self.offers[index]
+                if term.columns not in added and self._add(term, trained, cost):
+                    added.add(term.columns)
+            if not added:
+                return sweeps > 0
+        return True
+
+    def _surplus(self, offers: list[tuple[Term, Term, float]]) -> Floats:
+        """By how much the evidence for each term exceeds its price, in the fit that likes it most."""
+        if not offers:
+            return np.empty(0)
+        slope, curve, _ = self.slopes(self.scores, self.weights)
+        slopes, curves = zip(*(term.totals(slope, curve) for _, term, _ in offers), strict=True)
+        sizes = np.array([term.size for _, term, _ in offers])
+        strength = evidence(np.hstack(slopes), np.hstack(curves), np.cumsum(sizes) - sizes)
+        surplus: Floats = strength.max(axis=(0, 1)) - [cost for _, _, cost in offers]
+        return surplus
+
+    def _add(self, term: Term, trained: Term, cost: float) -> bool:
+        """Fit the term, in those fits whose own people give enough evidence for it."""
+        slope, curve, unit = self.slopes(self.scores, self.weights)
+        slopes, curves = trained.totals(slope, curve)
+        strength = evidence(slopes, curves)[:, :, 0]
+        fits = np.flatnonzero(strength.max(axis=0) > cost)
+        if not len(fits):
+            return False
+        precision = PRECISIONS[strength.argmax(axis=0)[fits], None]
+        start = np.zeros((len(fits), term.size))
+        found = trained.newton(slope[fits], curve[fits], precision, start) * unit[fits]
+        gain = float(strength.max(axis=0)[fits].sum())
+        if self.yes_or_no:
+            found, gain = self._settle(trained, fits, precision, found)
+            gain -= np.log1p(curves[fits] / precision).sum() / 2
+        self.everyone[fits] += term.scores(found)
+        self._recentre()
+        self._give_credit(term, max(gain, 0), slopes[fits], found)
+        return True
+
+    def _settle(
+        self, term: Term, fits: Codes, precision: Floats, step: Floats
+    ) -> tuple[Floats, float]:
+        """Newton's method from a first step, halving any that overshoots. Also gives the gain."""
+        scores, weights, against = self.scores[fits], self.weights[fits], 1 - 2 * self.target
+
+        def loss(moved: Floats, coefficients: Floats) -> Floats:
+            each = np.log1p(np.exp((against * moved).clip(max=500)))
+            penalty = (precision * coefficients**2).sum(axis=1) / 2
+            total: Floats = (weights * each).sum(axis=1) + penalty
+            return total
+
+        at = np.zeros_like(step)
+        first = best = loss(scores, at)
+        for _ in range(MOST_NEWTON_STEPS):
+            moved = scores + term.scores(at + step)
+            gain = best - loss(moved, at + step)
+            better = gain > -1e-6
+            at[better] += step[better]
+            best = best - gain * better
+            if better.all() and gain.max() < SETTLED:
+                break
+            slope, curve, _ = self.slopes(moved, weights)
+            step = np.where(better[:, None], term.newton(slope, curve, precision, at), step / 4)
+        return at, float((first - best).sum())
+
+    def _recentre(self) -> None:
+        """Put the overall level right, so that no term gains evidence by doing so."""
+        self.scores = self.everyone.take(self.rows, axis=1)
+        slope, curve, unit = self.slopes(self.scores, self.weights)
+        shift = unit * _ratio(slope.sum(axis=1), curve.sum(axis=1) + 1).clip(-1, 1)
+        self.scores += shift
+        self.everyone += shift
+
+    def _give_credit(self, term: Term, gain: float, slopes: Floats, found: Floats) -> None:
+        parts = np.ones(len(term.columns))
+        if isinstance(term, Curves) and term.mixing is not None:
+            # Pratt's measure: a column's coefficient times the slope along that column.
+            along = slopes @ np.linalg.pinv(term.mixing).T
+            parts = np.abs((found @ term.mixing * along).sum(axis=0))
+        for column, part in zip(term.columns, parts / (parts.sum() or 1), strict=True):
+            self.credit[column.name] += gain * part  # type: ignore[assignment]
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    """A column of quotients, with 0 for a fit that has nobody in it."""
+    quotients: Floats = top / np.where(bottom > 0, bottom, np.inf)
+    return quotients[:, None]

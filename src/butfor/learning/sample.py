@@ -1,0 +1,149 @@
+"""The people that a learner is fitted on, their weights and their folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.errors import DataError
+from butfor.learning.columns import Codes, Column, Floats, encode
+from butfor.population import Population
+from butfor.stats import Estimate, uniform_noise
+from butfor.stats.rate import REPLICATE_FACTOR
+from butfor.tables import Batch
+
+FOLDS = 5
+FEWEST_ORIGINALS = 100
+
+
+@dataclass(frozen=True)
+class Sample:
+    frame: pd.DataFrame
+    """One row for each person."""
+    columns: dict[str, Column]
+    groups: dict[str, Codes]
+    """For each sensitive attribute, each person's group."""
+    weights: Floats
+    replicates: Floats
+    """A row for each replicate weight, if there are any."""
+    folds: Codes
+    rows_used: int
+    notes: tuple[str, ...]
+    """Sentences on how these people differ from the rows of the data."""
+
+    def training(self, among: NDArray[np.bool_] | bool = True) -> Floats:
+        """For each fold, the weights of the people outside it."""
+        weights: Floats = self.weights * among * (self.folds != np.arange(FOLDS)[:, None])
+        return weights
+
+    def held_out(self, values: Floats) -> Floats:
+        """Of each person's values, one from each fit, that from the fit which never saw them."""
+        return values[self.folds, np.arange(len(self.folds))]
+
+    def error(self, influence: Floats) -> float:
+        """The standard error of a weighted total whose parts add up to 0."""
+        variance = np.sum((self.weights * influence) ** 2)
+        if len(self.replicates):
+            spread = REPLICATE_FACTOR * np.mean((self.replicates @ influence) ** 2)
+            variance = max(variance, spread)
+        return float(np.sqrt(variance))
+
+    def estimate(self, value: float, influence: Floats, tail: float) -> Estimate:
+        """A normal interval, of which each end is wrong with probability ``tail``."""
+        from scipy.special import ndtri
+
+        margin = -float(ndtri(tail)) * self.error(influence)
+        return Estimate(float(value), float(value - margin), float(value + margin))
+
+
+def draw_sample(population: Population, names: Sequence[str], most: int, seed: int) -> Sample:
+    """At most ``most`` people, with these columns encoded."""
+    table, spec = population.table, population.spec
+    assert table is not None
+    frame = table.sample(most, seed)
+    rows_used, notes = len(frame), []
+    if rows_used < table.rows:
+        notes.append(
+            f"The estimates and their intervals rest on a seeded sample of {rows_used:,} of the "
+            f"{table.rows:,} rows."
+        )
+    layers = population.weights.layers(frame)
+    if layers is None:
+        layers = np.ones((3, len(frame)))
+    weights = np.delete(layers, [0, 2], axis=0)
+    if not weights[0].any():
+        raise DataError("Every row has a weight or frequency of 0, so there is nobody to test.")
+    if spec.frequency is not None and rows_used == table.rows:
+        rows = _one_row_each(layers[0].astype(np.int64), most, seed)
+        frame, weights = frame.take(rows), weights[:, rows] / layers[0, rows]
+        if len(rows) < layers[0].sum():
+            notes.append(f"The estimates rest on a seeded sample of {len(rows):,} people.")
+    columns = encode(frame, names, spec)
+    groups = _groups(population, frame)
+    if spec.frequency is None and (person := _originals(frame, columns, groups)) is not None:
+        first = np.unique(person, return_index=True)[1]
+        notes.append(
+            f"{len(frame) - len(first):,} rows repeat another row too exactly for chance, and are "
+            "taken to be the same person again. If they are other people, declare a frequency."
+        )
+        frame, weights = frame.take(first), np.array([np.bincount(person, w) for w in weights])
+        columns, groups = encode(frame, names, spec), _groups(population, frame)
+    # Dealing each group out in turn gives every fold its share of a rare one.
+    order = np.lexsort([uniform_noise(seed, "folds", np.arange(len(frame))), *groups.values()])
+    weights = weights / weights[0].mean()
+    return Sample(
+        frame.reset_index(drop=True),
+        {column.name: column for column in columns},
+        groups,
+        weights[0],
+        weights[1:],
+        np.argsort(order) % FOLDS,
+        rows_used,
+        tuple(notes),
+    )
+
+
+def _groups(population: Population, frame: pd.DataFrame) -> dict[str, Codes]:
+    batch = Batch(frame.reset_index(drop=True))
+    return {each.name: each.grouping.codes(batch) for each in population.attributes}
+
+
+def _one_row_each(people: NDArray[np.int64], most: int, seed: int) -> Codes:
+    """The row of each of at most ``most`` people, where a row stands for several."""
+    total = int(people.sum())
+    drawn = np.sort(np.random.default_rng(abs(seed)).choice(total, min(most, total), replace=False))
+    return np.searchsorted(np.cumsum(people), drawn, side="right")
+
+
+def _originals(
+    frame: pd.DataFrame, columns: list[Column], groups: dict[str, Codes]
+) -> Codes | None:
+    """A number for each person, if the data repeats people. A copy in another fold is not held out.
+
+    Rows also agree by chance, where columns have few values. Those are different people, and they
+    give themselves away: some agree in every column and yet are in different groups.
+    """
+    if not columns:
+        return None
+    alike = _patterns([column.ranks for column in columns])
+    person = _patterns([alike, *groups.values()])
+    people, patterns = person.max() + 1, alike.max() + 1
+    if (
+        not FEWEST_ORIGINALS <= people < len(frame)
+        or people - patterns > (len(frame) - people) / 50
+    ):
+        return None
+    first = np.unique(person, return_index=True)[1]
+    ranks = [column.ranks[first] for column in columns]
+    log_chance = sum(np.log(np.bincount(rank)[rank] / people) for rank in ranks)
+    return person if np.median(log_chance) + np.log(people) < np.log(0.05) else None
+
+
+def _patterns(parts: list[Any]) -> Codes:
+    patterns: Codes = parts[0]
+    for part in parts:
+        patterns = pd.factorize(patterns * (part.max() + 1) + part)[0]
+    return patterns

@@ -1,0 +1,178 @@
+"""The pieces that a prediction is added up from, and the evidence for each.
+
+A term has a few coefficients: one for each cell of a table, or for each curve of a basis. With a
+normal prior on them, the slope and curvature of the loss give the term's Bayes factor in closed
+form. That one number decides whether a term is used and how far it is shrunk, so nothing is tuned
+and no rows are spent on tuning.
+
+Arrays have a row for each fit, and a column for each person or coefficient.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from butfor.learning.columns import Codes, Column, Floats
+
+PRECISIONS = np.array([1.0, 6.0, 36.0, 216.0, 1296.0])
+"""The priors tried, from the widest."""
+FARTHEST = 6.0
+"""Standard deviations at which a straight line levels off, so that outliers do no harm."""
+MOST_TABLE_STEP = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A coefficient for each cell of a table."""
+
+    columns: tuple[Column, ...]
+    cells: Codes
+    size: int
+
+    @staticmethod
+    def of(columns: tuple[Column, ...], *parts: Codes) -> "Cells":
+        """The table that crosses these partitions."""
+        cells = parts[0]
+        for part in parts[1:]:
+            cells = cells * (part.max() + 1) + part
+            if cells.max() > len(cells):
+                cells = np.unique(cells, return_inverse=True)[1]
+        return Cells(columns, cells, int(cells.max()) + 1)
+
+    def take(self, rows: Codes) -> "Cells":
+        return replace(self, cells=self.cells[rows])
+
+    def totals(self, slope: Floats, curve: Floats) -> tuple[Floats, Floats]:
+        slopes, curves = (
+            np.array([np.bincount(self.cells, row, self.size) for row in values])
+            for values in (slope, curve)
+        )
+        return slopes, curves
+
+    def newton(self, slope: Floats, curve: Floats, precision: Floats, at: Floats) -> Floats:
+        slopes, curves = self.totals(slope, curve)
+        step: Floats = (slopes - precision * at) / (curves + precision)
+        return step.clip(-MOST_TABLE_STEP, MOST_TABLE_STEP)
+
+    def scores(self, coefficients: Floats) -> Floats:
+        return coefficients.take(self.cells, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """A coefficient for each row of a basis."""
+
+    columns: tuple[Column, ...]
+    basis: Floats
+    mixing: Floats | None = None
+    """For the plane through all columns: how the basis is made from them."""
+
+    @property
+    def size(self) -> int:
+        return len(self.basis)
+
+    def take(self, rows: Codes) -> "Curves":
+        return replace(self, basis=self.basis.take(rows, axis=1))
+
+    def totals(self, slope: Floats, curve: Floats) -> tuple[Floats, Floats]:
+        return slope @ self.basis.T, curve @ self._squares.T
+
+    def newton(self, slope: Floats, curve: Floats, precision: Floats, at: Floats) -> Floats:
+        hessians = np.array([(self.basis * row) @ self.basis.T for row in curve])
+        hessians += precision[:, :, None] * np.eye(self.size)
+        slopes = slope @ self.basis.T - precision * at
+        return np.linalg.solve(hessians, slopes[:, :, None])[:, :, 0].astype(np.float64)
+
+    def scores(self, coefficients: Floats) -> Floats:
+        return coefficients @ self.basis
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self.basis**2
+
+
+Term = Cells | Curves
+
+
+def evidence(slopes: Floats, curves: Floats, starts: Any = (0,)) -> Floats:
+    """Log Bayes factors, by precision, fit and term. Terms' coefficients begin at ``starts``."""
+    precision = PRECISIONS[:, None, None]
+    each = slopes**2 / (curves + precision) - np.log1p(curves / precision)
+    return np.add.reduceat(each, starts, axis=-1) / 2
+
+
+def table_totals(cells: Codes, sizes: Codes, slope: Floats, curve: Floats) -> tuple[Floats, Floats]:
+    """``totals`` for many tables side by side. ``cells`` has a row for each person."""
+    from scipy.sparse import csc_array
+
+    people, tables = cells.shape
+    places = (cells + (np.cumsum(sizes) - sizes)).ravel()
+    members = csc_array(
+        (np.ones(cells.size), places, np.arange(people + 1) * tables), (sizes.sum(), people)
+    )
+    totals = np.ascontiguousarray((members @ np.concatenate([slope, curve]).T).T)
+    return totals[: len(slope)], totals[len(slope) :]
+
+
+def plane(columns: Sequence[Column]) -> Curves | None:
+    """Straight lines in all quantities at once.
+
+    The basis is whitened, so a small difference between two columns that nearly agree is as easy
+    to find as either column.
+    """
+    quantities = tuple(column for column in columns if column.numbers is not None)
+    if not quantities:
+        return None
+    values = np.array([column.standard for column in quantities])
+    variances, directions = np.linalg.eigh(values @ values.T / values.shape[1])
+    kept = variances > 1e-10
+    mixing = (directions[:, kept] / np.sqrt(variances[kept])).T
+    basis = (mixing @ values).clip(-FARTHEST, FARTHEST)
+    return Curves(quantities, basis, mixing) if kept.any() else None
+
+
+def single_terms(column: Column) -> Iterator[Term]:
+    alone, values = (column,), len(column.distinct)
+    if column.levels.any():
+        yield Cells.of(alone, column.levels)
+    if column.counts[-1] and values > 1:
+        yield Cells.of(alone, column.missing.astype(np.intp))
+    yield from (Cells.of(alone, column.bins(count)) for count in (2, 8, 64) if values > count)
+    if column.numbers is not None and values > 2:
+        yield Curves(alone, column.standard.clip(-FARTHEST, FARTHEST)[None])
+        yield from (Curves(alone, column.waves[:count]) for count in (4, 12) if values > count)
+        if values > 64:
+            yield Cells.of(alone, column.tails)
+
+
+def coarse_views(column: Column) -> list[Codes]:
+    """The partitions of a column that are crossed with others in the search for interactions."""
+    views = [column.bins(4)]
+    mostly_repeats = (column.counts == 1).sum() < len(column.ranks) / 10
+    if len(column.distinct) > 4 and mostly_repeats:
+        views.append(column.levels)
+    return views
+
+
+def joint_terms(found: Cells, others: Sequence[Column]) -> Iterator[Term]:
+    """Other shapes for an interaction that was found, and its crossings with a further column."""
+    yield found
+    columns = found.columns
+    most = max(len(column.distinct) for column in columns)
+    for count in (2, 4, 8, 16, 32):
+        if count < 2 * most and count ** len(columns) < len(found.cells):
+            yield Cells.of(columns, *(column.bins(count) for column in columns))
+    for first, second in combinations(columns, 2):
+        if first.numbers is not None and second.numbers is not None and most > 2:
+            product = (first.standard * second.standard).clip(-2 * FARTHEST, 2 * FARTHEST)
+            yield Curves((first, second), product[None])
+            surface = first.waves[:3, None] * second.waves[None, :3]
+            yield Curves((first, second), surface.reshape(9, -1))
+    if found.size <= 64:
+        for other in others:
+            if other not in columns:
+                yield Cells.of((*columns, other), found.cells, other.bins(4))

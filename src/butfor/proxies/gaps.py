@@ -1,0 +1,41 @@
+"""The gap in outcomes between groups that is left after adjusting for the allowed variables.
+
+Take from each person's outcome, and from their group, what the allowed variables predict, and
+regress the one remainder on the other (Robinson's partially linear model). People count as far as
+others like them exist in the other group, so nothing is extrapolated.
+"""
+
+import numpy as np
+
+from butfor.learning import Sample
+from butfor.learning.columns import Codes, Floats
+from butfor.proxies.leakage import UNDEFINED, Leak
+from butfor.stats import Estimate
+
+FEWEST_COMPARABLE = 5
+
+
+def gap_between(
+    sample: Sample,
+    leak: Leak,
+    groups: Codes,
+    pair: tuple[int, int],
+    outcome: Floats,
+    expected: Floats,
+    tail: float,
+) -> tuple[float, Estimate]:
+    """The first group's mean outcome less the second's, before and after adjusting."""
+    member, reference = (groups == group for group in pair)
+    one, other = (
+        np.average(outcome, weights=sample.weights * each) for each in (member, reference)
+    )
+    chance, chance_of_reference = (leak.chances[group][0] for group in pair)
+    surprise = (member | reference) * (member - chance / (chance + chance_of_reference))
+    overlap = sample.weights @ surprise**2
+    if (surprise**2).sum() < FEWEST_COMPARABLE:
+        return float(one - other), UNDEFINED
+    remainder = outcome - expected
+    remainder -= np.average(remainder, weights=sample.weights * (member | reference))
+    gap = sample.weights @ (surprise * remainder) / overlap
+    influence = surprise * (remainder - gap * surprise) / overlap
+    return float(one - other), sample.estimate(gap, influence, tail)

@@ -1,0 +1,200 @@
+"""Run the proxy test."""
+
+from collections.abc import Iterator
+from typing import Any, Unpack
+
+import numpy as np
+
+from butfor.learning import Column, Sample, draw_sample, learn, one_thread
+from butfor.learning.columns import Floats
+from butfor.perturb import Audit, Running, prepare
+from butfor.population import Attribute
+from butfor.proxies.gaps import gap_between
+from butfor.proxies.leakage import (
+    UNDEFINED,
+    Inputs,
+    attribute_leakage,
+    group_leakage,
+    learn_groups,
+)
+from butfor.proxies.result import Proxies
+from butfor.record.proxies import (
+    ProxiesRecord,
+    ProxyAttributeRecord,
+    ProxyGroupRecord,
+    ProxyInputRecord,
+)
+from butfor.spec import Spec
+from butfor.stats import Estimate
+
+MOST_ROWS = 50_000
+MOST_CELLS = 1_000_000
+FEWEST_SAMPLED = 10_000
+SMALLEST_SHARE_NAMED = 0.02
+WELL_PREDICTED = 0.25
+
+
+def proxy_test(
+    model: Any,
+    data: Any,
+    spec: Spec,
+    *,
+    seed: int = 0,
+    sample: int | None = None,
+    **running: Unpack[Running],
+) -> Proxies:
+    """How much the model's other inputs, taken together, reveal about each sensitive attribute.
+
+    The other inputs are those that are neither sensitive nor allowed. Without a model they are
+    taken from ``spec.inputs``. ``sample`` is the most rows to use: by default 50,000, and fewer
+    where there are over 20 columns.
+
+    >>> import numpy as np, pandas as pd, butfor
+    >>> a, b, noise = np.random.default_rng(0).integers(2, size=(3, 1000))
+    >>> data = pd.DataFrame({"sex": a ^ b, "a": a, "b": b, "noise": noise})
+    >>> spec = butfor.Spec(sensitive="sex", inputs=["a", "b", "noise"])
+    >>> proxies = butfor.proxy_test(lambda rows: rows["a"], data, spec)
+    >>> proxies.leakage["sex"].low > 0.9, sorted(proxies.inputs["input"])
+    (True, ['a', 'b'])
+    """
+    return measure_proxies(prepare(model, data, spec, seed=seed, **running), sample)
+
+
+def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
+    spec, rows = audit.spec, audit.table.rows
+    others = audit.other_inputs if audit.has_model else _declared_others(spec)
+    names = [*spec.allowed, *others]
+    if most_rows is None:
+        most_rows = min(MOST_ROWS, max(FEWEST_SAMPLED, MOST_CELLS // max(len(names), 1)))
+    sample = draw_sample(audit.population, names, most_rows, audit.seed)
+    outputs = audit.decider(sample.frame)
+    outcome = outputs.decision.astype(np.float64) if outputs.favored is None else outputs.favored
+    with one_thread():
+        allowed = [sample.columns[name] for name in spec.allowed]
+        expected = _expected(sample, allowed, outcome)
+        inputs = _with_stand_ins(sample, allowed, [sample.columns[name] for name in others])
+        attributes = tuple(
+            _measure(audit, sample, inputs, attribute, outcome.astype(np.float64), expected)
+            for attribute in audit.attributes
+        )
+    return Proxies(
+        ProxiesRecord(
+            other_inputs=others,
+            rows=rows,
+            rows_used=sample.rows_used,
+            confidence=spec.confidence,
+            attributes=attributes,
+            assumptions=(*sample.notes, *(_assumptions(audit, sample) if others else ())),
+        )
+    )
+
+
+def _declared_others(spec: Spec) -> tuple[str, ...]:
+    declared = {*spec.sensitive_columns, *spec.allowed}
+    return tuple(name for name in spec.inputs or () if name not in declared)
+
+
+def _expected(sample: Sample, allowed: list[Column], target: Any, among: Any = True) -> Floats:
+    """What the allowed variables predict for each person, from other people alone."""
+    scores = sample.held_out(learn(allowed, target, sample.training(among)).scores)
+    return (1 + np.tanh(scores / 2)) / 2 if target.dtype == bool else scores
+
+
+def _with_stand_ins(sample: Sample, allowed: list[Column], others: list[Column]) -> Inputs:
+    """Split each other input into what the allowed variables predict of it, and the rest.
+
+    An input that only restates them, as a ratio of two or a postcode's mean income does, would
+    look informative by sparing the learner some work; with the prediction at hand it cannot. And a
+    small shift by group, lost in the input as a whole, stands out in the rest.
+    """
+    stand_ins, rests = [], []
+    for column in others if allowed else ():
+        if column.numbers is None:
+            continue
+        known = np.isfinite(column.numbers)
+        predicted = _expected(sample, allowed, column.standard, known)
+        rest = np.where(known, column.standard - predicted, np.nan)
+        if np.nansum(rest**2) < (1 - WELL_PREDICTED) * np.sum(column.standard**2):
+            stand_ins.append(Column.of_numbers("", predicted))
+            rests.append(Column.of_numbers(column.name, rest))
+    return Inputs([*allowed, *stand_ins], [*others, *rests])
+
+
+def _measure(
+    audit: Audit,
+    sample: Sample,
+    inputs: Inputs,
+    attribute: Attribute,
+    outcome: Floats,
+    expected: Floats,
+) -> ProxyAttributeRecord:
+    spec, grouping = audit.spec, attribute.grouping
+    groups = sample.groups[attribute.name]
+    people = np.bincount(groups[sample.weights > 0], minlength=len(grouping.labels))[:-1]
+    present = np.flatnonzero(people).tolist()
+    about = {"attribute": attribute.name, "people": int(people.sum())}
+    if len(present) < 2:
+        nothing = {"inputs": (), "too_varied": (), "reference": None, "groups": ()}
+        return ProxyAttributeRecord.model_validate(
+            about | nothing | {"leakage": UNDEFINED, "explained_by_allowed": None}
+        )
+    by_size = sorted(present, key=lambda group: -people[group])
+    tail = (1 - spec.confidence) / 2
+    shared_tail = tail / len(audit.attributes)
+    leak = learn_groups(sample, inputs, groups, present if grouping.edges else by_size, shared_tail)
+    leakage, explained, too_varied = attribute_leakage(sample, leak, groups, shared_tail)
+    reference = _reference(spec, attribute, by_size)
+    by_group = []
+    for group in present:
+        gap, adjusted = None, UNDEFINED
+        if group != reference:
+            gap, adjusted = gap_between(
+                sample, leak, groups, (group, reference), outcome, expected, tail
+            )
+        revealed = group_leakage(sample, leak, groups, group, shared_tail / len(present))
+        row = {"group": grouping.labels[group], "people": people[group], "leakage": revealed}
+        by_group.append(
+            ProxyGroupRecord.model_validate(row | {"gap": gap, "adjusted_gap": adjusted})
+        )
+    found = any(each.low for each in (leakage, *(group.leakage for group in by_group)))
+    return ProxyAttributeRecord.model_validate(
+        about
+        | {
+            "leakage": leakage if inputs.others else Estimate(0.0, 0.0, 0.0),
+            "explained_by_allowed": explained,
+            "inputs": _responsible(leak.credit, inputs) if found else (),
+            "too_varied": too_varied,
+            "reference": grouping.labels[reference],
+            "groups": by_group,
+        }
+    )
+
+
+def _reference(spec: Spec, attribute: Attribute, by_size: list[int]) -> int:
+    """The declared reference group, or else the largest, against which gaps are most precise."""
+    grouping, wanted = attribute.grouping, spec.reference.get(attribute.name)
+    named = (g for g in by_size if wanted in (grouping.values[g], grouping.labels[g]))
+    return next(named, by_size[0])
+
+
+def _responsible(credit: dict[str, Any], inputs: Inputs) -> list[ProxyInputRecord]:
+    gains = {column.name: credit[column.name] for column in inputs.others}
+    total = sum(gains.values())
+    return [
+        ProxyInputRecord(input=name, share=gain / total)
+        for name, gain in sorted(gains.items(), key=lambda item: -item[1])
+        if gain > min(SMALLEST_SHARE_NAMED, 1 / len(gains)) * total
+    ]
+
+
+def _assumptions(audit: Audit, sample: Sample) -> Iterator[str]:
+    yield (
+        "Leakage is estimated by a learner that tries each input, all of them in a weighted sum, "
+        "every pair and some larger sets. A more intricate code for an attribute could be missed."
+    )
+    for attribute in audit.attributes:
+        labels = attribute.grouping.labels
+        if attribute.grouping.edges:
+            yield f"Leakage about {attribute.name} is about its bands: {'; '.join(labels[:-1])}."
+        if unknown := int((sample.groups[attribute.name] == len(labels) - 1).sum()):
+            yield f"{unknown:,} people whose {attribute.name} is unknown are left out of its leakage."
