@@ -1,15 +1,40 @@
 """Whatever the user calls data, as a Table."""
 
-from os import PathLike
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
-from butfor.errors import DataError
+from butfor.errors import DataError, SpecError, listed
 from butfor.spec import Spec
+from butfor.tables.chunk import Chunk, Part
+from butfor.tables.delimited import delimited_part
 from butfor.tables.expected import Expected
+from butfor.tables.files import find_files
+from butfor.tables.parallel import Cluster
+from butfor.tables.plan import plan_for
+from butfor.tables.streaming import Reader, StreamedTable
+from butfor.tables.survey import Survey, survey_chunks, survey_part
 from butfor.tables.table import BATCH_ROWS, FrameTable, Progress, Table
+from butfor.tables.typed import (
+    InMemory,
+    JsonLines,
+    arrow_chunk,
+    dask_part,
+    parquet_parts,
+    with_text_names,
+)
+from butfor.tables.wanted import Wanted, wanted_by
+from butfor.tables.workbook import sheet_part
+
+MOST_HELD_BYTES = 128 * 2**20
+BATCH_CELLS = 2**22
+PART_ROWS = 2**18
 
 
 def open_table(
@@ -22,12 +47,142 @@ def open_table(
     workers: int | None = None,
     expected: Expected | None = None,
 ) -> Table:
+    """A pandas, polars, Arrow or Dask frame, or the path of a file, folder or glob, as a Table.
+
+    A pandas frame keeps its dtypes; the rest get those in ``expected``. Batches are folded by
+    ``workers`` processes, or by the Dask cluster at the address ``scheduler``.
+
+    >>> table = open_table(pd.DataFrame({"sex": ["F", "M", "F"]}), batch_size=2)
+    >>> table.fold(lambda batch: [len(batch.frame)], "Counting")
+    [2, 1]
+    """
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | PathLike):
-        data = pd.read_parquet(data) if Path(data).suffix == ".parquet" else pd.read_csv(data)
-    if not isinstance(data, pd.DataFrame):
-        raise DataError(f"data must be a DataFrame or a file's path, not {type(data).__name__}.")
-    if data.empty:
+    for option, count in (("batch_size", batch_size), ("workers", workers)):
+        if count is not None and count < 1:
+            raise SpecError(f"{option} must be at least 1, but is {count}.")
+    wanted, source, workers = wanted_by(spec, expected), None, workers or 1
+    cluster = None if scheduler is None else Cluster(scheduler)
+    table: Table
+    if isinstance(data, pd.DataFrame) and cluster is None:
+        table = _held(with_text_names(data), batch_size, workers, progress)
+    else:
+        parts: Sequence[Part]
+        part_rows = batch_size or PART_ROWS
+        if isinstance(data, str | os.PathLike):
+            path = Path(data).expanduser()
+            parts, source = _file_parts(path, wanted, part_rows), path.resolve().name
+        elif isinstance(data, pd.DataFrame):
+            parts, wanted = _cut(Chunk(with_text_names(data)), part_rows), wanted_by(None, None)
+        elif hasattr(data, "to_delayed") and hasattr(data, "columns"):
+            parts, wanted, cluster = _dask_parts(data), wanted_by(None, None), Cluster(scheduler)
+        else:
+            parts = _cut(arrow_chunk(_as_arrow(data), wanted), part_rows)
+        table = _read(parts, wanted, batch_size, workers, progress, cluster)
+    table.source, table.workers = source, workers
+    return table
+
+
+def _file_parts(path: Path, wanted: Wanted, rows: int) -> list[Part]:
+    parts: list[Part] = []
+    for file in find_files(path):
+        if file.format == "parquet":
+            folders = () if path.is_file() else _folders_under(path, file.path)
+            parts.extend(parquet_parts(file, folders, wanted, rows))
+        else:
+            opener = {"text": delimited_part, "workbook": sheet_part, "json": JsonLines}
+            parts.append(opener[file.format](file, wanted))
+    return parts
+
+
+def _folders_under(given: Path, file: Path) -> list[str]:
+    return [folder for folder in file.parent.parts if folder not in given.absolute().parts]
+
+
+def _dask_parts(frame: Any) -> list[Part]:
+    from dask import delayed
+
+    return [delayed(dask_part)(partition) for partition in frame.to_delayed()]
+
+
+def _as_arrow(data: Any) -> pa.Table:
+    data = data.collect() if hasattr(data, "collect_schema") and hasattr(data, "collect") else data
+    if not hasattr(data, "__arrow_c_stream__") or len(getattr(data, "shape", "xy")) != 2:
+        raise DataError(
+            "data must be a pandas, polars, Arrow or Dask frame, or the path of a file, not "
+            f"{type(data).__name__}."
+        )
+    try:
+        return pa.table(data)
+    except pa.ArrowException as error:
+        raise DataError(f"Cannot read this {type(data).__name__} as a table: {error}") from None
+
+
+def _cut(chunk: Chunk, rows: int) -> list[Part]:
+    pieces = (chunk.frame.iloc[at : at + rows] for at in range(0, len(chunk.frame), rows))
+    return [InMemory(Chunk(piece.reset_index(drop=True), chunk.notes)) for piece in pieces]
+
+
+def _read(
+    parts: Sequence[Part],
+    wanted: Wanted,
+    batch_size: int | None,
+    workers: int,
+    progress: Progress | None,
+    cluster: Cluster | None,
+) -> Table:
+    """Survey every part. A table that turns out small is kept from that one reading."""
+    keeper = _Keeper()
+    if cluster is None:
+        surveys = [survey_chunks(keeper.watch(part), wanted) for part in parts]
+    else:
+        surveys = list(cluster.map(partial(survey_part, wanted), parts))
+    whole = _joined(surveys)
+    plan = plan_for(whole, wanted)
+    table: Table
+    if keeper.chunks:
+        frame = pd.concat([plan.frame(chunk) for chunk in keeper.chunks], ignore_index=True)
+        table = _held(frame, batch_size, workers, progress)
+    else:
+        fitting = min(BATCH_ROWS, ceil(BATCH_CELLS / len(whole.columns)))
+        reader = Reader(plan, batch_size or fitting)
+        table = StreamedTable(parts, [s.rows for s in surveys], reader, progress, cluster)
+    table.notes = plan.notes
+    return table
+
+
+class _Keeper:
+    """Holds on to chunks as they pass, until they are too much to hold."""
+
+    def __init__(self) -> None:
+        self.chunks: list[Chunk] = []
+        self.size = 0
+
+    def watch(self, part: Part) -> Iterator[Chunk]:
+        for chunk in part(None):
+            self.size += sum(max(raw.nbytes, 8 * len(raw)) for _, raw in chunk.frame.items())
+            self.chunks.append(chunk)
+            if self.size > MOST_HELD_BYTES:
+                self.chunks.clear()
+            yield chunk
+
+
+def _joined(surveys: list[Survey]) -> Survey:
+    filled = [survey for survey in surveys if survey.rows]
+    if not filled or not filled[0].columns:
         raise DataError("The data has no rows.")
-    return FrameTable(data, batch_size or BATCH_ROWS, progress)
+    for survey in filled:
+        if odd := sorted(survey.columns.keys() ^ filled[0].columns.keys()):
+            raise DataError(
+                f"Only some parts of the data have the columns {listed(odd)}. Every file of a "
+                "table needs the same columns."
+            )
+    return sum(filled, Survey())
+
+
+def _held(
+    frame: pd.DataFrame, batch_size: int | None, workers: int, progress: Progress | None
+) -> FrameTable:
+    if frame.empty:
+        raise DataError("The data has no rows.")
+    return FrameTable(frame, batch_size or min(BATCH_ROWS, ceil(len(frame) / workers)), progress)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from butfor.stats import uniform_noise
 from butfor.tables.digest import Blocks, blocks_of
+from butfor.tables.parallel import in_processes
 from butfor.tables.profile import Profile, profile_of
 
 BATCH_ROWS = 2**20
@@ -53,6 +54,7 @@ class Table(ABC):
     """The file's name, without its folders."""
     notes: tuple[str, ...] = ()
     """A sentence for each thing that was tidied or assumed in reading."""
+    workers: int = 1
 
     def __init__(self, schema: pd.DataFrame, rows: int, progress: Progress | None) -> None:
         self.schema, self.rows, self.progress = schema, rows, progress
@@ -61,31 +63,50 @@ class Table(ABC):
         self._digest: str | None = None
 
     @abstractmethod
-    def fold(self, work: Callable[[Batch], Tally], step: str) -> Tally:
+    def batches(self, columns: Sequence[str] | None) -> Iterator[Batch]:
+        """The batches in order, with at least these columns. Use ``fold``, which runs anywhere."""
+
+    def fold(
+        self, work: Callable[[Batch], Tally], step: str, columns: Sequence[str] | None = None
+    ) -> Tally:
         """Run ``work`` on every batch and add the results with ``+``, in row order.
 
         ``work`` may run in another process, so it must not hold the table. ``step`` names it for
-        the progress display.
+        the progress display. If it needs only some ``columns``, a file's others are not read.
         """
+        return self._added(self.tallies(work, columns, self.workers), step)
+
+    def scan(
+        self, work: Callable[[Batch], Tally], step: str, columns: Sequence[str] | None = None
+    ) -> Tally:
+        """``fold``, for work so light that sending it to other processes would cost more."""
+        return self._added(self.tallies(work, columns, workers=1), step)
+
+    def tallies(
+        self, work: Callable[[Batch], Tally], columns: Sequence[str] | None, workers: int
+    ) -> Iterator[tuple[Tally, int]]:
+        """Tallies in row order, each with the number of rows done so far."""
+        job, batches = partial(_tally_and_end, work), self.batches(columns)
+        return map(job, batches) if workers == 1 else in_processes(job, batches, workers)
 
     def profile(self, columns: Iterable[str]) -> dict[str, Profile]:
         """What these columns hold. Ask for all that you need at once: each call may be a pass."""
         columns = list(columns)
         if new := [column for column in dict.fromkeys(columns) if column not in self._profiles]:
-            profiles = self.fold(partial(_profiles, new), "Reading the data").by_column
+            profiles = self.scan(partial(_profiles, new), "Reading the data", new).by_column
             self._profiles.update(profiles)
         return {column: self._profiles[column] for column in columns}
 
     def digest(self) -> str:
         """A SHA-256 of the names, values and row order, the same in every format."""
         if self._digest is None:
-            blocks = self.fold(_blocks, "Digesting the data")
+            blocks = self.scan(_blocks, "Digesting the data")
             self._digest = blocks.hexdigest(list(self.schema.columns))
         return self._digest
 
     def take(self, positions: Sequence[int] | NDArray[np.integer]) -> pd.DataFrame:
         """These rows in the order given, indexed by position."""
-        pieces = self.fold(partial(_rows_at, np.unique(positions)), "Fetching rows")
+        pieces = self.scan(partial(_rows_at, np.unique(positions)), "Fetching rows")
         return pd.concat(pieces).loc[positions]
 
     def sample(self, size: int, seed: int) -> pd.DataFrame:
@@ -102,16 +123,12 @@ class Table(ABC):
             self._samples[size, seed] = larger[0].loc[positions] if larger else self.take(positions)
         return self._samples[size, seed]
 
-    def fold_here(
-        self, batches: Iterator[Batch], work: Callable[[Batch], Tally], step: str
-    ) -> Tally:
-        """``fold``, for tables whose batches are at hand in this process."""
+    def _added(self, tallies: Iterator[tuple[Tally, int]], step: str) -> Tally:
         total = None
         self.report(step, 0)
-        for batch in batches:
-            tally = work(batch)
+        for tally, rows_done in tallies:
             total = tally if total is None else total + tally
-            self.report(step, batch.start + len(batch.frame))
+            self.report(step, rows_done)
         assert total is not None, "a table has at least one row"
         return total
 
@@ -131,8 +148,8 @@ class FrameTable(Table):
             for start in range(0, len(frame), batch_size)
         ]
 
-    def fold(self, work: Callable[[Batch], Tally], step: str) -> Tally:
-        return self.fold_here(iter(self._batches), work, step)
+    def batches(self, columns: Sequence[str] | None) -> Iterator[Batch]:
+        return iter(self._batches)
 
     def take(self, positions: Sequence[int] | NDArray[np.integer]) -> pd.DataFrame:
         return self.frame.take(positions)
@@ -150,6 +167,10 @@ class _Profiles:
 
 def _profiles(columns: list[str], batch: Batch) -> _Profiles:
     return _Profiles({column: profile_of(*batch.factorised(column)) for column in columns})
+
+
+def _tally_and_end(work: Callable[[Batch], Tally], batch: Batch) -> tuple[Tally, int]:
+    return work(batch), batch.start + len(batch.frame)
 
 
 def _blocks(batch: Batch) -> Blocks:

@@ -1,0 +1,144 @@
+"""Bare text cells: which readings fit a column of them, and the numbers that they spell."""
+
+import re
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+GAPS = (
+    *("", "?", ".", "-", "--", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n"),
+    *("#n/a", "#null!", "#div/0!", "#value!"),
+)
+"""Spellings of a missing number. In a column of text they are text, all but the first."""
+MOST_KEPT_TEXTS = 2_000
+
+_WHOLE = r"(\d+|[1-9]\d{{0,2}}([{thousands}]\d{{2,3}})*[{thousands}]\d{{3}})"
+_NUMBER = rf"[+-]?(({_WHOLE}([{{mark}}]\d*)?|[{{mark}}]\d+)(e[+-]?\d+)?|inf|infinity)"
+READINGS = {
+    ".": _NUMBER.format(mark=".", thousands=","),
+    ",": _NUMBER.format(mark=",", thousands="."),
+    "whole.": "[+-]?" + _WHOLE.format(thousands=","),
+    "whole,": "[+-]?" + _WHOLE.format(thousands="."),
+    "boolean": "true|false",
+}
+"""Numbers with either decimal mark, whole numbers beside either mark, and truth values."""
+_PLAIN_WHOLE = r"0|-?[1-9]\d{0,17}"
+_CODE = r"0\d+|\d{19,}"
+_MEANT_AS_NUMBER = r"\(?[+-]?[$€£¥]? ?[.,]?\d[\d.,]*(e[+-]?\d+)?\)? ?[%$€£¥-]?"
+
+
+def looks_like_number(cell: str) -> bool:
+    return re.fullmatch(_MEANT_AS_NUMBER, cell, re.IGNORECASE) is not None
+
+
+def is_gap(cell: str) -> bool:
+    return cell.lower() in GAPS
+
+
+@dataclass(frozen=True)
+class Cells:
+    """What some cells of one column spell. Add two with ``+``."""
+
+    filled: int
+    """Cells that are no gap."""
+    numbers: int
+    """Cells that are meant as numbers, whether or not they can be read."""
+    gaps: frozenset[str]
+    misfits: dict[str, str]
+    """For each of the READINGS that does not fit, the first cell that rules it out."""
+    codes: bool = False
+    """Whether any cell, such as 02134, would not survive as a number."""
+    spaced: bool = False
+    texts: frozenset[str] | None = None
+    """The distinct cells, unless they are many or plain whole numbers."""
+
+    def __add__(self, other: "Cells") -> "Cells":
+        texts = None if self.texts is None or other.texts is None else self.texts | other.texts
+        return Cells(
+            self.filled + other.filled,
+            self.numbers + other.numbers,
+            self.gaps | other.gaps,
+            other.misfits | self.misfits,
+            self.codes or other.codes,
+            self.spaced or other.spaced,
+            texts if texts is not None and len(texts) <= MOST_KEPT_TEXTS else None,
+        )
+
+
+def survey_cells(cells: pa.ChunkedArray, missing: tuple[str, ...]) -> Cells:
+    typed, counts = pc.value_counts(cells).flatten()
+    texts = trimmed(typed, missing)
+    gap = _is_gap(texts)
+    gaps = frozenset(texts.filter(gap).fill_null("").to_pylist())
+    spaced = bool(pc.any(pc.not_equal(texts, typed)).as_py())
+    texts, counts = texts.filter(pc.invert(gap)), counts.filter(pc.invert(gap))
+    filled = pc.sum(counts, min_count=0).as_py()
+    if pc.all(_matches(texts, _PLAIN_WHOLE), min_count=0).as_py():
+        misfits = {"boolean": texts[0].as_py()} if filled else {}
+        return Cells(filled, filled, gaps, misfits, spaced=spaced, texts=frozenset())
+
+    bare = _undressed(texts)
+    fits = {reading: _matches(bare, pattern) for reading, pattern in READINGS.items()}
+    firsts = {reading: pc.index(fit, False).as_py() for reading, fit in fits.items()}
+    misfits = {reading: texts[at].as_py() for reading, at in firsts.items() if at >= 0}
+    numbers = filled
+    if "." in misfits and "," in misfits:
+        meant = pc.or_(
+            pc.or_(fits["."], fits[","]), _matches(bare, r"\([\d.,]+\)|[\d.,+-]+ ?%|[\d.,]+-")
+        )
+        numbers = pc.sum(counts.filter(meant), min_count=0).as_py()
+    codes = pc.any(_matches(texts, _CODE)).as_py()
+    kept = frozenset(texts.to_pylist()) if len(texts) <= MOST_KEPT_TEXTS else None
+    return Cells(filled, numbers, gaps, misfits, codes, spaced, kept)
+
+
+def trimmed(cells: pa.Array, missing: tuple[str, ...]) -> pa.Array:
+    """The cells without spaces around them; null where empty or declared missing."""
+    texts = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(texts, pa.array(["", *missing])), None, texts)
+
+
+def read_cells(cells: pa.ChunkedArray, reading: str, missing: tuple[str, ...]) -> pa.ChunkedArray:
+    """The values of cells that are known to fit one of the READINGS, or "text"."""
+    if reading == "text":
+        return trimmed(cells, missing)
+    kind = pa.int64() if reading.startswith("whole") else pa.float64()
+    if reading.endswith(".") and not missing:
+        try:
+            return cells.cast(kind)
+        except pa.ArrowInvalid:
+            pass  # there are gaps, spaces or marks to deal with first
+    texts, places = (
+        (encoded := cells.combine_chunks().dictionary_encode()).dictionary,
+        encoded.indices,
+    )
+    texts = trimmed(texts, missing)
+    texts = pc.if_else(_is_gap(texts), None, texts)
+    if reading == "boolean":
+        return pc.equal(pc.utf8_lower(texts), "true").take(places)
+    mark = reading[-1]
+    texts = pc.replace_substring(_undressed(texts), "," if mark == "." else ".", "")
+    return pc.utf8_ltrim(pc.replace_substring(texts, mark, "."), "+").cast(kind).take(places)
+
+
+def _is_gap(texts: pa.Array) -> pa.Array:
+    return pc.is_in(pc.ascii_lower(texts), pa.array([*GAPS, None]))
+
+
+def _matches(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(texts, f"(?i)^(?:{pattern})$")
+
+
+def _undressed(texts: pa.Array) -> pa.Array:
+    """Without a currency sign, or spaces and apostrophes between thousands."""
+    if not pc.any(pc.match_substring_regex(texts, r"[^\w.,+-]")).as_py():
+        return texts
+    group = r"[\pZ'\x{2019}](\d{3})"
+    for pattern, replacement in (
+        (r"\x{2212}", "-"),
+        (r"^(-?)[$€£¥]\pZ?|\pZ?[$€£¥]$", r"\1"),
+        (rf"^(-?\d{{1,3}}){group}(?:{group})?(?:{group})?([.,]\d+)?$", r"\1\2\3\4\5"),
+    ):
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts

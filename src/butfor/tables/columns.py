@@ -1,0 +1,100 @@
+"""Turning a column of any chunk into the one dtype that it has throughout the table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from butfor.errors import DataError, listed
+from butfor.tables.cells import is_gap, read_cells
+from butfor.tables.profile import is_number
+from butfor.tables.wanted import folded
+
+TEXT = pd.Series(["text"]).dtype
+"""The dtype that this version of pandas gives to text."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    dtype: Any
+    reading: str | None = None
+    """How bare text is read; None for a column that came with a type."""
+    missing: tuple[str, ...] = ()
+    spellings: tuple[str, ...] = ()
+
+    def convert(self, raw: pd.Series) -> pd.Series:
+        if self.reading is not None:
+            raw = read_cells(text_cells(raw), self.reading, self.missing).to_pandas()
+        if isinstance(self.dtype, pd.CategoricalDtype):
+            return self._categories(raw)
+        if raw.dtype == self.dtype and not self.spellings:
+            return raw
+        if self.dtype.kind in "biuf":
+            return self._numbers(raw)
+        if self.dtype.kind == "M":
+            times = pd.to_datetime(raw, format="ISO8601", errors="coerce", utc=True)
+            self._refuse(raw[times.isna() & raw.notna()])
+            return times.dt.tz_convert(getattr(self.dtype, "tz", None)).astype(self.dtype)
+        if self.spellings or (isinstance(self.dtype, pd.StringDtype) and is_number(raw.dtype)):
+            codes, distinct = raw.factorize()
+            texts = respelled(distinct.tolist(), self.spellings)
+            if is_number(raw.dtype):
+                texts = [str(number).removesuffix(".0") for number in texts]
+            return pd.Series(pd.Series(texts, dtype=self.dtype).array.take(codes, allow_fill=True))
+        return raw.astype(self.dtype)
+
+    def _categories(self, raw: pd.Series) -> pd.Series:
+        categories = self.dtype.categories
+        codes, distinct = raw.factorize()
+        values = distinct.tolist()
+        if is_number(distinct.dtype) and categories.inferred_type == "string":
+            values = [str(number).removesuffix(".0") for number in values]
+        place = {value: at for at, value in enumerate(categories.tolist())}
+        values = respelled(values, tuple(value for value in place if isinstance(value, str)))
+        strays = [value for value in values if value not in place]
+        self._refuse([value for value in strays if not (self.reading and is_gap(str(value)))])
+        places = np.array([place.get(value, -1) for value in values] + [-1])
+        return pd.Series(pd.Categorical.from_codes(places[codes], dtype=self.dtype))
+
+    def _numbers(self, raw: pd.Series) -> pd.Series:
+        numbers = raw
+        if raw.dtype.kind not in "biuf":
+            numbers = pd.to_numeric(raw.astype(object), errors="coerce")
+            self._refuse(raw[numbers.isna() & raw.notna()])
+        storage = getattr(self.dtype, "numpy_dtype", self.dtype)
+        if storage is self.dtype and storage.kind != "f":
+            self._refuse([np.nan] * numbers.hasnans)
+        filled = numbers.dropna().to_numpy()
+        with np.errstate(invalid="ignore", over="ignore"):
+            stored = filled.astype(storage)
+        rounds = storage.kind == "f"
+        self._refuse(filled[np.isinf(stored) & np.isfinite(filled) if rounds else stored != filled])
+        return numbers.astype(self.dtype)
+
+    def _refuse(self, misfits: Any) -> None:
+        if len(misfits):
+            values = pd.Series(misfits).drop_duplicates()
+            held = "missing values" if values.hasnans else listed(values.tolist(), most=4)
+            trained = self.dtype
+            if isinstance(self.dtype, pd.CategoricalDtype):
+                trained = f"the categories {listed(self.dtype.categories.tolist(), most=20)}"
+            raise DataError(
+                f"Column {self.name!r} holds {held}, but the model was trained on {trained} "
+                "there. Correct the data, or pass a DataFrame, whose dtypes are left as they are."
+            )
+
+
+def text_cells(raw: pd.Series) -> pa.ChunkedArray:
+    return pa.chunked_array(pa.array(raw))
+
+
+def respelled(values: list[Any], spellings: tuple[str, ...]) -> list[Any]:
+    """Each text in the known spelling that differs only in case or spacing, if only one does."""
+    known: dict[str, list[str]] = {}
+    for spelling in spellings:
+        known.setdefault(folded(spelling), []).append(spelling)
+    alike = (known.get(folded(value), []) if isinstance(value, str) else [] for value in values)
+    return [like[0] if len(like) == 1 else value for value, like in zip(values, alike, strict=True)]

@@ -1,0 +1,174 @@
+"""CSV and its relatives. Libraries find the encoding and the separator, and Arrow parses."""
+
+import codecs
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from butfor.errors import DataError
+from butfor.tables.chunk import Chunk
+from butfor.tables.files import File
+from butfor.tables.grid import HEAD_ROWS, Layout, find_layout, people
+from butfor.tables.wanted import Wanted
+
+HEAD_BYTES = 2**20
+BLOCK_BYTES = 2**22
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """A whole file is one part: a line break may lie inside quotes, so it has no safe cuts."""
+
+    file: File
+    encoding: str
+    separator: str
+    spaced: bool
+    """Whether a space stands between each separator and the quote that opens the next cell."""
+    skipped_lines: int
+    layout: Layout
+    notes: tuple[str, ...]
+    decimal: str | None
+
+    def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
+        semicolons = self.separator == ";"
+        for chunk in people(self._cells(), self.layout, self.file.name, self.decimal, semicolons):
+            yield chunk.noting(self.notes)
+
+    def _cells(self) -> Iterator[pa.Table]:
+        with self.file.open() as stream:
+            text = io.TextIOWrapper(stream, self.encoding, newline="")
+            try:
+                for _ in range(self.skipped_lines):
+                    text.readline()
+                while block := _whole_rows(text, self.file.name):
+                    yield self._parsed(block)
+            except UnicodeError:
+                raise DataError(
+                    f"{self.file.name} is not all {self.encoding} text. Save it as UTF-8, or name "
+                    'its encoding in the spec, such as file.encoding = "cp1252".'
+                ) from None
+
+    def _parsed(self, block: bytes) -> pa.Table:
+        if self.spaced:
+            block = block.replace(f'{self.separator} "'.encode(), f'{self.separator}"'.encode())
+        names, ragged, quoted = self.layout.names, [], b'"' in block
+
+        def leave_out(row: pyarrow.csv.InvalidRow) -> str:
+            if row.text.replace(self.separator, "").strip():
+                ragged.append(row)
+            return "skip" if not ragged else "error"
+
+        try:
+            cells = pyarrow.csv.read_csv(
+                pa.BufferReader(block),
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, newlines_in_values=quoted, invalid_row_handler=leave_out
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+                ),
+            )
+        except pa.ArrowInvalid:
+            if not ragged:
+                raise
+            raise DataError(
+                f"{self.file.name} has {len(names)} columns, but this line has "
+                f"{ragged[0].actual_columns}: {ragged[0].text!r:.80}. Delete it if it is not a "
+                f"person, or put quotes around any cell that holds {self.separator!r}."
+            ) from None
+        if quoted and block.count(b"\n") > len(cells):
+            self._refuse_swallowed_rows(cells)
+        return cells
+
+    def _refuse_swallowed_rows(self, cells: pa.Table) -> None:
+        """After a stray quote, whole people would vanish into one cell."""
+        for column in cells.columns:
+            long = column.filter(pc.match_substring(column, "\n"))
+            separators = pc.max(pc.count_substring(long, self.separator)).as_py()
+            if separators is not None and separators >= max(cells.num_columns - 1, 1):
+                raise DataError(
+                    f"In {self.file.name}, a quote is not closed on its line, so other rows fall "
+                    f"into the cell {long[0].as_py()!r:.60}. Close or remove the quote."
+                )
+
+
+def delimited_part(file: File, wanted: Wanted) -> Delimited:
+    options = wanted.options
+    with file.open() as stream:
+        head = stream.read(HEAD_BYTES)
+    if len(head) == HEAD_BYTES:
+        last_break = max(head.rfind(b"\n"), head.rfind(b"\r"), 0)
+        head = head[: last_break + last_break % 2]  # UTF-16 comes in pairs of bytes
+        if not head:
+            raise DataError(f"{file.name} has no line break in its first MiB, so it is no table.")
+    encoding = options.encoding or _encoding(head, file.name)
+    notes = () if encoding.startswith("utf") else (f"The text was read as {encoding}.",)
+    encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    lines = list(islice(io.StringIO(head.decode(encoding, "replace"), newline=""), HEAD_ROWS))
+    separator = options.separator or _separator(lines, wanted)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [(row, reader.line_num) for row in reader]
+    except csv.Error as error:
+        raise DataError(f"Cannot read {file.name} as CSV: {error}.") from None
+    layout = find_layout([row for row, _ in rows], wanted, file.name)
+    skipped = rows[layout.first_row - 1][1] if layout.first_row else 0
+    spaced = any(f'{separator} "' in line for line in lines) or all(
+        separator + " " in line for line in lines[skipped:] if line.strip()
+    )
+    return Delimited(file, encoding, separator, spaced, skipped, layout, notes, options.decimal)
+
+
+def _encoding(head: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # A few accents cannot tell code pages apart, so others than the Western one must be named.
+    guess = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if guess is None or "\0\0" in str(guess):
+        raise DataError(
+            f"{name} is not text in a usual encoding. butfor reads CSV, TSV, Parquet, Excel and "
+            "JSON Lines, and tells them by the name's ending. For text, set file.encoding."
+        )
+    return guess.encoding
+
+
+def _separator(lines: list[str], wanted: Wanted) -> str:
+    if not lines or wanted.count_named(cell.strip('"\r\n') for cell in lines[0].split(",")) > 1:
+        return ","  # the header leaves nothing to sniff, and DuckDB is slow to import
+
+    import duckdb
+    from fsspec.implementations.memory import MemoryFileSystem
+
+    memory, path = MemoryFileSystem(), f"memory:///{uuid4()}.csv"
+    filled = [line.strip("\r\n") for line in lines if line.strip()]
+    memory.pipe(path, "\n".join(filled[len(filled) // 2 :]).encode() + b"\n")
+    try:
+        with duckdb.connect(config={"threads": 1}) as database:
+            database.register_filesystem(memory)
+            query = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, ignore_errors=true)"
+            return str(database.execute(query, [path]).fetchall()[0][0])
+    except duckdb.Error:
+        raise DataError('Cannot tell what parts the cells. Set file.separator, as ";".') from None
+    finally:
+        memory.rm(path)
+
+
+def _whole_rows(text: io.TextIOWrapper, name: str) -> bytes:
+    """The next few MiB as UTF-8, up to a line break that is outside quotes."""
+    pieces = [text.read(BLOCK_BYTES), text.readline(BLOCK_BYTES)]
+    if len(pieces[1]) == BLOCK_BYTES:
+        raise DataError(f"{name} has a line of over {BLOCK_BYTES // 2**20} MiB, the limit.")
+    quotes, extra = pieces[0].count('"') + pieces[1].count('"'), 0
+    # A lone quote, as in 5'10", opens nothing, so the search for its partner has an end.
+    while quotes % 2 and extra < HEAD_BYTES and (line := text.readline()):
+        pieces.append(line)
+        quotes, extra = quotes + line.count('"'), extra + len(line)
+    return "".join(pieces).encode()

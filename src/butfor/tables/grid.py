@@ -1,0 +1,178 @@
+"""The table inside a grid of text cells, such as a CSV file or a sheet: its header and its rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from butfor.errors import DataError, listed
+from butfor.tables.cells import is_gap, looks_like_number
+from butfor.tables.chunk import Chunk
+from butfor.tables.wanted import Wanted
+
+HEAD_ROWS = 200
+MOST_TITLE_ROWS = 50
+TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+HEADERLESS = "The file has no header, so its columns were named column_1, column_2 and so on."
+
+
+@dataclass(frozen=True)
+class Layout:
+    first_row: int
+    """Where the people begin, counted from 0."""
+    header: tuple[str, ...]
+    """One cell for each column, as typed."""
+    names: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def find_layout(head: Sequence[Sequence[str]], wanted: Wanted, source: str) -> Layout:
+    """The layout of a grid that begins with these rows."""
+    options = wanted.options
+    rows = [[cell.strip() for cell in row] for row in head]
+    if not any(map(any, rows)):
+        raise DataError(f"{source} is empty.")
+    widths = Counter(len(row) for row in rows[_first_full_row(rows) :] if any(row))
+    width = widths.most_common(1)[0][0]
+    numeric = _number_columns(rows, width)
+    if options.header_row is None:
+        at = _header_row(rows, numeric, wanted)
+    elif options.header_row <= len(rows):
+        at = options.header_row - 1 if options.header_row else None
+    else:
+        raise DataError(f"file.header_row is {options.header_row}, past the start of {source}.")
+
+    first = _first_full_row(rows) if at is None else at + 1
+    while first < len(rows) and _is_heading(rows[first], numeric):
+        first += 1
+    header = [] if at is None else rows[at]
+    skipped = sum(any(row) for row in rows[:first]) - (at is not None)
+    notes = [f"Titles or further headings above the table were left out ({skipped})."] * (
+        skipped > 0
+    )
+    if any(header[width:]):
+        width = len(header)
+    header = (header + [""] * width)[:width]
+    if options.columns:
+        if len(options.columns) != width:
+            raise DataError(
+                f"file.columns has {len(options.columns)} names, but {source} has {width} columns."
+            )
+        given = list(options.columns)
+    elif at is None:
+        given = [f"column_{place + 1}" for place in range(width)]
+        notes.append(HEADERLESS)
+        if wanted.names and not wanted.count_named(given):
+            raise DataError(
+                f"{source} has no header that names {listed(wanted.names)}. Name its "
+                f'{width} columns in the spec: file.columns = ["age", ...].'
+            )
+    else:
+        given = [
+            typed if typed in wanted.names else cell or f"Unnamed: {place}"
+            for place, (cell, typed) in enumerate(zip(header, [*head[at], *header], strict=False))
+        ]
+    names, renamed = wanted.match(given)
+    return Layout(first, tuple(header), tuple(names), (*notes, *renamed))
+
+
+def _header_row(rows: list[list[str]], numeric: list[int], wanted: Wanted) -> int | None:
+    """The row that names most of the wanted columns; else the best of the headings at the top."""
+    top = _first_full_row(rows)
+    named = [wanted.count_named(row) for row in rows[:MOST_TITLE_ROWS]]
+    best = max(range(len(named)), key=lambda at: (named[at], at >= top))
+    # One wanted name may be chance: a person's race can be "white", like a one-hot column.
+    if named[best] > 1 or (named[best] and best == top):
+        return best
+    if numeric and not any(_is_word(cell) for cell in _cells(rows[top], numeric)):
+        return None
+    if wanted.options.columns and not numeric:
+        return top if rows[top] == list(wanted.options.columns) else None
+    last = top
+    while last + 1 < len(rows) and _is_heading(rows[last + 1], numeric):
+        last += 1
+    return max(range(top, last + 1), key=lambda at: (named[at:][:1], len({*rows[at]} - {""})))
+
+
+def _first_full_row(rows: list[list[str]]) -> int:
+    """Titles fill a cell or two, and a header about as many as the fullest row."""
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = sorted(count for count in filled if count)[sum(map(bool, filled)) // 2]
+    return next(
+        at for at, count in enumerate(filled) if count >= usual or count > max(2, usual / 2)
+    )
+
+
+def _number_columns(rows: list[list[str]], width: int) -> list[int]:
+    body = [row for row in rows if len(row) == width and any(row)][1:][-20:]
+    return [
+        place
+        for place, cells in enumerate(zip(*body, strict=True))
+        if sum(map(looks_like_number, cells)) > sum(map(_is_word, cells))
+    ]
+
+
+def _is_heading(row: list[str], numeric: list[int]) -> bool:
+    """Words over every column of numbers, as in a second header or a row of units."""
+    cells = _cells(row, numeric)
+    words = [cell for cell in cells if _is_word(cell)]
+    # The same word all along, such as "unknown", is a person with gaps.
+    return (
+        len(set(words)) > 1 and len(words) == sum(map(bool, cells)) and len(words) > len(cells) / 2
+    )
+
+
+def _cells(row: list[str], places: list[int]) -> list[str]:
+    return [row[place] for place in places if place < len(row)]
+
+
+def _is_word(cell: str) -> bool:
+    return not (is_gap(cell) or looks_like_number(cell))
+
+
+def people(
+    tables: Iterable[pa.Table], layout: Layout, source: str, decimal: str | None, semicolons: bool
+) -> Iterator[Chunk]:
+    """The rows under the header, without those that are empty or repeat it."""
+    last = None
+    for cells in tables:
+        notes = layout.notes
+        for pattern, note in (
+            ([""] * len(layout.header), "Rows with nothing in them were left out."),
+            (layout.header, "Rows that repeat the header were left out."),
+        ):
+            if (same := _rows_equal_to(pattern, cells)) is not None:
+                cells, notes = cells.filter(pc.invert(same)), (*notes, note)
+        last = cells if len(cells) else last
+        frame = cells.rename_columns(layout.names).to_pandas(types_mapper=pd.ArrowDtype)
+        yield Chunk(frame, notes, frozenset(layout.names), decimal, semicolons)
+    if last is not None:
+        _refuse_footer(last, source)
+
+
+def _rows_equal_to(pattern: Sequence[str], cells: pa.Table) -> pa.ChunkedArray | None:
+    same = pa.scalar(True)
+    for text, column in zip(pattern, cells.columns, strict=True):
+        same = pc.and_(same, pc.equal(pc.utf8_trim_whitespace(column), text))
+        if not pc.any(same).as_py():
+            return None
+    return same
+
+
+def _refuse_footer(cells: pa.Table, source: str) -> None:
+    """A row of totals would count as one more person, with very large numbers."""
+    filled = [(column, text) for column in cells.columns if (text := column[-1].as_py().strip())]
+    words = [(column, text) for column, text in filled if _is_word(text)]
+    for column, text in words[:1]:
+        is_remark = len(filled) == 1 and cells.num_columns > 2
+        if (is_remark or TOTAL.fullmatch(text)) and pc.sum(
+            pc.equal(column, column[-1])
+        ).as_py() == 1:
+            raise DataError(
+                f"The last row of {source} says {text!r:.60}, so it looks like a total or a "
+                "footnote, not a person. Delete it."
+            )

@@ -1,0 +1,119 @@
+"""Running one job on many pieces, in other processes or on Dask. Results come back in order."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from butfor.errors import ButforError, ModelError, optional_library
+
+PATIENCE_SECONDS = 30
+CANNOT_TRAVEL = (
+    "The model cannot be sent to another process ({}). Define it in a module that the workers can "
+    "import, or run without workers or a scheduler."
+)
+
+
+def in_processes(job: Callable[[Any], Any], pieces: Iterable[Any], workers: int) -> Iterator[Any]:
+    from concurrent.futures.process import BrokenProcessPool
+
+    from joblib import Parallel, delayed
+
+    packed = _packed(job)
+    # Without max_nbytes=None, joblib would pass people's rows through files.
+    pool = Parallel(workers, return_as="generator", max_nbytes=None, batch_size=1)
+    try:
+        yield from pool(delayed(_run_packed)(packed, piece) for piece in pieces)
+    except BrokenProcessPool as error:
+        raise ButforError("A worker died, perhaps for lack of memory. Use fewer.") from error
+
+
+@dataclass(frozen=True)
+class Cluster:
+    address: str | None
+    """None for Dask's current client, or this process if there is none."""
+
+    def map(self, job: Callable[..., Any], *pieces: Sequence[Any]) -> Iterator[Any]:
+        """``job`` on each set of pieces. Dask runs again what a lost worker had not handed in."""
+        dask = optional_library("dask", install="'butfor[dask]'", purpose="A cluster")
+        # One task unpacks the job, so each worker fetches it once, whatever the number of pieces.
+        shared = dask.delayed(_unpacked, pure=False)(_packed(job))
+        tasks = [
+            dask.delayed(_run, pure=False)(shared, *(_opaque(dask, piece) for piece in together))
+            for together in zip(*pieces, strict=True)
+        ]
+        with self._client() as client:
+            if client is None:  # not on threads, since few models can be called from several
+                yield from dask.compute(*tasks, scheduler="synchronous")
+                return
+            futures = client.compute(tasks)[::-1]
+            try:
+                while futures:
+                    yield futures.pop().result()
+            finally:
+                client.cancel(futures)
+
+    @contextmanager
+    def _client(self) -> Iterator[Any]:
+        distributed = optional_library("distributed", install="'butfor[dask]'", purpose="A cluster")
+        if self.address is None:
+            try:
+                client = distributed.default_client()
+            except ValueError:
+                client = None
+        else:
+            client = self._connect(distributed)
+        try:
+            yield client
+        except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
+            raise ButforError(f"The Dask cluster did not finish: {error!s:.300}") from error
+        finally:
+            if self.address is not None:
+                client.close()
+
+    def _connect(self, distributed: Any) -> Any:
+        try:
+            client = distributed.Client(
+                self.address, timeout=PATIENCE_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise ButforError(f"Cannot reach a Dask scheduler at {self.address}: {error}") from None
+        try:
+            client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+        except TimeoutError:
+            client.close()
+            raise ButforError(f"The Dask scheduler at {self.address} has no workers.") from None
+        return client
+
+
+def _opaque(dask: Any, piece: Any) -> Any:
+    """Dask would take a dataclass apart, looking for tasks."""
+    if isinstance(piece, int) or dask.is_dask_collection(piece):
+        return piece
+    return dask.delayed(pickle.loads, pure=False)(pickle.dumps(piece))
+
+
+def _packed(job: Callable[..., Any]) -> bytes:
+    import cloudpickle
+
+    try:
+        packed: bytes = cloudpickle.dumps(job)
+    except Exception as error:
+        raise ModelError(CANNOT_TRAVEL.format(error)) from error
+    return packed
+
+
+def _unpacked(packed: bytes) -> Any:
+    try:
+        return pickle.loads(packed)
+    except Exception as error:
+        raise ModelError(CANNOT_TRAVEL.format(error)) from error
+
+
+def _run(job: Callable[..., Any], *pieces: Any) -> Any:
+    return job(*pieces)
+
+
+def _run_packed(packed: bytes, piece: Any) -> Any:
+    return _unpacked(packed)(piece)

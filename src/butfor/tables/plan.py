@@ -1,0 +1,162 @@
+"""From a survey of the whole table, how each column is to be read, and what to say about it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from butfor.errors import DataError, listed
+from butfor.tables.cells import Cells
+from butfor.tables.chunk import Chunk
+from butfor.tables.columns import TEXT, Column, respelled
+from butfor.tables.survey import Seen, Survey
+from butfor.tables.wanted import Wanted, look_alikes
+
+MARKS = (".", ",")
+PLAIN_DTYPES = {"text": TEXT, "boolean": bool, "whole.": np.int64, "whole,": np.int64}
+
+
+@dataclass(frozen=True)
+class Plan:
+    columns: tuple[Column, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def schema(self) -> pd.DataFrame:
+        return pd.DataFrame({column.name: pd.Series(dtype=column.dtype) for column in self.columns})
+
+    def frame(self, chunk: Chunk, names: Sequence[str] | None = None) -> pd.DataFrame:
+        raw = chunk.frame
+        # A JSON object may leave a key out.
+        absent = pd.Series(None, index=raw.index, dtype=object)
+        converted = {
+            column.name: column.convert(raw.get(column.name, absent))
+            for column in self.columns
+            if names is None or column.name in names
+        }
+        return pd.DataFrame(converted, index=raw.index)
+
+
+def plan_for(survey: Survey, wanted: Wanted) -> Plan:
+    columns = []
+    remarks: dict[str, list[str]] = {}
+    for name, seen in survey.columns.items():
+        if _is_clutter(seen, wanted):
+            remarks.setdefault("Row labels or empty columns were left out", []).append(name)
+            continue
+        columns.append(column := _column(seen, survey, wanted))
+        for remark in _remarks(column, seen):
+            remarks.setdefault(remark, []).append(name)
+    notes = (f"{remark} (in {listed(names)})." for remark, names in remarks.items())
+    return Plan(tuple(columns), (*survey.notes, *notes))
+
+
+def _is_clutter(seen: Seen, wanted: Wanted) -> bool:
+    """The index that pandas and R save with no name, or what a trailing separator leaves."""
+    if seen.cells is None or seen.name in wanted.names:
+        return False
+    return seen.name == "Unnamed: 0" or (
+        not seen.cells.filled and re.fullmatch(r"Unnamed: \d+", seen.name) is not None
+    )
+
+
+def _column(seen: Seen, survey: Survey, wanted: Wanted) -> Column:
+    if seen.cells is None:
+        reading, dtype, has_gaps = None, seen.dtype, seen.filled < survey.rows
+        if not seen.filled and dtype == np.dtype(object):
+            dtype = np.dtype(np.float64)
+    else:
+        reading = _reading(seen.name, seen.cells, survey, wanted)
+        dtype = pd.api.types.pandas_dtype(PLAIN_DTYPES.get(reading, np.float64))
+        has_gaps = bool(seen.cells.gaps)
+    if has_gaps and isinstance(dtype, np.dtype) and dtype.kind in "biu":
+        dtype = np.dtype(object if dtype.kind == "b" else np.float64)
+    trained = wanted.dtypes.get(seen.name)
+    dtype = dtype if trained is None else pd.api.types.pandas_dtype(trained)
+    spellings = wanted.spellings(seen.name) if dtype.kind in "OU" else ()
+    return Column(seen.name, dtype, reading, wanted.options.missing, spellings)
+
+
+def _reading(name: str, cells: Cells, survey: Survey, wanted: Wanted) -> str:
+    holds_numbers = wanted.holds_numbers(name)
+    if holds_numbers is False:
+        return "text"
+    if cells.filled and "boolean" not in cells.misfits:
+        return "boolean"
+    if cells.codes and not holds_numbers:
+        return "text"
+    marks = [m for m in _fitting_marks(cells) if survey.decimal in (None, m)]
+    if not marks:
+        meant = name in wanted.names and name not in wanted.categories
+        if holds_numbers or (meant and 2 * cells.numbers > cells.filled):
+            _refuse_misfit(name, cells, survey.decimal or _mark_in_use(survey) or ".")
+        return "text"
+    mark = marks[0]
+    # Only plain whole numbers are the same beside either mark.
+    if len(marks) == 2 and (example := cells.misfits.get("whole.") or cells.misfits.get("whole,")):
+        is_plain = "whole." in cells.misfits and not survey.semicolons
+        mark = "." if is_plain and _mark_in_use(survey) != "," else _mark_in_use(survey)
+        if not mark and not re.search("[.,]", example):
+            mark = "."
+        if not mark:
+            raise DataError(
+                f"Column {name!r} holds {example!r}, where the mark may stand for decimals or for "
+                'thousands. Give the decimal mark in the spec: file.decimal = "." or ",".'
+            )
+    return mark if f"whole{mark}" in cells.misfits else f"whole{mark}"
+
+
+def _fitting_marks(cells: Cells) -> list[str]:
+    return [mark for mark in MARKS if mark not in cells.misfits]
+
+
+def _mark_in_use(survey: Survey) -> str:
+    """The decimal mark of the columns that leave no doubt, or "" unless they agree."""
+    fitting = (_fitting_marks(seen.cells) for seen in survey.columns.values() if seen.cells)
+    sure = {marks[0] for marks in fitting if len(marks) == 1}
+    return sure.pop() if len(sure) == 1 else ""
+
+
+def _refuse_misfit(name: str, cells: Cells, mark: str) -> None:
+    stray = cells.misfits[mark]
+    raise DataError(
+        f"Column {name!r} should hold numbers with {mark!r} before their decimals, but holds "
+        f"{stray!r:.60}. Correct that; or if it means missing, add it to file.missing in the spec; "
+        f'or if the column holds labels, set domains.{name}.kind = "category".'
+    )
+
+
+def _remarks(column: Column, seen: Seen) -> Iterator[str]:
+    cells, texts = seen.cells, seen.texts
+    if cells is not None:
+        gaps = sorted(cells.gaps - {""})
+        if column.reading == "text":
+            texts = cells.texts or frozenset()
+            yield from _text_remarks(column, cells, gaps)
+        elif gaps:
+            yield f"{listed(gaps)} was read as missing"
+        if column.reading in (",", "whole,"):
+            yield "Numbers were read with a decimal comma"
+    typed = sorted(texts)
+    read = respelled(typed, column.spellings)
+    if read != typed:
+        yield "Letter case and spacing were matched to the values of the model or the spec"
+    if cells is not None and look_alikes(set(read)):
+        yield "Values that differ only in letter case or spacing were kept apart"
+
+
+def _text_remarks(column: Column, cells: Cells, gaps: list[str]) -> Iterator[str]:
+    if cells.spaced:
+        yield "Spaces around text were removed"
+    categories = getattr(column.dtype, "categories", None)
+    for gap in gaps:
+        if categories is None or respelled([gap], column.spellings)[0] in categories:
+            yield f"{gap!r} was kept as a value, since file.missing does not list it"
+        else:
+            yield f"{gap!r} was read as missing"
+    if cells.codes:
+        yield "Codes with leading zeros or over 18 digits were kept as text"
+    elif 2 * cells.numbers > cells.filled and not column.spellings:
+        yield "Numbers among other values were kept as text"

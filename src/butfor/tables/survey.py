@@ -1,0 +1,102 @@
+"""The first pass over a table. Dtypes are settled from all of its rows, never from its head."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from butfor.errors import DataError
+from butfor.tables.cells import MOST_KEPT_TEXTS, Cells, survey_cells
+from butfor.tables.chunk import Chunk, Part
+from butfor.tables.columns import text_cells
+from butfor.tables.profile import is_number
+from butfor.tables.wanted import Wanted
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One column of some rows: either ``cells`` of bare text, or values of a ``dtype``."""
+
+    name: str
+    rows: int
+    filled: int = 0
+    dtype: Any = None
+    texts: frozenset[str] = frozenset()
+    """Some distinct texts, kept where the model or the spec has its own spellings."""
+    cells: Cells | None = None
+
+    def __add__(self, other: "Seen") -> "Seen":
+        if self.cells is not None and other.cells is not None:
+            return Seen(self.name, self.rows + other.rows, cells=self.cells + other.cells)
+        if self.cells is not None or other.cells is not None:
+            raise DataError(f"Column {self.name!r} is a folder's name for only some of the files.")
+        return Seen(
+            self.name,
+            self.rows + other.rows,
+            self.filled + other.filled,
+            self._common_dtype(other),
+            frozenset(sorted(self.texts | other.texts)[:MOST_KEPT_TEXTS]),
+        )
+
+    def _common_dtype(self, other: "Seen") -> Any:
+        mine, theirs = self.dtype, other.dtype
+        if not (self.filled and other.filled):
+            return theirs if other.filled else mine
+        if isinstance(mine, pd.CategoricalDtype) and isinstance(theirs, pd.CategoricalDtype):
+            if mine.categories.equals(theirs.categories):
+                return mine
+            # Where each piece lists its own values in order, so would pandas for the whole.
+            rising = all(dtype.categories.is_monotonic_increasing for dtype in (mine, theirs))
+            union = mine.categories.union(theirs.categories, sort=None if rising else False)
+            return pd.CategoricalDtype(union, mine.ordered)
+        if mine == theirs:
+            return mine
+        if is_number(mine) != is_number(theirs):
+            raise DataError(
+                f"Column {self.name!r} holds {mine} values in some rows and {theirs} values in "
+                "others. Save it with one type throughout."
+            )
+        return pd.concat([pd.Series(dtype=mine), pd.Series(dtype=theirs)]).dtype
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: int = 0
+    columns: dict[str, Seen] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    decimal: str | None = None
+    semicolons: bool = False
+
+    def __add__(self, other: "Survey") -> "Survey":
+        both = {
+            n: seen + other.columns[n] for n, seen in self.columns.items() if n in other.columns
+        }
+        return Survey(
+            self.rows + other.rows,
+            self.columns | other.columns | both,
+            tuple(dict.fromkeys(self.notes + other.notes)),
+            self.decimal or other.decimal,
+            self.semicolons or other.semicolons,
+        )
+
+
+def survey_part(wanted: Wanted, part: Part) -> Survey:
+    return survey_chunks(part(None), wanted)
+
+
+def survey_chunks(chunks: Iterable[Chunk], wanted: Wanted) -> Survey:
+    return sum((_survey(chunk, wanted) for chunk in chunks), Survey())
+
+
+def _survey(chunk: Chunk, wanted: Wanted) -> Survey:
+    rows, columns = len(chunk.frame), {}
+    for name, raw in chunk.frame.items():
+        if name in chunk.untyped:
+            cells = survey_cells(text_cells(raw), wanted.options.missing)
+            columns[name] = Seen(name, rows, cells=cells)
+        else:
+            distinct = raw.dropna().unique().tolist() if wanted.spellings(name) else ()
+            texts = frozenset(value for value in distinct if isinstance(value, str))
+            columns[name] = Seen(name, rows, int(raw.count()), raw.dtype, texts)
+    return Survey(rows, columns, chunk.notes, chunk.decimal, chunk.semicolons)

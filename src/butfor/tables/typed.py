@@ -1,0 +1,155 @@
+"""Formats that state their own types: Parquet, JSON Lines, and frames in memory."""
+
+import codecs
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+import pandas as pd
+import pyarrow as pa
+
+from butfor.errors import DataError, listed
+from butfor.tables.chunk import Chunk
+from butfor.tables.columns import TEXT
+from butfor.tables.files import File
+from butfor.tables.wanted import Wanted, look_alikes
+
+CHUNK_CELLS = 2**22
+JSON_BLOCK_BYTES = 2**24
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    file: File
+    groups: tuple[int, ...]
+    keys: dict[str, str]
+    """Columns that a partitioned folder keeps in its paths, as in state=CA/."""
+    wanted: Wanted
+
+    def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
+        import pyarrow.parquet
+
+        with self.file.reading(), pyarrow.parquet.ParquetFile(self.file.path) as parquet:
+            stored = [n for n in parquet.schema_arrow.names if not n.startswith("__index_level_")]
+            keys = {key: value for key, value in self.keys.items() if key not in stored}
+            matched, notes = self.wanted.match([*stored, *keys])
+            names = dict(zip([*stored, *keys], matched, strict=True))
+            if len(names) < len(matched):
+                raise DataError(f"{self.file.name} has two columns of one name. Rename one.")
+            read = [name for name in stored if columns is None or names[name] in columns]
+            rows = max(CHUNK_CELLS // len(stored), 1)
+            for group in self.groups:  # one at a time, or Arrow reads far ahead
+                for batch in parquet.iter_batches(rows, [group], read or stored[:1]):
+                    frame = _to_pandas(pa.table(batch))
+                    for key, value in keys.items():
+                        frame[key] = pd.arrays.ArrowExtensionArray(pa.repeat(value, len(frame)))
+                    untyped = frozenset(names[key] for key in keys)
+                    yield Chunk(frame.rename(columns=names), tuple(notes), untyped)
+
+
+def parquet_parts(file: File, folders: Sequence[str], wanted: Wanted, rows: int) -> list[RowGroups]:
+    """The file's row groups, gathered into parts of about this many rows."""
+    import pyarrow.parquet
+
+    if file.member is not None or file.path.suffix.lower() == ".gz":
+        raise DataError(f"{file.name} is Parquet inside an archive. Unpack it first.")
+    with file.reading():
+        metadata = pyarrow.parquet.read_metadata(file.path)
+    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
+    keys = {key: unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}
+    gathered: dict[int, list[int]] = {}
+    start = 0
+    for group in range(metadata.num_row_groups):
+        gathered.setdefault(start // rows, []).append(group)
+        start += metadata.row_group(group).num_rows
+    return [RowGroups(file, tuple(groups), keys, wanted) for groups in gathered.values()]
+
+
+@dataclass(frozen=True)
+class JsonLines:
+    file: File
+    wanted: Wanted
+
+    def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
+        with self.file.open() as stream:
+            while block := stream.read(JSON_BLOCK_BYTES) + stream.readline(JSON_BLOCK_BYTES):
+                table = self._parsed(block.removeprefix(codecs.BOM_UTF8))
+                if alike := look_alikes(table.column_names):
+                    raise DataError(f"{self.file.name} has the keys {listed(alike)}. Use one.")
+                yield arrow_chunk(table, self.wanted)
+
+    def _parsed(self, block: bytes) -> pa.Table:
+        import pyarrow.json
+
+        def parse(texts: list[str]) -> pa.Table:
+            return pyarrow.json.read_json(
+                pa.BufferReader(block),
+                pyarrow.json.ReadOptions(block_size=len(block) + 1),
+                pyarrow.json.ParseOptions(explicit_schema=pa.schema(dict.fromkeys(texts, pa.string()))),
+            )
+
+        try:
+            table = parse([])
+            table.validate(full=True)
+        except pa.ArrowInvalid as error:
+            raise DataError(
+                f"Cannot read {self.file.name}: {error!s:.200}. It must be UTF-8 with one JSON "
+                "object on each line, and null for a missing value."
+            ) from None
+        # Arrow makes times of text that looks like them, but only in blocks where all of it does.
+        times = [field.name for field in table.schema if pa.types.is_timestamp(field.type)]
+        return parse(times).select(table.column_names) if times else table
+
+
+@dataclass(frozen=True)
+class InMemory:
+    chunk: Chunk
+
+    def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
+        yield self.chunk
+
+
+def arrow_chunk(table: pa.Table, wanted: Wanted) -> Chunk:
+    table = table.select(
+        [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+    )
+    names, notes = wanted.match(table.column_names)
+    return Chunk(_to_pandas(table).set_axis(names, axis=1), tuple(notes))
+
+
+def dask_part(partition: pd.DataFrame) -> InMemory:
+    """Dask turns text into nullable strings, on which ``8 * (sex == "M")`` is no NumPy array."""
+    frame = with_text_names(partition).reset_index(drop=True)
+    for name, dtype in frame.dtypes.items():
+        if _is_nullable_text(dtype):
+            frame[name] = frame[name].astype(TEXT).where(frame[name].notna(), None)
+        elif isinstance(dtype, pd.CategoricalDtype) and _is_nullable_text(dtype.categories.dtype):
+            frame[name] = frame[name].cat.rename_categories(dtype.categories.astype(TEXT))
+    return InMemory(Chunk(frame))
+
+
+def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with names that a spec can give: 0 becomes "0"."""
+    if frame.columns.nlevels > 1:
+        raise DataError("The data's columns have several levels. Give each column one name.")
+    names = pd.Index([str(name) for name in frame.columns])
+    if names.has_duplicates:
+        twice = names[names.duplicated()].unique()
+        raise DataError(f"The data has several columns named {listed(twice)}. Rename or drop them.")
+    return frame if names.equals(frame.columns) else frame.set_axis(names, axis=1)
+
+
+def _is_nullable_text(dtype: Any) -> bool:
+    return isinstance(dtype, pd.StringDtype) and dtype.na_value is pd.NA
+
+
+def _to_pandas(table: pa.Table) -> pd.DataFrame:
+    for at, field in enumerate(table.schema):
+        if pa.types.is_decimal(field.type):  # by way of text, which rounds as a CSV file would
+            table = table.set_column(at, field.name, table[at].cast(pa.string()).cast(pa.float64()))
+        elif pa.types.is_dictionary(field.type) and field.type.value_type == pa.string_view():
+            plain = pa.dictionary(pa.int32(), pa.string(), field.type.ordered)
+            table = table.set_column(at, field.name, table[at].cast(plain))
+    frame = table.to_pandas(split_blocks=table.num_columns < 100)
+    return frame.reset_index(drop=not set(frame.index.names) & set(table.column_names))

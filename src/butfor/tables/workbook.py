@@ -1,0 +1,87 @@
+"""Excel and OpenDocument workbooks. A sheet is read whole, into the same grid as a CSV file."""
+
+import io
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from butfor.errors import DataError, listed, suggestion
+from butfor.tables.chunk import Chunk
+from butfor.tables.files import File
+from butfor.tables.grid import HEAD_ROWS, MOST_TITLE_ROWS, Layout, find_layout, people
+from butfor.tables.wanted import Wanted
+
+
+@dataclass(frozen=True)
+class Sheet:
+    source: str
+    cells: pa.Table
+    layout: Layout
+    notes: tuple[str, ...]
+    decimal: str | None
+
+    def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
+        for chunk in people([self.cells], self.layout, self.source, self.decimal, semicolons=False):
+            yield chunk.noting(self.notes)
+
+
+def sheet_part(file: File, wanted: Wanted) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with file.open() as stream:
+        packed = io.BytesIO(stream.read())
+        if zipfile.is_zipfile(packed):
+            file.check_expansion(sum(entry.file_size for entry in zipfile.ZipFile(packed).filelist))
+    packed.seek(0)
+    try:
+        book = CalamineWorkbook.from_filelike(packed)
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    except CalamineError as error:
+        raise DataError(f"Cannot read {file.name} as a workbook: {error}.") from None
+    name = _choose(sheets, wanted, file.name)
+    rows = sheets[name].to_python(skip_empty_area=False)
+    mark = wanted.options.decimal or "."
+    layout = find_layout(_texts(rows[:HEAD_ROWS], mark), wanted, file.name)
+    body = rows[layout.first_row :]
+    if not body:
+        raise DataError(f"{file.name} has no rows under its header.")
+    columns = [pa.array(texts, pa.string()) for texts in _texts(zip(*body, strict=True), mark)]
+    has_fractions = any(type(cell) is float and cell % 1 for row in body for cell in row)
+    notes = (f"The sheet {name!r} was read, of {len(sheets)}.",) if len(sheets) > 1 else ()
+    decimal = mark if has_fractions else wanted.options.decimal
+    return Sheet(file.name, pa.table(columns, names=layout.names), layout, notes, decimal)
+
+
+def _choose(sheets: dict[str, Any], wanted: Wanted, source: str) -> str:
+    """The sheet that is asked for, or the only one with the wanted columns."""
+    if (asked := wanted.options.sheet) is not None:
+        if asked not in sheets:
+            raise DataError(f"{source} has no sheet {asked!r}. {suggestion(asked, sheets)}")
+        return asked
+    merit = {
+        name: (max(map(wanted.count_named, _texts(head, "."))), min(sheet.width, sheet.height) > 1)
+        for name, sheet in sheets.items()
+        if (head := sheet.to_python(nrows=MOST_TITLE_ROWS))
+    }
+    if not merit:
+        raise DataError(f"{source} is empty.")
+    best = [name for name in merit if merit[name] == max(merit.values())]
+    if len(best) > 1:
+        raise DataError(
+            f"{source} has tables on the sheets {listed(best)}. Name one in the spec, as "
+            f"file.sheet = {best[0]!r}, or save it in a file of its own."
+        )
+    return best[0]
+
+
+def _texts(rows: Any, mark: str) -> list[list[str]]:
+    return [[cell if type(cell) is str else _text(cell, mark) for cell in row] for row in rows]
+
+
+def _text(cell: Any, mark: str) -> str:
+    if type(cell) is float:
+        return repr(cell).removesuffix(".0").replace(".", mark)
+    return str(cell)
