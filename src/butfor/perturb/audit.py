@@ -1,10 +1,12 @@
 """The model, the data and the spec, checked against each other once for every kind of evidence."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from typing import Any, TypedDict, Unpack
 
 from butfor.adapters import DecisionRule, Model, adapt
+from butfor.adapters.forms import CHECKED_ROWS, BlackBox, Form, black_box, read_form, unreadable
 from butfor.adapters.loading import load_model
 from butfor.adapters.recorded import Recorded, recorded
 from butfor.adapters.training import expected_columns, known_categories
@@ -45,10 +47,22 @@ class Audit:
     def has_model(self) -> bool:
         return isinstance(self.decider, Model)
 
+    @cached_property
+    def form(self) -> Form | BlackBox:
+        """The model's insides, read once and checked against it, or why they cannot be read."""
+        model, table = self.model, self.population.table
+        if (closed := unreadable(model)) is not None:
+            return closed
+        try:
+            domains = self.population.domains(model.inputs)
+        except (DataError, SpecError) as error:
+            return black_box(model, f"not all of its inputs have a domain: {error}")
+        return read_form(model, domains, None if table is None else table.sample(CHECKED_ROWS, 0))
+
     @property
     def reads(self) -> tuple[str, ...]:
         """The inputs that can sway the model: all that it is given, unless it can be read."""
-        return self.model.inputs
+        return self.model.inputs if self.form.reads is None else self.form.reads
 
     @property
     def reads_sensitive(self) -> bool:

@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+UNKNOWN = -1.0
+"""The coordinate of a category that the axis does not list. The form says nothing about it."""
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -23,11 +26,16 @@ class Axis:
     """False if the real model refuses a missing value here."""
     largest: float
     """Past this magnitude the real model refuses a number, or the form does not follow it."""
+    whole: bool = False
+    """True if the domain holds whole numbers only, and so the form need not follow fractions."""
 
 
 @dataclass(frozen=True)
 class Forest:
-    """Raw score = base + the sum of one leaf from each tree. Nodes of all trees share arrays."""
+    """Raw score = base + the sum of one leaf from each tree. Nodes of all trees share arrays.
+
+    A tree's nodes lie together, and children come after their one parent.
+    """
 
     roots: NDArray[np.int32]
     axis: NDArray[np.int32]
@@ -44,7 +52,8 @@ class Forest:
     """Shape (nodes, outputs); read at leaves only."""
     base: NDArray[np.float64]
     rounding: float
-    """The real model's raw score is within this of the exact sum, for every input."""
+    """The real model's raw score is within this of the exact sum, for every input. It also covers
+    the rounding of the link, so a sum further than this from the cut settles the decision."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,21 @@ class Form:
     favored_above: bool
     """Whether a higher raw score is better for the person, where there is one output."""
     link: str
-    """What turns a raw score into ``Outputs.score`` or an amount: identity, logistic, exp, softmax."""
+    """What turns a raw score into ``Outputs.score`` or an amount: identity, logistic, exp, softmax.
+    A two-class model's raw score is its second class's, whichever is favourable."""
     reads: tuple[str, ...]
     """The columns that can change the raw score at all."""
+
+
+@dataclass(frozen=True)
+class BlackBox:
+    """A model that can only be called."""
+
+    reason: str
+    """Why, as a clause: "its SVC is not a kind that can be read"."""
+    reads: tuple[str, ...] | None = None
+    """The columns that its preprocessing keeps, where that much is known."""
+
+
+class UnreadableError(Exception):
+    """Raised with the reason while a model is being read; callers get a BlackBox."""
