@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.errors import SpecError, suggestion
-from butfor.groups.cells import Cells, occurring, weight_of
+from butfor.groups.cells import Cells, occurring
 from butfor.groups.outcomes import Mask
 from butfor.population import Grouping
 from butfor.spec import Spec
@@ -47,12 +47,22 @@ class Groups:
     cell_groups: NDArray[np.intp]
     """A row for each way of splitting people, which holds each cell's group."""
 
+    @property
+    def unstratified(self) -> list[Breakdown]:
+        """Each attribute and their intersection, over the whole data."""
+        return [it for it in self.breakdowns if it.attributes and it.stratum is None]
+
     def total(self, by_cell: Floats, where: Mask | slice = slice(None)) -> Floats:
         """Add up an array that has a row for each cell, into a row for each group."""
         groups = self.cell_groups[:, where]
         layers = np.tile(by_cell[where].T, len(groups))
         sums = [np.bincount(groups.ravel(), layer, len(self.values)) for layer in layers]
         return np.stack(sums, axis=-1, dtype=np.float64)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def shares(self, weight: Floats) -> Floats:
+        """Each group's share of its breakdown's weight."""
+        return np.concatenate([weight[it.rows] / weight[it.rows].sum() for it in self.breakdowns])
 
     def label(self, row: int) -> str:
         return joined(self.values[row])
@@ -122,13 +132,6 @@ def group_index(grouping: Grouping, value: Any) -> int:
     raise SpecError(
         f"{grouping.name!r} has no group {value!r}. {suggestion(value, grouping.labels)}"
     )
-
-
-@np.errstate(divide="ignore", invalid="ignore")
-def population_shares(groups: Groups, counts: Floats) -> Floats:
-    """Each group's weighted share of its breakdown."""
-    weight = weight_of(counts)
-    return np.concatenate([weight[it.rows] / weight[it.rows].sum() for it in groups.breakdowns])
 
 
 def references(

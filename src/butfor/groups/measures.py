@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.groups.breakdowns import Groups, population_shares, references
+from butfor.groups.breakdowns import Groups, references
 from butfor.groups.cells import Cells, weight_of
 from butfor.groups.means import WELCH, Means, compare_means, means_of
 from butfor.groups.outcomes import Mask, Metric
@@ -86,7 +86,7 @@ def measures_of(
         if metric.score_bin is not None:
             sums = groups.total(cells.score_powers[0], metric.whole)
             mean_score[:, column] = weight_of(sums) / weight_of(whole[:, column])
-    share = population_shares(groups, counts)
+    share = groups.shares(weight_of(counts))
     merit = value[:, 0] if higher_is_better else -value[:, 0]
     return Measures(
         groups=groups,

@@ -117,12 +117,13 @@ def _check_labels(audit: Audit, cells: Cells, label: Grouping, wanted: tuple[Any
             "outcome that a person wants, and write decisions and labels with the same values."
         )
     strays = labels - decisions - set(wanted)
-    if strays and (labels.isdisjoint(wanted) or decisions - labels - set(wanted)):
+    # Only where the unfavourable decision has no known name can a stray label stand for it.
+    if strays and (labels.isdisjoint(wanted) or decisions - set(wanted)):
         decided = f", and the decisions are {_sorted(decisions)}" if decisions else ""
         raise DataError(
             f"The label {label.name!r} holds {listed(label.values)}, but favorable is "
             f"{audit.spec.favorable!r}{decided}. Write each true outcome as the decision that "
-            "would have been right."
+            "would have been right, and leave it empty where it is unknown."
         )
 
 

@@ -69,8 +69,7 @@ def judged_breakdowns(measures: Measures, spec: Spec) -> list[Breakdown]:
     """Each attribute and their intersection, without the groups under ``min_group_share``."""
     return [
         replace(it, rows=it.rows[measures.share[it.rows] >= spec.limits.min_group_share])
-        for it in measures.groups.breakdowns
-        if it.attributes and it.stratum is None
+        for it in measures.groups.unstratified
     ]
 
 
@@ -257,7 +256,7 @@ def _caveats(groups: GroupMetrics, spec: Spec, breakdowns: Sequence[Breakdown]) 
         yield "The decisions are constant: everyone gets the favourable one."
     least = spec.limits.min_group_share
     titles = {it.attributes for it in breakdowns}
-    every = [it for it in groups.measures.groups.breakdowns if it.stratum is None]
+    every = groups.measures.groups.unstratified
     small = [groups.measures.share[it.rows] < least for it in every if it.attributes in titles]
     if count := int(np.concatenate(small).sum()):
         yield f"Groups under {100 * least:g}% of the people are not judged ({count:,} of them)."

@@ -1,0 +1,130 @@
+"""The ratios that lenders report, for the people whom age may favour but never penalise."""
+
+from math import inf, nextafter
+
+import numpy as np
+
+from butfor.errors import SpecError
+from butfor.groups.cells import count_cells
+from butfor.groups.means import means_of
+from butfor.groups.outcomes import Mask
+from butfor.groups.presets.base import Preset, PresetTable, weighting_notes
+from butfor.groups.scores import has_score
+from butfor.perturb import Audit
+from butfor.population import Grouping
+from butfor.population.grouping import value_label
+from butfor.spec import Protected
+from butfor.stats.comparisons import Sample, fisher_p, score_ratio
+from butfor.stats.rate import shares
+from butfor.tables.profile import is_number
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def regulation_b(audit: Audit) -> Preset:
+    spec = audit.spec
+    if not spec.never_penalised:
+        raise SpecError(
+            "The preset regulation_b needs to know who is 62 or over. Name the age column in the "
+            "spec, as in: never_penalised = {age = {min = 62}}"
+        )
+    [(name, protected)] = spec.never_penalised.items()
+    grouping, inside = _split(audit, name, protected)
+    cells = count_cells(audit, [grouping], score_powers=2 if has_score(audit) else 0)
+    # The last code is people of unknown age, who are on neither side.
+    sides = [np.append(side, False)[cells.groups[:, 0]] for side in (inside, ~inside)]
+    whole, *powers = (
+        np.stack([sums[side].sum(axis=0) for side in sides])
+        for sums in (cells.counts, *cells.score_powers)
+    )
+    who = [f"{name} {_described(protected)}", "everyone else"]
+    tables, notes = [], []
+    if not audit.decider.rule.is_amount:
+        part = np.stack([cells.counts[side & cells.favored].sum(axis=0) for side in sides])
+        rate, size = shares(part, whole)
+        first, second = Sample(rate[:1], size[:1]), Sample(rate[1:], size[1:])
+        ratio = score_ratio(first, second, spec.confidence)
+        odds = (1 - rate) / rate
+        tables += [
+            PresetTable.of(
+                "regulation_b_approvals",
+                "Approvals",
+                group=("text", who),
+                applicants=("count", whole[:, 0]),
+                approved=("count", part[:, 0]),
+                rate=("share", rate),
+            ),
+            PresetTable.of(
+                "regulation_b_ratios",
+                f"Approvals for {who[0]}, against everyone else",
+                adverse_impact_ratio=("number", ratio.value),
+                ratio_low=("number", ratio.low),
+                ratio_high=("number", ratio.high),
+                denial_odds_ratio=("number", odds[:1] / odds[1:]),
+                fisher_p=("p_value", fisher_p(first, second)),
+            ),
+        ]
+        notes.append(
+            "An adverse impact ratio below 1, or a denial odds ratio above 1, is to the protected "
+            f"group's disadvantage. The interval is at {100 * spec.confidence:g}%, and Fisher's "
+            "test is two-sided."
+        )
+    if powers:
+        means = means_of(whole, *powers)
+        freedom = means.size - 1
+        deviation = np.sqrt(np.nansum(freedom * means.variance) / freedom.sum())
+        difference = (means.value[0] - means.value[1]) / (deviation or np.nan)
+        tables.append(
+            PresetTable.of(
+                "regulation_b_scores",
+                "Scores",
+                group=("text", who),
+                applicants=("count", whole[:, 0]),
+                mean_score=("number", means.value),
+                standard_deviation=("number", np.sqrt(means.variance)),
+                standardised_mean_difference=("number", [difference, np.nan]),
+            )
+        )
+        better = "Higher" if audit.decider.rule.score_is_favorable else "Lower"
+        notes.append(
+            "The standardised mean difference is in standard deviations pooled within the two "
+            f"groups. {better} scores are favourable."
+        )
+    if unknown := round(cells.counts[:, 0].sum() - whole[:, 0].sum()):
+        notes.append(f"People of unknown {name}, who are left out: {unknown:,}.")
+    notes += weighting_notes(spec)
+    notes.append(
+        f"These figures have no pass mark. Whether {name} itself ever counts against a protected "
+        "person is a question about twins, which only the flip test and the proof can answer."
+    )
+    source = "Equal Credit Opportunity Act, Regulation B, 12 CFR 1002.6(b)(2)"
+    return Preset("regulation_b", "Regulation B: age", source, tuple(notes), tuple(tables))
+
+
+def _split(audit: Audit, name: str, protected: Protected) -> tuple[Grouping, Mask]:
+    """Groups that do not straddle the protected range, and which of them lie inside it."""
+    attribute = audit.attributes[audit.spec.sensitive.index(name)]
+    if protected.values is not None:
+        counts = None if len(attribute.columns) > 1 else audit.table.profile([name])[name].counts
+        values = tuple(dict.fromkeys([*attribute.values, *(counts or ())]))
+        if not attribute.complete and counts is None:
+            raise SpecError(f"{name!r} has too many values to list. Give never_penalised a min.")
+        inside = np.array([protected.holds(value) for value in values])
+        if not inside.any():
+            raise SpecError(f"never_penalised.{name} lists no value that {name!r} can take.")
+        return Grouping(name, attribute.columns, values), inside
+    if len(attribute.columns) > 1 or not is_number(audit.table.schema.dtypes[name]):
+        raise SpecError(f"{name!r} does not hold numbers, so never_penalised must list its values.")
+    low = -inf if protected.min is None else protected.min
+    beyond = inf if protected.max is None else nextafter(protected.max, inf)
+    grouping = Grouping(name, attribute.columns, ("below", "inside", "above"), (low, beyond))
+    return grouping, np.array([False, True, False])
+
+
+def _described(protected: Protected) -> str:
+    if protected.values is not None:
+        return "= " + " or ".join(value_label(value) for value in protected.values)
+    if protected.min is None:
+        return f"{protected.max:g} and under"
+    return f"{protected.min:g} " + (
+        "and over" if protected.max is None else f"to {protected.max:g}"
+    )

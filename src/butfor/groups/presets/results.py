@@ -1,0 +1,100 @@
+"""Run the presets that a spec names."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import pandas as pd
+
+from butfor.display import Shown
+from butfor.errors import SpecError, listed
+from butfor.groups.metrics import GroupMetrics, measure_groups
+from butfor.groups.presets.base import Preset
+from butfor.groups.presets.conditional import conditional_disparity
+from butfor.groups.presets.four_fifths import four_fifths
+from butfor.groups.presets.nyc import nyc_ll144
+from butfor.groups.presets.regulation_b import regulation_b
+from butfor.perturb import Audit, prepare
+from butfor.record.presets import PresetRecord
+from butfor.spec import Spec
+from butfor.spec.spec import Preset as PresetName
+from butfor.tables import Progress
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RegulatorTables(Shown):
+    """The tables of each preset, with its source and notes.
+
+    >>> data = pd.DataFrame({"sex": list("ffmm"), "hired": [1, 0, 1, 0], "n": [60, 40, 75, 25]})
+    >>> spec = Spec(sensitive=["sex"], decision="hired", frequency="n", presets=["nyc_ll144"])
+    >>> regulator_tables(None, data, spec).tables["nyc_selection_1"]
+      category  applicants  selected  rate  impact_ratio
+    0        f         100        60  0.60           0.8
+    1        m         100        75  0.75           1.0
+    """
+
+    presets: tuple[Preset, ...]
+    groups: GroupMetrics
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table, by name."""
+        return {table.name: table.frame.copy() for it in self.presets for table in it.tables}
+
+    def record(self) -> tuple[PresetRecord, ...]:
+        """What a certificate stores."""
+        return tuple(preset.record() for preset in self.presets)
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        yield self.groups.rule
+        yield from self.groups.notes
+        for preset in self.presets:
+            yield f"\n{preset.title} ({preset.source})"
+            for table in preset.tables:
+                yield f"{table.title} [{table.name}]:"
+                yield table.frame
+            yield from preset.notes
+
+
+def regulator_tables(
+    model: Any,
+    data: Any,
+    spec: Spec,
+    *,
+    batch_size: int | None = None,
+    progress: Progress | None = None,
+) -> RegulatorTables:
+    """The tables for each of ``spec.presets``. ``model`` may be None, as for ``group_metrics``.
+
+    >>> data = pd.DataFrame({"sex": list("ffmm"), "hired": [1, 0, 1, 0], "n": [12, 28, 48, 32]})
+    >>> spec = Spec(sensitive=["sex"], decision="hired", frequency="n", presets=["four_fifths"])
+    >>> table = regulator_tables(None, data, spec).tables["four_fifths"]
+    >>> table[["group", "impact_ratio", "shortfall", "finding"]]
+      group  impact_ratio  shortfall  finding
+    0     f           0.5       12.0     True
+    1     m           1.0        0.0    False
+    """
+    audit = prepare(model, data, spec, batch_size=batch_size, progress=progress)
+    if not spec.presets:
+        raise SpecError(f"The spec has no `presets`. Choose from {listed(get_args(PresetName))}.")
+    return measure_presets(audit, measure_groups(audit))
+
+
+def measure_presets(audit: Audit, groups: GroupMetrics) -> RegulatorTables:
+    """``regulator_tables``, for a prepared audit. With no presets it is empty."""
+    names = dict.fromkeys(audit.spec.presets)
+    return RegulatorTables(tuple(_preset(name, audit, groups) for name in names), groups)
+
+
+def _preset(name: PresetName, audit: Audit, groups: GroupMetrics) -> Preset:
+    if name == "nyc_ll144":
+        return nyc_ll144(audit, groups.measures)
+    if name == "regulation_b":
+        return regulation_b(audit)
+    if audit.decider.rule.is_amount:
+        raise SpecError(
+            f"The preset {name} compares decisions, but the outcome is an amount. Set `threshold` "
+            "in place of `tolerance`."
+        )
+    measure = four_fifths if name == "four_fifths" else conditional_disparity
+    return measure(groups.measures, audit.spec)
