@@ -1,9 +1,9 @@
 """The widest gap between any two groups, with an interval that holds for all pairs at once.
 
 Every pair is compared, because a gap to one reference group can hide a wider one between two
-others. The chance of error is shared out between the pairs (Bonferroni). That asks for far tails,
-where a score interval is too narrow for a small group, so each pair's interval is put together
-from the two groups' exact bounds instead. For large groups the two agree.
+others. The chance of error is shared out between the pairs (Bonferroni). A score interval is too
+narrow for a tiny group (one lucky person could fail a model), so each pair's interval is put
+together from the two groups' exact bounds instead. For large groups the two agree.
 """
 
 from collections.abc import Sequence

@@ -1,0 +1,185 @@
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from butfor import Spec, Verdict
+from butfor.certificate.checks.presets import preset_checks
+from butfor.errors import SpecError
+from butfor.groups import regulator_tables, scores
+from butfor.perturb import prepare
+from butfor.record.presets import PresetRecord
+from tests.groups.people import one_row_each, selections, spec_for
+
+SENIORS = {"never_penalised": {"group": {"min": 62}}}
+
+
+def run(preset, data, model=None, **keys):
+    found = regulator_tables(model, data, spec_for(data, presets=[preset], **keys))
+    [record] = found.record()
+    assert PresetRecord.model_validate_json(record.model_dump_json()) == record
+    return found.tables, " ".join(record.notes)
+
+
+def test_four_fifths_on_published_tables(figures):
+    for case in figures["two_groups"]:
+        low, high = zip(case["selected"], case["total"], strict=True)
+        row = run("four_fifths", selections(a=low, b=high))[0]["four_fifths"].iloc[0]
+        assert row["below_four_fifths"] == case["below_four_fifths"]
+        assert row["z"] == pytest.approx(case["pooled_z"], abs=1e-6)
+        assert row["fisher_p"] == pytest.approx(case["fisher_p"], rel=1e-5, abs=0)
+        assert row["finding"] == (case["below_four_fifths"] and case["fisher_p"] < 0.05)
+
+
+def test_four_fifths_flags_only_what_is_strictly_below():
+    data = selections(a=(60, 100), b=(45, 100), c=(48, 100), d=(51, 100))
+    table = run("four_fifths", one_row_each(data))[0]["four_fifths"]
+    assert table["below_four_fifths"].tolist() == [False, True, False, False]
+    assert table["shortfall"].tolist() == pytest.approx([0, 15, 12, 9])
+
+
+@pytest.mark.parametrize(
+    ("groups", "verdict", "words"),
+    [
+        ({"a": (12, 40), "b": (48, 80)}, Verdict.FAILED, "shortfall is 12 people"),
+        ({"a": (1, 10), "b": (3, 20)}, Verdict.INCONCLUSIVE, "no finding"),
+        ({"a": (60, 100), "b": (75, 100)}, Verdict.INCONCLUSIVE, "No group is flagged"),
+        ({"a": (700, 1000), "b": (750, 1000)}, Verdict.PASSED, "0.933"),
+        ({"a": (0, 1000), "b": (0, 1000)}, Verdict.INCONCLUSIVE, "Nobody gets"),
+        ({"a": (300, 1000), "b": (600, 1000), "c": (1, 1)}, Verdict.FAILED, "0.500"),
+    ],
+)
+def test_the_four_fifths_check(groups, verdict, words):
+    data = selections(**groups)
+    spec = spec_for(data, presets=["four_fifths", "nyc_ll144"])
+    [check] = preset_checks(regulator_tables(None, data, spec), spec)
+    assert check.verdict is verdict
+    assert words in check.reason
+
+
+def test_nyc_selection_rates_leave_out_unknown_people_and_only_small_categories():
+    data = selections(f=(555, 1181), m=(667, 1390), x=(9, 10), y=(30, 100), z=(250, 250))
+    tables, notes = run(
+        "nyc_ll144", data.replace({"group": {"z": None}}), limits={"min_group_share": 0.1}
+    )
+    [table] = tables.values()
+    assert table["applicants"].tolist() == [1181, 1390, 10, 100]
+    assert table["rate"][2] == 0.9
+    expected = [0.979, 1, np.nan, 0.625]
+    assert table["impact_ratio"].tolist() == pytest.approx(expected, abs=5e-4, nan_ok=True)
+    assert "not in its table: 250" in notes
+
+
+@pytest.mark.parametrize(("sign", "favorable"), [(1, None), (-1, "lower")])
+def test_nyc_scoring_rates(sign, favorable):
+    data = selections(f=(34, 76), m=(50, 92)).eval(f"score = {sign} * (60 + 20 * decision)")
+    data = data.drop(columns="decision").assign(race=list("abab"))
+    keys = {"sensitive": ["group", "race"], "tolerance": 0.0, "favorable": favorable}
+    tables, notes = run("nyc_ll144", data, **keys)
+    assert list(tables) == ["nyc_scoring_1", "nyc_scoring_2", "nyc_scoring_3"]
+    assert tables["nyc_scoring_1"]["impact_ratio"].tolist() == pytest.approx([0.82, 1], abs=5e-3)
+    assert f"which is {sign * 70}" in notes
+
+
+def test_nyc_does_not_count_a_score_on_the_median():
+    data = pd.DataFrame({"group": list("ababa"), "score": [1, 2, 2, 2, 3]})
+    assert run("nyc_ll144", data, threshold=2)[0]["nyc_scoring_1"]["above_median"].tolist() == [
+        1,
+        0,
+    ]
+
+
+@given(
+    st.lists(st.tuples(st.floats(-1e9, 1e9), st.integers(0, 3)), min_size=2, max_size=40),
+    st.integers(8, 40),
+    st.booleans(),
+)
+def test_the_median_is_exact_when_the_scores_do_not_fit_in_memory(rows, batch_size, as_table):
+    table = pd.DataFrame([*rows, (0.0, 1), (-0.0, 1)], columns=["score", "n"])
+    table["group"] = table.index % 2
+    everyone = one_row_each(table)
+    data = table if as_table else everyone
+    audit = prepare(None, data, spec_for(data, threshold=0), batch_size=batch_size)
+    with patch.object(scores, "MOST_BARS", 4):
+        middles = scores.middle_scores(audit)
+    ranked = sorted(everyone["score"])
+    assert middles == (ranked[(len(ranked) - 1) // 2], ranked[len(ranked) // 2])
+
+
+@pytest.mark.parametrize(
+    ("ages", "keys"),
+    [((62, 61), SENIORS), (("old", "young"), {"never_penalised": {"group": {"values": ["old"]}}})],
+)
+def test_regulation_b_ratios(ages, keys):
+    data = selections(a=(12, 40), b=(48, 80), c=(1, 7))
+    data["group"] = data["group"].map(dict(zip("ab", ages, strict=True)))
+    tables, notes = run("regulation_b", data, **keys)
+    ratios = tables["regulation_b_ratios"].iloc[0]
+    assert (ratios["adverse_impact_ratio"], ratios["denial_odds_ratio"]) == pytest.approx(
+        (0.5, 3.5)
+    )
+    assert "left out: 7" in notes
+
+
+def test_regulation_b_standardised_mean_difference():
+    data = pd.DataFrame(
+        {
+            "group": [62, 70, 80, 90, 20, 30, 40, 61.9],
+            "points": [600, 620, 640, 660, 640, 660, 680, 700],
+        }
+    )
+    tables, _ = run("regulation_b", data, lambda rows: rows["points"], threshold=650, **SENIORS)
+    difference = tables["regulation_b_scores"]["standardised_mean_difference"][0]
+    assert difference == pytest.approx(-1.5492, abs=1e-4)
+
+
+def test_regulation_b_with_nobody_protected_is_undefined():
+    data = pd.DataFrame({"group": [20, 30, 40], "score": [1, 2, 3]})
+    tables, _ = run("regulation_b", data, threshold=2, **SENIORS)
+    assert tables["regulation_b_ratios"].isna().all(axis=None)
+
+
+def test_berkeley(shared_data, figures):
+    spec = Spec(
+        sensitive=["Gender"],
+        allowed=["Dept"],
+        strata=["Dept"],
+        decision="Admit",
+        favorable="Admitted",
+        frequency="Freq",
+        presets=["conditional_disparity"],
+    )
+    found = regulator_tables(None, shared_data / "classic" / "berkeley.csv", spec)
+    women = found.tables["conditional_disparity"].set_index("group").loc["Female"]
+    published = figures["berkeley"]
+    assert women["disparity"] == pytest.approx(published["women_demographic_disparity"], abs=1e-6)
+    expected = published["conditional_on_department"]
+    assert women["conditional_disparity"] == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_stratum_with_nobody_rejected_is_undefined_and_not_zero():
+    mixed, easy = selections(a=(1, 4), b=(3, 4)), selections(a=(4, 4), b=(4, 4))
+    data = pd.concat([mixed.assign(job="x"), easy.assign(job="y")])
+    tables, notes = run("conditional_disparity", data, allowed=["job"], strata=["job"])
+    assert tables["conditional_disparity"]["conditional_disparity"].tolist() == [0.5, -0.5]
+    assert tables["conditional_disparity_strata"]["disparity"][2:].isna().all()
+    assert "50.0% of the people" in notes
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({}, "no `presets`"),
+        ({"presets": ["regulation_b"]}, "never_penalised"),
+        ({"presets": ["regulation_b"], **SENIORS}, "does not hold numbers"),
+        ({"presets": ["conditional_disparity"]}, "needs `strata`"),
+        ({"presets": ["four_fifths"], "tolerance": 0.0}, "is an amount"),
+    ],
+)
+def test_a_preset_says_what_it_lacks(keys, message):
+    data = selections(a=(1, 2), b=(1, 2))
+    with pytest.raises(SpecError, match=message):
+        regulator_tables(None, data, spec_for(data, **keys))
