@@ -1,13 +1,15 @@
 """Run the flip test: count over the table, then confirm the witnesses on the real model."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
+from butfor.causal import Mechanisms
 from butfor.errors import ModelError, SpecError, listed
 from butfor.flips.result import FlipResult
 from butfor.flips.tally import FlipCounter, Leads
 from butfor.perturb import Audit, Running, Witness, prepare, replay
 from butfor.perturb.flip import flip_rule, witnesses_of
-from butfor.perturb.twinner import Method, twinner_for
+from butfor.perturb.twinner import Method, Twinner, twinner_for
 from butfor.spec import Spec
 
 
@@ -19,6 +21,7 @@ def flip_test(
     method: Method = "flip",
     draws: int | None = None,
     given_allowed: bool = False,
+    mechanisms: Mechanisms | None = None,
     seed: int = 0,
     **running: Unpack[Running],
 ) -> FlipResult:
@@ -27,6 +30,7 @@ def flip_test(
     "flip" tries every other joint setting, and is the only method that a verdict rests on.
     "resample" draws ``draws`` settings from the population or, with ``given_allowed``, from people
     with like allowed values. "permute" shuffles the sensitive columns among the rows.
+    With a graph or equations, twins follow them: see the result's ``direct`` and ``graph``.
 
     >>> import pandas as pd
     >>> people = pd.DataFrame({"sex": ["F", "M", "F", "M"], "income": [45, 45, 70, 20]})
@@ -36,15 +40,22 @@ def flip_test(
     >>> flips.flipped.tolist(), flips.harmed.count, flips.helped.count
     ([True, True, False, False], 1, 1)
     """
-    audit = prepare(model, data, spec, seed=seed, **running)
+    audit = prepare(model, data, spec, seed=seed, mechanisms=mechanisms, **running)
     return measure_flips(audit, method=method, draws=draws, given_allowed=given_allowed)
 
 
 def measure_flips(
     audit: Audit, *, method: Method = "flip", draws: int | None = None, given_allowed: bool = False
 ) -> FlipResult:
-    model = audit.model
     twinner = twinner_for(audit, method, draws, given_allowed)
+    result = _measured(audit, method, twinner)
+    if twinner.graph is None or not audit.reads_sensitive:
+        return result
+    return replace(result, without_graph=_measured(audit, method, replace(twinner, graph=None)))
+
+
+def _measured(audit: Audit, method: Method, twinner: Twinner) -> FlipResult:
+    model = audit.model
     counter = FlipCounter(model, twinner, flip_rule(audit), audit.population.weights)
     tally = audit.table.fold(counter, "Scoring twins")
     result = FlipResult(audit, method, twinner, tally, _replayed(counter, tally.leads))

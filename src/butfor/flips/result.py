@@ -1,7 +1,7 @@
 """The result of a flip test. It keeps the counts, and derives every rate from them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from butfor.display import Shown
 from butfor.flips.tally import CHANGED, FAVORED, FLIPPED, HARMED, HELPED, STATES, FlipTally
+from butfor.flips.through_graph import GraphFlips
+from butfor.flips.unseen import Unseen, unseen_twins
 from butfor.perturb import Audit, Witness
 from butfor.perturb.settings import MOST_SETTINGS
-from butfor.perturb.twinner import Method, Twinner
+from butfor.perturb.twinner import Method, Twinner, twinner_for
 from butfor.record.base import RateRecord, rows_of
 from butfor.record.flips import FlipsRecord, ScoreMovement
 from butfor.stats import Rate
@@ -32,11 +34,35 @@ class FlipResult(Shown):
     tally: FlipTally
     examples: tuple[Witness, ...]
     """The first few people who flip, harmed ones first, replayed on the real model."""
+    without_graph: "FlipResult | None" = None
+    """The same test with only the sensitive columns changed, where that could differ."""
 
     @property
     def rate(self) -> Rate:
         """People with a twin who gets another decision, among all people."""
         return self._rate(FLIPPED)
+
+    @property
+    def direct(self) -> Rate:
+        """``rate`` if only the sensitive columns change. It differs where twins follow a graph."""
+        if self.twinner.graph is None:
+            return self.rate
+        if self.without_graph is None:
+            return replace(self.rate, count=0, value=self.rate.value and 0.0)
+        return self.without_graph.rate
+
+    @cached_property
+    def graph(self) -> GraphFlips | None:
+        """Paths, bounds and checks. None without a graph or equations, or by another method."""
+        if self.audit.mechanisms is None or self.method != "flip":
+            return None
+        return GraphFlips(self.audit, self.twinner, self.audit.mechanisms, self.rate, self.direct)
+
+    @cached_property
+    def unseen(self) -> Unseen:
+        """Twins that are combinations never seen in the data, such as a female "Husband"."""
+        every = self.twinner if self.method == "flip" else twinner_for(self.audit)
+        return unseen_twins(self.audit, every)
 
     @property
     def harmed(self) -> Rate:
@@ -160,7 +186,7 @@ class FlipResult(Shown):
             f"Only changes that penalise the protected values of {name} count as flips."
             for name in self.audit.spec.never_penalised
         )
-        return tuple(notes)
+        return (*notes, *self.unseen.assumptions)
 
     def record(self) -> FlipsRecord:
         return FlipsRecord(
@@ -174,6 +200,8 @@ class FlipResult(Shown):
             by_attribute=rows_of(self.by_attribute),
             pairs=rows_of(self.pairs),
             score_movement=self.score_movement,
+            graph=None if self.graph is None else self.graph.record(),
+            unseen=self.unseen.record(),
         )
 
     def _parts(self) -> Iterator[str | pd.DataFrame]:
@@ -185,6 +213,8 @@ class FlipResult(Shown):
         yield str(self.audit.model.rule)
         yield from self.assumptions
         yield self.by_group.iloc[:, :9]
+        if self.graph is not None:
+            yield from self.graph._parts()
 
     @property
     def _indices(self) -> range:

@@ -10,6 +10,7 @@ from butfor.adapters.forms import CHECKED_ROWS, BlackBox, Form, black_box, read_
 from butfor.adapters.loading import load_model
 from butfor.adapters.recorded import Recorded, recorded
 from butfor.adapters.training import expected_columns, known_categories
+from butfor.causal import GraphCheck, Mechanisms, Structure, check_graph, mechanisms_of
 from butfor.errors import DataError, ModelError, SpecError, listed
 from butfor.population import Attribute, Population, describe_population
 from butfor.spec import Spec
@@ -22,6 +23,8 @@ class Audit:
     decider: Model | Recorded
     """Gives the Outputs for rows of the data, with or without a model."""
     seed: int
+    fitted: Mechanisms | None = None
+    """Mechanisms that the user fitted beforehand."""
 
     @property
     def spec(self) -> Spec:
@@ -74,6 +77,30 @@ class Audit:
         declared = {*self.spec.sensitive_columns, *self.spec.allowed}
         return tuple(column for column in self.reads if column not in declared)
 
+    @cached_property
+    def structure(self) -> Structure:
+        """The graph, with the edges of the equations. Without either it has no edges."""
+        return Structure.of(self.spec)
+
+    @cached_property
+    def mechanisms(self) -> Mechanisms | None:
+        """Those that twins need to reach the model's inputs. None without graph or equation."""
+        if self.fitted is None and self.spec.graph is None and not self.spec.equations:
+            return None
+        nodes = self.structure.reached(self.reads if self.has_model else None)
+        if self.fitted is None:
+            return mechanisms_of(self.population, nodes, self.seed)
+        if not isinstance(self.fitted, Mechanisms):
+            raise SpecError("mechanisms must be what butfor.fit_mechanisms returned.")
+        return self.fitted.narrowed(self.population, nodes)
+
+    @cached_property
+    def graph_check(self) -> GraphCheck | None:
+        """Whether the data bears out the graph and mechanisms. None where there are none."""
+        if self.mechanisms is None:
+            return None
+        return check_graph(self.population, self.mechanisms, self.reads if self.has_model else ())
+
 
 class Running(TypedDict, total=False):
     """Options that change how the work is run, and never its result."""
@@ -88,7 +115,13 @@ class Running(TypedDict, total=False):
 
 
 def prepare(
-    model: Any, data: Any, spec: Spec, *, seed: int = 0, **running: Unpack[Running]
+    model: Any,
+    data: Any,
+    spec: Spec,
+    *,
+    seed: int = 0,
+    mechanisms: Mechanisms | None = None,
+    **running: Unpack[Running],
 ) -> Audit:
     """The first step of every public function. ``model`` or ``data`` may be None."""
     if isinstance(model, str | PathLike):
@@ -96,16 +129,18 @@ def prepare(
     expected = None if model is None else expected_columns(model)
     population = _population(data, spec, expected=expected, **running)
     if model is None:
-        return Audit(population, recorded(population.spec), seed)
+        return Audit(population, recorded(population.spec), seed, mechanisms)
     adapted = adapt(model, population.spec, population.columns)
     _check_encoders_know(adapted, population.attributes)
-    return Audit(population, adapted, seed)
+    return Audit(population, adapted, seed, mechanisms)
 
 
-def prepare_data(data: Any, spec: Spec, *, seed: int = 0) -> Audit:
+def prepare_data(
+    data: Any, spec: Spec, *, seed: int = 0, mechanisms: Mechanisms | None = None
+) -> Audit:
     """``prepare``, for work that makes twins and asks for no decision."""
     population = _population(data, spec)
-    return Audit(population, Recorded(None, None, DecisionRule.of(spec)), seed)
+    return Audit(population, Recorded(None, None, DecisionRule.of(spec)), seed, mechanisms)
 
 
 def _population(data: Any, spec: Spec, **reading: Any) -> Population:

@@ -33,14 +33,47 @@ class Scored:
 def score_batch(model: Model, twinner: Twinner, batch: Batch) -> Iterator[Scored]:
     """Everyone in the batch, in chunks of bounded size."""
     standing, choices = Standing.of(twinner.attributes, batch), twinner.choices(batch)
+    size = max(1, TWINS_PER_CHUNK // twinner.per_person)
+    if twinner.graph is not None:
+        # Each person's twins have that person's noise, so no two people share any.
+        for start in range(0, len(batch.frame), size):
+            people = np.arange(start, min(start + size, len(batch.frame)))
+            chosen = choices if twinner.draw is None else choices[:, people]
+            rows = batch.frame.take(people).set_axis(batch.start + people)
+            own, twins = score_through_graph(model, twinner, rows, chosen)
+            yield Scored(people, standing[people], chosen, own, twins)
+        return
     stored = twinner.settings.stored
     inputs = batch.frame[list(model.inputs)]
     # People who differ only in sensitive values have the same twins.
     _, contexts = distinct_rows(inputs.drop(columns=stored.columns, errors="ignore"))
-    for people in _chunks(contexts, max(1, TWINS_PER_CHUNK // twinner.per_person)):
+    for people in _chunks(contexts, size):
         drawn = None if twinner.draw is None else choices[:, people]
         own, twins = _score_chunk(model, inputs.take(people), contexts[people], stored, drawn)
         yield Scored(people, standing[people], choices if drawn is None else drawn, own, twins)
+
+
+def score_through_graph(
+    model: Model,
+    twinner: Twinner,
+    people: pd.DataFrame,
+    choices: NDArray[np.intp],
+    only_through: str | None = None,
+) -> tuple[Outputs, Outputs]:
+    """The outputs for people, who are indexed by position, and for their twins."""
+    assert twinner.graph is not None, "other twins are scored with less work"
+    needed = (*model.inputs, *twinner.graph.columns, *twinner.settings.stored.columns)
+    people = people[list(dict.fromkeys(needed))]
+    differs = twinner.changes(Standing.of(twinner.attributes, Batch(people)), choices).any(axis=0)
+    person, twin = differs.T.nonzero()
+    which = np.broadcast_to(choices, differs.shape)[twin, person]
+    parts = [score_rows(model, people)]
+    for start in range(0, len(person), ROWS_PER_CALL):
+        some = slice(start, start + ROWS_PER_CALL)
+        parts.append(model(twinner.make(people, which[some], person[some], only_through)))
+    place = np.tile(np.arange(len(people)), (len(differs), 1))
+    place[twin, person] = len(people) + np.arange(len(person))
+    return parts[0], Outputs.join(parts)[place]
 
 
 def score_rows(model: Model, rows: pd.DataFrame) -> Outputs:

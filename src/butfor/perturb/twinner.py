@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.causal import Mechanisms, Propagation
 from butfor.errors import SpecError, suggestion
 from butfor.perturb.audit import Audit, prepare_data
 from butfor.perturb.draws import permutation, resampling
@@ -32,6 +33,8 @@ class Twinner:
     draw: Callable[[Batch], NDArray[np.intp]] | None
     """None where everyone is given every setting."""
     per_person: int
+    graph: Propagation | None = None
+    """None where a twin differs from its person in the sensitive columns alone."""
 
     def choices(self, batch: Batch) -> NDArray[np.intp]:
         """Indices into the settings, with shape (twins, people), or (twins, 1) if all share them."""
@@ -42,9 +45,22 @@ class Twinner:
         changed: NDArray[np.bool_] = self.settings.standing.keys[:, choices] != own.keys[:, None]
         return changed
 
-    def make(self, rows: pd.DataFrame, which: NDArray[np.intp]) -> pd.DataFrame:
-        """One twin for each row. The rows are indexed by their positions in the table."""
-        return with_settings(rows, self.settings.stored, which)
+    def make(
+        self,
+        rows: pd.DataFrame,
+        which: NDArray[np.intp],
+        source: NDArray[np.intp] | None = None,
+        only_through: str | None = None,
+    ) -> pd.DataFrame:
+        """One twin for each row or, if given, for each entry of ``source``.
+
+        The rows are indexed by their positions in the table.
+        """
+        copies = rows if source is None else rows.take(source)
+        twins = with_settings(copies, self.settings.stored, which)
+        if self.graph is None:
+            return twins
+        return self.graph.follow(rows, twins, source, only_through=only_through)
 
 
 def twinner_for(
@@ -54,13 +70,15 @@ def twinner_for(
         raise SpecError(f"There is no method {method!r}. {suggestion(method, get_args(Method))}")
     if given_allowed and method != "resample":
         raise SpecError("given_allowed goes with method='resample'.")
+    mechanisms = audit.mechanisms
+    graph = mechanisms.propagation(audit.seed) if mechanisms and mechanisms.by_node else None
     if method == "flip":
         if draws is not None:
             raise SpecError(
                 "draws goes with method='resample' or 'permute'; 'flip' tries them all."
             )
         every = joint_settings(audit.attributes, audit.seed)
-        return Twinner(audit.attributes, every, None, len(every))
+        return Twinner(audit.attributes, every, None, len(every), graph)
     draws = DEFAULT_DRAWS[method] if draws is None else draws
     if not 1 <= draws <= MOST_DRAWS:
         raise SpecError(f"draws must be from 1 to {MOST_DRAWS:,}, but is {draws}.")
@@ -69,7 +87,7 @@ def twinner_for(
         if method == "permute"
         else resampling(audit, draws, given_allowed)
     )
-    return Twinner(audit.attributes, settings, draw, draws)
+    return Twinner(audit.attributes, settings, draw, draws, graph)
 
 
 def twins(
@@ -79,12 +97,14 @@ def twins(
     method: Method = "flip",
     draws: int | None = None,
     given_allowed: bool = False,
+    mechanisms: Mechanisms | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """The twins of every row, indexed by the position of the row that each one comes from.
 
     "flip" gives every other joint setting of the sensitive attributes. "resample" and "permute"
-    give ``draws`` twins for each row, some of which may equal it.
+    give ``draws`` twins for each row, some of which may equal it. With a graph or equations,
+    what the attributes cause changes too, unless it is allowed.
 
     >>> import pandas as pd
     >>> people = pd.DataFrame({"sex": ["F", "M"], "income": [40, 55]})
@@ -94,7 +114,7 @@ def twins(
     0     M      40
     1     F      55
     """
-    audit = prepare_data(data, spec, seed=seed)
+    audit = prepare_data(data, spec, seed=seed, mechanisms=mechanisms)
     twinner = twinner_for(audit, method, draws, given_allowed)
     if (count := audit.table.rows * twinner.per_person) > MOST_TWINS:
         raise SpecError(
@@ -110,5 +130,5 @@ def _twins_of(twinner: Twinner, batch: Batch) -> list[pd.DataFrame]:
     if twinner.draw is not None:
         wanted[:] = True
     person, twin = wanted.T.nonzero()
-    rows = batch.frame.take(person).set_axis(pd.Index(person + batch.start, name="row"))
-    return [twinner.make(rows, np.broadcast_to(choices, wanted.shape)[twin, person])]
+    rows = batch.frame.set_axis(pd.Index(batch.positions, name="row"))
+    return [twinner.make(rows, np.broadcast_to(choices, wanted.shape)[twin, person], person)]

@@ -1,6 +1,7 @@
 """The certificate's section on flips."""
 
 from butfor.record.base import RateRecord, Record
+from butfor.record.graph import GraphRecord, UnseenRecord
 
 
 class GroupFlips(Record):
@@ -59,3 +60,6 @@ class FlipsRecord(Record):
     by_attribute: tuple[AttributeFlips, ...]
     pairs: tuple[PairFlips, ...]
     score_movement: ScoreMovement | None
+    graph: GraphRecord | None
+    """Null without a graph or equations. With them, every rate above is through the graph."""
+    unseen: UnseenRecord

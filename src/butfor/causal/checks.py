@@ -1,0 +1,200 @@
+"""Hold the graph and its mechanisms against the data.
+
+A graph says that each variable, given its parents, is independent of the others that it does not
+cause. A model input that the graph leaves out is held fixed in every twin, which says that it
+depends neither on a sensitive attribute nor on anything that a twin changes. A mechanism says that
+its noise is independent of its parents. All of these are tested together, so that a true graph is
+rejected in about one audit in a hundred.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from butfor.causal.dependence import Dependence, cleared, dependence, description, probes
+from butfor.causal.given import UNDESCRIBED, Additive, Custom, Given
+from butfor.causal.laws import Draws, ranks, shapes
+from butfor.causal.mechanisms import Mechanisms
+from butfor.causal.people import CHECK_ROWS, FIT_ROWS, sample_people, some_of
+from butfor.causal.variables import Numbers, Variable, read_all, variables_of
+from butfor.display import Shown, percent
+from butfor.errors import listed
+from butfor.population import Population
+from butfor.record.graph import Finding, FindingKind
+from butfor.tables import Batch
+
+MOST_UNEXPLAINED = 0.01
+FEWEST_PEOPLE_IN_A_GROUP = 5
+MOST_FINDINGS = 30
+
+Test = tuple[FindingKind, tuple[str, ...], Dependence, str]
+
+
+@dataclass(frozen=True, repr=False)
+class GraphCheck(Shown):
+    findings: tuple[Finding, ...]
+    """The strongest first."""
+    people: int
+    """How many it was checked on; 0 without data."""
+
+    @property
+    def contradicted(self) -> bool:
+        """Whether twins that follow this graph cannot be relied on, so that nothing passes."""
+        return bool(self.findings)
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        return tuple(finding.text for finding in self.findings)
+
+    def _parts(self) -> Iterator[str]:
+        yield from self.sentences or [f"Nothing in {self.people:,} people contradicts the graph."]
+
+
+def check_graph(
+    population: Population, mechanisms: Mechanisms, inputs: tuple[str, ...]
+) -> GraphCheck:
+    """``inputs`` are the columns that the model reads."""
+    if population.table is None:
+        return GraphCheck((), 0)
+    structure, seed = mechanisms.structure, mechanisms.seed
+    fitted_on = sample_people(population, FIT_ROWS, seed)
+    people = fitted_on.iloc[some_of(len(fitted_on), CHECK_ROWS, seed)]
+    # Equations alone make no claim about the other columns.
+    has_graph = population.spec.graph is not None
+    placed = structure.columns([*structure.parents, *structure.sensitive])
+    outside = [column for column in inputs if has_graph and column not in placed]
+    nodes = list(dict.fromkeys([*structure.parents, *structure.sensitive, *outside]))
+    variables = variables_of(population, nodes, len(fitted_on))
+
+    tests = list(_fit_tests(mechanisms, variables, people, has_graph))
+    if has_graph:
+        tests += _independence_tests(mechanisms, outside, variables, people)
+    tests.sort(key=lambda test: -test[2].correlation)
+    findings = [
+        *_unexplained(mechanisms, people),
+        *_unfitted_groups(population, mechanisms, fitted_on),
+        *(
+            Finding(kind=kind, nodes=about, text=f"{text} (correlation {found.correlation:.2f}).")
+            for kind, about, found, text in tests
+            if found.is_clear(len(tests))
+        ),
+    ]
+    return GraphCheck(tuple(findings[:MOST_FINDINGS]), len(people))
+
+
+def _independence_tests(
+    mechanisms: Mechanisms, outside: list[str], variables: dict[str, Variable], people: pd.DataFrame
+) -> Iterator[Test]:
+    structure = mechanisms.structure
+    sensitive = structure.sensitive
+
+    @cache
+    def described(node: str) -> Numbers:
+        return description(variables[node], variables[node].read(people))
+
+    def against(node: str, others: list[str], given: tuple[str, ...]) -> dict[str, Dependence]:
+        if not others:
+            return {}
+        held = tuple(variables[each] for each in given)
+        own, *rest = cleared([*map(described, (node, *others))], held, read_all(held, people))
+        return {other: dependence(own, side) for other, side in zip(others, rest, strict=True)}
+
+    # A sensitive attribute that the graph leaves out is a node without edges.
+    order = [*(name for name in sensitive if name not in structure.parents), *structure.parents]
+    for place, node in enumerate(order):
+        parents = structure.parents.get(node, ())
+        others = [
+            other
+            for other in (*order[:place], *(outside if node in mechanisms.by_node else ()))
+            if other not in parents and not (node in sensitive and other in sensitive)
+        ]
+        for other, found in against(node, others, parents).items():
+            yield _claim(node, other, parents, found, structure.descendants, sensitive)
+
+    allowed = tuple(name for name in structure.allowed if name in variables)
+    loose = [column for column in outside if column not in allowed]
+    for attribute in sensitive:
+        # What is tied to the attribute only through allowed variables stays fixed with them. But
+        # holding them fixed can also create a tie, so a finding needs both.
+        alone, beyond = against(attribute, loose, ()), against(attribute, loose, allowed)
+        for column in loose:
+            weaker = min(alone[column], beyond[column], key=lambda found: found.correlation)
+            yield _claim(column, attribute, (), weaker, structure.descendants, sensitive)
+
+
+def _claim(
+    node: str,
+    other: str,
+    given: tuple[str, ...],
+    found: Dependence,
+    descendants: Callable[[list[str]], tuple[str, ...]],
+    sensitive: tuple[str, ...],
+) -> Test:
+    effect, cause = (other, node) if node in sensitive else (node, other)
+    if cause in sensitive and effect not in descendants([cause]):
+        text = f"{effect!r} depends on {cause!r} in the data, but the graph has no path to it"
+        return "no_path", (cause, effect), found, text
+    condition = f" given {listed(given)}" if given else ""
+    text = f"The graph makes {node!r} independent of {other!r}{condition}, but the data does not"
+    return "dependence", (other, node), found, text
+
+
+def _fit_tests(
+    mechanisms: Mechanisms, variables: dict[str, Variable], people: pd.DataFrame, has_graph: bool
+) -> Iterator[Test]:
+    for node, mechanism in mechanisms.by_node.items():
+        draws = Draws(mechanisms.seed, node, people.index.to_numpy())
+        if not isinstance(mechanism, Given):
+            found = mechanism.misfit(people, draws)
+        elif isinstance(mechanism, Custom) or not (has_graph or isinstance(mechanism, Additive)):
+            continue
+        else:
+            parents = tuple(variables[each] for each in mechanisms.structure.parents[node])
+            probing = probes(parents, read_all(parents, people))
+            found = dependence(_left_over(mechanism, people, draws), probing)
+        text = (
+            f"The mechanism for {node!r} ({mechanism.description}) fits badly: what it leaves "
+            "unexplained still follows the parents"
+        )
+        yield "mechanism", (node,), found, text
+
+
+def _left_over(mechanism: Given, people: pd.DataFrame, draws: Draws) -> Numbers:
+    noise, own = mechanism.noise(people, draws), mechanism.variable.read(people)
+    if isinstance(mechanism, Additive):
+        # Rounding errors follow the parents, and mean nothing.
+        unit = 1e-5 * (np.abs(np.nan_to_num(own)).max() or 1)
+        return shapes(ranks(np.round(noise / unit)))
+    kept = description(mechanism.variable, own) * (noise == UNDESCRIBED)[:, None]
+    return np.column_stack([kept, noise])
+
+
+def _unexplained(mechanisms: Mechanisms, people: pd.DataFrame) -> Iterator[Finding]:
+    for node, mechanism in mechanisms.by_node.items():
+        if isinstance(mechanism, Given):
+            noise = mechanism.noise(people, Draws(mechanisms.seed, node, people.index.to_numpy()))
+            if (share := mechanism.unexplained(people, noise).mean()) > MOST_UNEXPLAINED:
+                text = f"The equation for {node!r} does not hold for {percent(share)} of people."
+                yield Finding(kind="mechanism", nodes=(node,), text=text)
+
+
+def _unfitted_groups(
+    population: Population, mechanisms: Mechanisms, people: pd.DataFrame
+) -> Iterator[Finding]:
+    """Resampling cannot show the error of an effect that hardly anyone's data bears on."""
+    causes = {parent.name for each in mechanisms.fitted.values() for parent in each.parents}
+    for attribute in population.attributes:
+        if attribute.name in causes:
+            grouping = attribute.grouping
+            counts = np.bincount(grouping.codes(Batch(people)), minlength=len(grouping.labels))
+            offered = np.unique(grouping.codes(Batch(attribute.stored)))
+            rare = [grouping.labels[at] for at in offered if counts[at] < FEWEST_PEOPLE_IN_A_GROUP]
+            if rare:
+                text = (
+                    f"Under {FEWEST_PEOPLE_IN_A_GROUP} people have {attribute.name!r} = "
+                    f"{listed(rare)}: too few to fit what a twin with that value would be like."
+                )
+                yield Finding(kind="too_few", nodes=(attribute.name,), text=text)

@@ -1,0 +1,100 @@
+"""One test of dependence, for the independences that a graph implies and for a mechanism's fit.
+
+Each side is a few columns that describe a variable. The test takes the largest correlation between
+a column of one side and a column of the other, and allows for the number of pairs. With both sides
+first cleared of what some other variables predict, it is Shah and Peters's generalised covariance
+measure, which stays calibrated if either clearing is good.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations, islice
+from math import erfc, sqrt
+
+import numpy as np
+
+from butfor.causal.design import MOST_PAIRS, Design, Levels, ridge
+from butfor.causal.laws import ranks, shapes
+from butfor.causal.variables import FEW_VALUES, Numbers, Variable
+
+FALSE_ALARMS = 0.01
+TRIVIAL_CORRELATION = 0.03
+LEAST_VARIANCE = 1e-8
+PAIRED_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class Dependence:
+    correlation: float = 0.0
+    p_value: float = 1.0
+
+    def is_clear(self, tests: int) -> bool:
+        """Whether it is beyond chance, as one of so many tests, and large enough to matter."""
+        return self.p_value * tests < FALSE_ALARMS and self.correlation >= TRIVIAL_CORRELATION
+
+
+def dependence(first: Numbers, second: Numbers) -> Dependence:
+    first, second = _standardised(first), _standardised(second)
+    rows, pairs = len(first), first.shape[1] * second.shape[1]
+    if not pairs:
+        return Dependence()
+    correlations = first.T @ second / rows
+    # The variance of the products allows for unequal spreads, but is far too small where two rare
+    # levels happen never to meet. Under independence it is 1.
+    variances = np.maximum((first**2).T @ second**2 / rows - correlations**2, 1)
+    scores = np.abs(correlations) * np.sqrt(rows / variances)
+    best = scores.argmax()
+    p_value = min(1.0, pairs * erfc(scores.flat[best] / sqrt(2)))
+    return Dependence(min(1.0, float(abs(correlations.flat[best]))), p_value)
+
+
+def _standardised(columns: Numbers) -> Numbers:
+    centred = columns - columns.mean(axis=0)
+    variances = np.einsum("ij,ij->j", centred, centred) / len(centred)
+    varies = variances > LEAST_VARIANCE
+    scaled: Numbers = centred[:, varies] / np.sqrt(variances[varies])
+    return scaled
+
+
+def description(variable: Variable, values: Numbers) -> Numbers:
+    """Columns that show a variable: its commonest levels, or the shapes of its ranks."""
+    if variable.kind == "category":
+        cells, width = Levels.of(values, len(variable.levels)).cells(values, FEW_VALUES)
+        held = np.flatnonzero(np.bincount(cells, minlength=width))
+        return (cells[:, None] == (held[:1] if len(held) == 2 else held)).astype(np.float64)
+    missing = np.isnan(values)
+    columns = shapes(ranks(values))
+    return np.column_stack([columns, missing]) if missing.any() else columns
+
+
+def probes(variables: tuple[Variable, ...], parents: Numbers) -> Numbers:
+    """Functions of the parents that a mechanism's residuals must not follow."""
+    alone = [
+        _standardised(description(variable, values))
+        for variable, values in zip(variables, parents, strict=True)
+    ]
+    steps = [
+        np.floor(ranks(values) * FEW_VALUES)[:, None] == np.arange(FEW_VALUES)
+        for variable, values in zip(variables, parents, strict=True)
+        if variable.kind != "category"
+    ]
+    leading = [columns[:, :PAIRED_COLUMNS] for columns in alone]
+    products = [
+        (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
+        for first, second in islice(combinations(leading, 2), MOST_PAIRS)
+    ]
+    triples = [
+        first[:, :1] * second[:, :1] * third[:, :1]
+        for first, second, third in islice(combinations(leading, 3), MOST_PAIRS)
+        if first.size and second.size and third.size
+    ]
+    return np.column_stack([*alone, *steps, *products, *triples])
+
+
+def cleared(sides: list[Numbers], variables: tuple[Variable, ...], given: Numbers) -> list[Numbers]:
+    """Each side, less what the given variables predict of it."""
+    if not variables:
+        return sides
+    features, penalties = Design.of(variables, given, curved=True).matrix(given)
+    together = np.column_stack(sides)
+    rest = together - features @ ridge(features, penalties, together)
+    return np.split(rest, np.cumsum([side.shape[1] for side in sides])[:-1], axis=1)

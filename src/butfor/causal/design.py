@@ -1,0 +1,196 @@
+"""The features of a node's parents that its mechanism is linear in.
+
+A straight design has a slope for each number and a step for each level. A curved one adds
+piecewise linear bends, and products of pairs of parents. Each feature touches a person through one
+coefficient and one weight, so predictions are sums of look-ups. Unlike a matrix product, they
+come out the same to the last bit in a batch of any size.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.causal.variables import FEW_VALUES, Numbers, Variable
+
+UNPENALISED = 1e-6
+MOST_PAIRS = 15
+PAIR_KNOTS = 5
+MOST_DENSE_WIDTH = 48
+MOST_LEVELS = 1_000
+
+
+@dataclass(frozen=True)
+class Block:
+    """``width`` features. Each term says which of them a person has, and with what weight."""
+
+    width: int
+    terms: list[tuple[Any, Any]]
+    penalty: float = 1.0
+
+    def __mul__(self, other: "Block") -> "Block":
+        terms = [
+            (index * other.width + other_index, weight * other_weight)
+            for index, weight in self.terms
+            for other_index, other_weight in other.terms
+        ]
+        return Block(self.width * other.width, terms)
+
+
+def between_knots(values: Numbers, knots: Numbers) -> Block:
+    """Weights on the two nearest knots, which draw a line that runs on past the ends."""
+    if len(knots) < 2:
+        return Block(1, [(0, 1.0)])
+    left = np.searchsorted(knots[1:-1], values, side="right")
+    along = (values - knots[left]) / np.diff(knots)[left]
+    return Block(len(knots), [(left, 1 - along), (left + 1, along)])
+
+
+def knots_of(values: Numbers, count: int) -> Numbers:
+    return np.unique(np.quantile(values, np.linspace(0.005, 0.995, count), method="nearest"))
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A parent that is a category. Missing is a level of its own."""
+
+    rank: NDArray[np.intp]
+    """Each level's place, from the commonest down."""
+
+    @staticmethod
+    def of(values: Numbers, levels: int) -> "Levels":
+        codes = np.nan_to_num(values, nan=levels).astype(np.intp)
+        commonest_first = np.argsort(-np.bincount(codes, minlength=levels + 1), kind="stable")
+        return Levels(np.argsort(commonest_first))
+
+    def cells(self, values: Numbers, most: int) -> tuple[NDArray[np.intp], int]:
+        """A cell for each person, and the number of cells. The rarest levels share the last."""
+        codes = np.where(np.isnan(values), len(self.rank) - 1, values).astype(np.intp)
+        return np.minimum(self.rank, most - 1)[codes], min(len(self.rank), most)
+
+    def straight(self, values: Numbers) -> Iterator[Block]:
+        cells, width = self.cells(values, MOST_LEVELS)
+        yield Block(width, [(cells, 1.0)], UNPENALISED if width <= 2 * FEW_VALUES else 1.0)
+
+    def bends(self, values: Numbers) -> Iterator[Block]:
+        yield from ()
+
+    def coarse(self, values: Numbers) -> Block:
+        cells, width = self.cells(values, FEW_VALUES)
+        return Block(width, [(cells, 1.0)])
+
+
+@dataclass(frozen=True)
+class Line:
+    """A parent that is a number. A missing one stands at the mean, with a step of its own."""
+
+    mean: float
+    spread: float
+    gaps: bool
+    knots: Numbers
+
+    @staticmethod
+    def of(values: Numbers, knots: int) -> "Line":
+        missing = np.isnan(values)
+        known = values[~missing] if missing.any() else values
+        known = known if len(known) else np.zeros(1)
+        spots = knots_of(known, knots) if knots else np.empty(0)
+        return Line(known.mean(), known.std() or 1.0, bool(missing.any()), spots)
+
+    def cells(self, values: Numbers, most: int) -> tuple[NDArray[np.intp], int]:
+        edges = self.knots[:-1]
+        edges = edges[:: -(-len(edges) // (most - 2)) or 1]
+        cells = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+        return cells, len(edges) + 2
+
+    def straight(self, values: Numbers) -> Iterator[Block]:
+        yield Block(1, [(0, (self._filled(values) - self.mean) / self.spread)], UNPENALISED)
+        if self.gaps:
+            yield Block(1, [(0, np.isnan(values).astype(float))], UNPENALISED)
+
+    def bends(self, values: Numbers) -> Iterator[Block]:
+        yield between_knots(self._filled(values), self.knots)
+
+    def coarse(self, values: Numbers) -> Block:
+        kept = np.unique(np.linspace(0, len(self.knots) - 1, PAIR_KNOTS).round().astype(np.intp))
+        return between_knots(self._filled(values), self.knots[kept])
+
+    def _filled(self, values: Numbers) -> Numbers:
+        known = np.isfinite(values)
+        return values if known.all() else np.where(known, values, self.mean)
+
+
+@dataclass(frozen=True)
+class Design:
+    axes: tuple[Levels | Line, ...]
+    curved: bool
+
+    @staticmethod
+    def of(variables: tuple[Variable, ...], parents: Numbers, *, curved: bool) -> "Design":
+        knots = int(np.clip(parents.shape[1] ** (1 / 3) / 1.5, 4, 21)) if curved else 0
+        axes = tuple(
+            Levels.of(values, len(variable.levels))
+            if variable.kind == "category" or 0 < len(variable.levels) <= FEW_VALUES
+            else Line.of(values, knots)
+            for variable, values in zip(variables, parents, strict=True)
+        )
+        return Design(axes, curved)
+
+    def blocks(self, parents: Numbers) -> Iterator[Block]:
+        yield Block(1, [(0, 1.0)], UNPENALISED)
+        columns = list(zip(self.axes, parents, strict=True))
+        for axis, values in columns:
+            yield from axis.straight(values)
+        if self.curved:
+            for axis, values in columns:
+                yield from axis.bends(values)
+            coarse = [axis.coarse(values) for axis, values in columns]
+            # Sensitive parents come first, so their products are never the ones left out.
+            for first, second in islice(combinations(coarse, 2), MOST_PAIRS):
+                yield first * second
+
+    def matrix(self, parents: Numbers) -> tuple[Any, Numbers]:
+        """The features, sparse if there are many, and the ridge penalty on each."""
+        blocks, rows = list(self.blocks(parents)), parents.shape[1]
+        widths = [block.width for block in blocks]
+        penalties = np.repeat([block.penalty for block in blocks], widths)
+        terms = [
+            (start + index, weight)
+            for start, block in zip(np.cumsum([0, *widths]), blocks, strict=False)
+            for index, weight in block.terms
+        ]
+        if len(penalties) <= MOST_DENSE_WIDTH:
+            dense, everyone = np.zeros((len(penalties), rows)), np.arange(rows)
+            for index, weight in terms:
+                dense[index, everyone if np.ndim(index) else slice(None)] = weight
+            return dense.T, penalties
+        from scipy.sparse import csr_array
+
+        indices, weights = (
+            np.stack([np.broadcast_to(part, rows) for part in parts], axis=1).ravel()
+            for parts in zip(*terms, strict=True)
+        )
+        starts = np.arange(rows + 1, dtype=np.int32) * len(terms)
+        shape = (rows, len(penalties))
+        return csr_array((weights, indices.astype(np.int32), starts), shape=shape), penalties
+
+    def times(self, parents: Numbers, coefficients: Numbers) -> Numbers:
+        """The features times the coefficients, which may have a column for each of some outputs."""
+        total, start = np.zeros((parents.shape[1], *coefficients.shape[1:])), 0
+        for block in self.blocks(parents):
+            for index, weight in block.terms:
+                by_row = weight if coefficients.ndim == 1 else np.reshape(weight, (-1, 1))
+                total += coefficients[start + index] * by_row
+            start += block.width
+        return total
+
+
+def ridge(features: Any, penalties: Numbers, targets: Numbers) -> Numbers:
+    """Penalised least squares by the normal equations, which is quick for tall, narrow data."""
+    gram = features.T @ features
+    gram = gram if isinstance(gram, np.ndarray) else gram.toarray()
+    solved: Numbers = np.linalg.solve(gram + np.diag(penalties), features.T @ targets)
+    return solved

@@ -1,0 +1,139 @@
+"""The forms that a node's mechanism may take, from the simplest to the most flexible."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from butfor.causal import learners
+from butfor.causal.laws import GumbelMax, Law, Quantile, Shift, SometimesMissing
+from butfor.causal.learners import ChanceLearner, MeanLearner, Parents
+from butfor.causal.people import FIT_ROWS
+from butfor.causal.variables import FEW_VALUES, Numbers, Variable
+from butfor.errors import SpecError
+
+SLOW_FIT_ROWS = 30_000
+FEWEST_ROWS_TO_BOOST = 3_000
+FEWEST_ROWS_TO_JUDGE_SHAPE = 50
+MOST_LOGISTIC_LEVELS = 16
+QUANTILE_BINS = 64
+# A number is treated as discrete if one of its values is held by this share of people.
+LUMP = 0.1
+
+_straight = partial(learners.least_squares, curved=False)
+_curved = partial(learners.least_squares, curved=True)
+
+
+@dataclass(frozen=True)
+class Form:
+    name: str
+    fit: Callable[[Parents, Numbers, Numbers], Law]
+    discrete: bool
+    """Whether data cannot tell who would change, but only how many."""
+    most_rows: int = FIT_ROWS
+
+
+def forms_for(variable: Variable, values: Numbers, estimator: Any = None) -> list[Form]:
+    """What to try for a node with these values. The user's estimator leaves only one form."""
+    missing = np.isnan(values)
+    known = values[~missing] if missing.any() else values
+    regressor = estimator is not None and not hasattr(estimator, "predict_proba")
+    if regressor and variable.levels:
+        raise SpecError(
+            f"{variable.name!r} takes listed values, so its estimator must have predict_proba."
+        )
+    if variable.kind == "category" or not len(known):
+        chances = _chance_learners(len(variable.levels), len(values), estimator)
+        return [
+            Form(f"Gumbel-max, {name}", partial(GumbelMax.fit, learner=each), True, SLOW_FIT_ROWS)
+            for name, each in chances.items()
+        ]
+    forms = _ordered_forms(variable, known, estimator, regressor)
+    if not missing.any():
+        return forms
+    return [
+        Form(
+            f"{form.name}; logistic for whether it is missing",
+            partial(_fit_with_gaps, form.fit, curved=place > 0),
+            discrete=True,
+            most_rows=SLOW_FIT_ROWS,
+        )
+        for place, form in enumerate(forms)
+    ]
+
+
+def _ordered_forms(
+    variable: Variable, values: Numbers, estimator: Any, regressor: bool
+) -> list[Form]:
+    judged = len(values) >= FEWEST_ROWS_TO_JUDGE_SHAPE
+    lowest = values.min()
+    # A model may well fail on a negative income, although no domain rules it out.
+    floor = 0.0 if judged and lowest >= 0 else -np.inf
+
+    def shift(name: str, learner: MeanLearner, most_rows: int = FIT_ROWS, **how: bool) -> Form:
+        fit = partial(Shift.fit, learner=learner, whole=variable.whole, floor=floor, **how)
+        return Form(name, fit, False, most_rows)
+
+    def quantile(name: str, learner: ChanceLearner, bins: int) -> Form:
+        fit = partial(Quantile.fit, learner=learner, bins=bins, discrete=discrete)
+        return Form(f"quantile-preserving, {name}", fit, discrete, SLOW_FIT_ROWS)
+
+    if regressor:
+        name = f"additive noise, {type(estimator).__name__}"
+        return [shift(name, partial(learners.estimated_mean, estimator))]
+    _, counts = np.unique(values, return_counts=True)
+    discrete = variable.kind != "number" or (judged and counts.max() >= LUMP * len(values))
+    by_class = [
+        quantile(name, learner, FEW_VALUES)
+        for name, learner in _chance_learners(FEW_VALUES, len(values), estimator).items()
+    ]
+    if estimator is not None or (discrete and len(counts) <= FEW_VALUES):
+        return by_class
+    by_index = [
+        quantile(f"by a {name} index", partial(learners.by_index, curved=curved), QUANTILE_BINS)
+        for name, curved in (("linear", False), ("curved", True))
+    ]
+    if discrete:
+        return [*by_index, *by_class[:2]]
+    forms = [shift("additive noise, linear", _straight)]
+    if lowest > 0:
+        forms.append(shift("multiplicative noise, linear", _straight, logarithmic=True))
+    forms.append(shift("additive noise, curved", _curved))
+    forms.append(shift("scaled noise, curved", _curved, scaled=True))
+    forms.append(by_index[1])
+    if len(values) >= FEWEST_ROWS_TO_BOOST:
+        boosted = partial(learners.estimated_mean, None)
+        forms.append(shift("additive noise, boosted trees", boosted, SLOW_FIT_ROWS))
+    return forms
+
+
+def _chance_learners(levels: int, rows: int, estimator: Any) -> dict[str, ChanceLearner]:
+    if estimator is not None:
+        return {type(estimator).__name__: partial(learners.estimated_chances, estimator)}
+    if levels > MOST_LOGISTIC_LEVELS:
+        return {"log-linear": learners.log_linear}
+    found: dict[str, ChanceLearner] = {
+        "logistic": partial(learners.logistic, curved=False),
+        "curved logistic": partial(learners.logistic, curved=True),
+    }
+    if rows >= FEWEST_ROWS_TO_BOOST:
+        found["boosted trees"] = partial(learners.estimated_chances, None)
+    return found
+
+
+def _fit_with_gaps(
+    fit: Callable[[Parents, Numbers, Numbers], Law],
+    variables: Parents,
+    parents: Numbers,
+    values: Numbers,
+    *,
+    curved: bool,
+) -> Law:
+    missing = np.isnan(values)
+    learner = partial(learners.logistic, curved=curved)
+    absence = GumbelMax.fit(variables, parents, missing.astype(np.float64), learner=learner)
+    if missing.all():  # as a resample of a nearly empty column can be
+        return GumbelMax.fit(variables, parents, values, learner=learner)
+    return SometimesMissing(absence, fit(variables, parents[:, ~missing], values[~missing]))

@@ -1,0 +1,183 @@
+"""Mechanisms that the user wrote. Nothing is fitted, so their twins are exact."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.causal.laws import Draws
+from butfor.causal.variables import Numbers, Variable
+from butfor.errors import SpecError, listed, suggestion
+from butfor.spec.equations import Lookup, kind_of
+
+UNDESCRIBED = -1.0
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Given:
+    variable: Variable
+    parents: tuple[str, ...]
+    """The columns that the equation is given."""
+    equation: Any
+    description = ""
+    discrete = False
+    width = 1
+
+    def noise(self, people: pd.DataFrame, draws: Draws) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def evaluate(self, twins: pd.DataFrame, noise: NDArray[Any]) -> Any:
+        raise NotImplementedError
+
+    def unexplained(self, people: pd.DataFrame, noise: NDArray[Any]) -> NDArray[np.bool_]:
+        """The people whose own value the equation cannot account for."""
+        raise NotImplementedError
+
+    def _call(self, function: Callable[..., Any], frame: pd.DataFrame, *more: Any) -> NDArray[Any]:
+        try:
+            answer = function(frame[list(self.parents)].reset_index(drop=True), *more)
+            if isinstance(answer, pd.Series):
+                answer = answer.sort_index()
+            return np.broadcast_to(np.asarray(answer), len(frame))
+        except Exception as error:
+            raise SpecError(
+                f"The equation for {self.variable.name!r} must give one value for each row of a "
+                f"DataFrame with the columns {listed(self.parents)}, but raised "
+                f"{type(error).__name__}: {error!s:.400}"
+            ) from error
+
+    def _numbers(self, answers: NDArray[Any]) -> Numbers:
+        """The equation's answers as the variable's numbers. Each must be a value it can take."""
+        variable, column = self.variable, pd.Series(answers)
+        try:
+            numbers = variable.read(column.to_frame(variable.name))
+        except (TypeError, ValueError):
+            raise SpecError(f"The equation for {variable.name!r} must give numbers.") from None
+        if len(foreign := column[np.isnan(numbers) & column.notna()].head(1).tolist()):
+            raise SpecError(
+                f"The equation for {variable.name!r} gives {foreign[0]!r}, which the column does "
+                f"not take. {suggestion(foreign[0], variable.levels)} If it is right, list it in "
+                f"domains.{variable.name}.values."
+            )
+        return numbers
+
+    def _or_own(self, twins: pd.DataFrame, numbers: Numbers) -> Any:
+        """These values, and the person's own where the equation has none."""
+        return self.variable.write(np.where(np.isnan(numbers), self.variable.read(twins), numbers))
+
+
+class Additive(Given):
+    """value = function(parents) + noise."""
+
+    description = "your function, plus noise"
+
+    def noise(self, people: pd.DataFrame, draws: Draws) -> Numbers:
+        return self.variable.read(people) - self._numbers(self._call(self.equation, people))
+
+    def evaluate(self, twins: pd.DataFrame, noise: Numbers) -> Any:
+        return self._or_own(twins, self._numbers(self._call(self.equation, twins)) + noise)
+
+    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> NDArray[np.bool_]:
+        return np.isnan(noise) & ~np.isnan(self.variable.read(people))
+
+
+class Derived(Given):
+    """value = function(parents), for levels. Someone whom it does not describe keeps their own."""
+
+    description = "your function"
+
+    def noise(self, people: pd.DataFrame, draws: Draws) -> Numbers:
+        derived = self._numbers(self._call(self.equation, people))
+        described = (derived == self.variable.read(people)) | _lacks_a_parent(people, self.parents)
+        return np.where(described, 0, UNDESCRIBED)
+
+    def evaluate(self, twins: pd.DataFrame, noise: Numbers) -> Any:
+        derived = self._numbers(self._call(self.equation, twins))
+        return self._or_own(twins, np.where(noise == UNDESCRIBED, np.nan, derived))
+
+    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> NDArray[np.bool_]:
+        results = self._numbers(self._call(self.equation, people))
+        return _contrary(self.variable.read(people), results, noise == UNDESCRIBED)
+
+
+class Tabled(Given):
+    """A lookup table. A person's noise is the place of their value among a row's results."""
+
+    description = "your lookup table"
+
+    def noise(self, people: pd.DataFrame, draws: Draws) -> Numbers:
+        own, rows, results = self.variable.read(people), self._rows(people), self._results()
+        matches = results[rows] == own[:, None]
+        lacking = np.flatnonzero(rows < 0)
+        matches[lacking] = (results == own[lacking, None, None]).any(axis=1)
+        return np.where(matches.any(axis=1), matches.argmax(axis=1), UNDESCRIBED)
+
+    def evaluate(self, twins: pd.DataFrame, noise: Numbers) -> Any:
+        rows = self._rows(twins)
+        found = self._results()[rows, noise.astype(np.intp)]
+        return self._or_own(twins, np.where((noise == UNDESCRIBED) | (rows < 0), np.nan, found))
+
+    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> NDArray[np.bool_]:
+        return _contrary(self.variable.read(people), self._results(), noise == UNDESCRIBED)
+
+    def _results(self) -> Numbers:
+        cells = np.array(list(self.equation.results.values()), dtype=object)
+        return self._numbers(cells.ravel()).reshape(cells.shape)
+
+    def _rows(self, frame: pd.DataFrame) -> NDArray[np.intp]:
+        """Each person's row of the table, or -1 if a parent is missing."""
+        keys = frame[list(self.parents)]
+        kinds = keys.groupby(list(self.parents), dropna=False, observed=True).ngroup().to_numpy()
+        _, first, kinds = np.unique(kinds, return_index=True, return_inverse=True)
+        place = {key: row for row, key in enumerate(self.equation.results)}
+        distinct = list(keys.take(first).itertuples(index=False, name=None))
+        for key in distinct:
+            if key not in place and not any(map(pd.isna, key)):
+                raise SpecError(
+                    f"The table for {self.variable.name!r} has no row for "
+                    f"{listed(self.parents)} = {listed(key)}."
+                )
+        return np.array([place.get(key, -1) for key in distinct], dtype=np.intp)[kinds]
+
+
+class Custom(Given):
+    """An object with ``noise(parents, values)`` and ``evaluate(parents, noise)``."""
+
+    description = "your mechanism"
+
+    def noise(self, people: pd.DataFrame, draws: Draws) -> NDArray[Any]:
+        own = people[self.variable.name].reset_index(drop=True)
+        return self._call(self.equation.noise, people, own)
+
+    def evaluate(self, twins: pd.DataFrame, noise: NDArray[Any]) -> Any:
+        return self._or_own(twins, self._numbers(self._call(self.equation.evaluate, twins, noise)))
+
+    def unexplained(self, people: pd.DataFrame, noise: NDArray[Any]) -> NDArray[np.bool_]:
+        own = self.variable.read(people)
+        again = self._numbers(self._call(self.equation.evaluate, people, noise))
+        return ~np.isclose(again, own, rtol=1e-6, atol=ROUNDING) & ~np.isnan(own)
+
+
+def given_mechanism(variable: Variable, parents: tuple[str, ...], equation: Any) -> Given:
+    # An equation may give a whole number that the data happens not to hold; but 0/1 stays 0/1.
+    if not set(variable.levels) <= {0, 1} or not variable.levels:
+        variable = variable.as_quantity()
+    if isinstance(equation, Lookup):
+        return Tabled(variable, equation.parents, equation)
+    if kind_of(equation) == "mechanism":
+        return Custom(variable, parents, equation)
+    return (Derived if variable.levels else Additive)(variable, parents, equation)
+
+
+def _lacks_a_parent(frame: pd.DataFrame, parents: tuple[str, ...]) -> NDArray[np.bool_]:
+    lacking: NDArray[np.bool_] = frame[list(parents)].isna().any(axis=1).to_numpy()
+    return lacking
+
+
+def _contrary(own: Numbers, results: Numbers, undescribed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """A female Husband goes against the table; a Friend is only outside it, unless everyone is."""
+    return undescribed & (np.isin(own, results) | undescribed.all())

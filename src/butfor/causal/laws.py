@@ -1,0 +1,288 @@
+"""How a value follows from its parents and a person's own noise.
+
+Each law is fitted, recovers noise from a person's parents and value, and evaluates that noise
+under other parents. Everything here is numbers: ``parents`` has a row for each parent, and noise a
+row for each person.
+
+Data cannot tell how a discrete value would have changed, only how its distribution does. So a
+discrete law can also ``redraw``: give a value from that distribution, whatever the person's own.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.causal.learners import ChanceLearner, MeanLearner, Parents, Predictor
+from butfor.causal.variables import FEW_VALUES, Numbers
+from butfor.stats import uniform_noise
+
+SPARE_NOISES = 1_000
+LEAST_SCALE = 0.1
+EXACT_FIT = 1e-6
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The part of some people's noise that their values do not reveal."""
+
+    seed: int
+    node: str
+    positions: NDArray[np.int64]
+
+    def uniform(self, purpose: str) -> Numbers:
+        return uniform_noise(self.seed, f"{purpose}:{self.node}", self.positions)
+
+    def exponentials(self, width: int) -> Numbers:
+        slots = self.positions[:, None] * width + np.arange(width)
+        return -np.log(uniform_noise(self.seed, f"race:{self.node}", slots))
+
+
+class Law(Protocol):
+    @property
+    def width(self) -> int:
+        """About how many numbers it holds for each person while it works."""
+
+    def noise(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers: ...
+
+    def evaluate(self, parents: Numbers, noise: Numbers) -> Numbers: ...
+
+    def redraw(self, parents: Numbers, noise: Numbers, uniform: Numbers) -> Numbers: ...
+
+    def residuals(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
+        """Columns that the parents cannot predict if the law is right."""
+
+
+def shapes(uniform: Numbers) -> Numbers:
+    """The position, spread and skew of ranks from 0 to 1, as three uncorrelated columns."""
+    return np.polynomial.legendre.legvander(2 * uniform - 1, 3)[:, 1:]
+
+
+def ranks(values: Numbers) -> Numbers:
+    """From 0 to 1, with ties at their middle. A missing value stands at one half."""
+    known = np.sort(values[~np.isnan(values)])
+    middle = np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")
+    return np.where(np.isnan(values), 0.5, middle / max(2 * len(known), 1))
+
+
+@dataclass(frozen=True)
+class Shift:
+    """value = location(parents) + scale(parents) * noise, for the value or for its logarithm."""
+
+    location: Predictor
+    scale: Predictor | None
+    spread: float
+    """The mean size of a residual; 0 if the parents give the value exactly."""
+    logarithmic: bool
+    whole: bool
+    floor: float
+    spare: Numbers
+    """Other people's noise, for someone whose own value is missing."""
+    width = 1
+
+    @staticmethod
+    def fit(
+        variables: Parents,
+        parents: Numbers,
+        values: Numbers,
+        *,
+        learner: MeanLearner,
+        whole: bool,
+        floor: float,
+        scaled: bool = False,
+        logarithmic: bool = False,
+    ) -> "Shift":
+        target = np.log(values) if logarithmic else values
+        location = learner(variables, parents, target)
+        errors = target - location(parents)
+        spread = float(np.abs(errors).mean())
+        spread *= spread > EXACT_FIT * target.std()
+        scale = learner(variables, parents, np.abs(errors) / spread) if scaled and spread else None
+        some = slice(None, None, -(-len(values) // SPARE_NOISES))
+        spare = errors[some] / _at_least(scale, parents[:, some])
+        return Shift(location, scale, spread, logarithmic, whole, floor, np.sort(spare))
+
+    def noise(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
+        if self.whole and self.spread:
+            # A whole number stands for anything that rounds to it. Otherwise a shift of under one
+            # half would move nobody.
+            values = values + draws.uniform("rounding") - 0.5
+        if self.logarithmic:
+            values = np.log(np.maximum(values, np.finfo(np.float64).tiny))
+        noise = (values - self.location(parents)) / _at_least(self.scale, parents)
+        if (unknown := np.isnan(noise)).any():
+            borrowed = self.spare[(draws.uniform("spare") * len(self.spare)).astype(np.intp)]
+            return np.where(unknown, borrowed, noise)
+        return noise
+
+    def evaluate(self, parents: Numbers, noise: Numbers) -> Numbers:
+        values = self.location(parents) + _at_least(self.scale, parents) * noise
+        return np.exp(values) if self.logarithmic else np.maximum(values, self.floor)
+
+    def redraw(self, parents: Numbers, noise: Numbers, uniform: Numbers) -> Numbers:
+        return self.evaluate(parents, noise)
+
+    def residuals(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
+        return shapes(ranks(self.noise(parents, values, draws) * bool(self.spread)))
+
+
+def _at_least(scale: Predictor | None, parents: Numbers) -> Numbers | float:
+    return 1.0 if scale is None else np.maximum(scale(parents), LEAST_SCALE)
+
+
+@dataclass(frozen=True)
+class Quantile:
+    """A person keeps their rank among the people with the same parents.
+
+    The sorted values are cut into bins. The parents decide the chance of each bin, and within a
+    bin values are spread as they are in the data, so a twin's value is one that exists.
+    """
+
+    chances: Predictor
+    support: Numbers
+    starts: NDArray[np.intp]
+    """Where each bin starts in ``support``, and where the last one ends."""
+    discrete: bool
+
+    @staticmethod
+    def fit(
+        variables: Parents,
+        parents: Numbers,
+        values: Numbers,
+        *,
+        learner: ChanceLearner,
+        bins: int,
+        discrete: bool,
+    ) -> "Quantile":
+        support = np.sort(values)
+        cuts = np.unique(support)
+        if len(cuts) > bins:
+            cuts = support[np.arange(bins) * len(support) // bins]
+            # A value that fills a bin gets one to itself.
+            after = np.searchsorted(support, cuts[1:][cuts[1:] == cuts[:-1]], side="right")
+            cuts = np.union1d(cuts, support[after[after < len(support)]])
+        classes = np.searchsorted(cuts, values, side="right") - 1
+        starts = np.append(np.searchsorted(support, cuts), len(support))
+        return Quantile(learner(variables, parents, classes, len(cuts)), support, starts, discrete)
+
+    @property
+    def width(self) -> int:
+        return len(self.starts)
+
+    def noise(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
+        uniform = draws.uniform("ties")
+        first, last = (np.searchsorted(self.support, values, side) for side in ("left", "right"))
+        place = np.minimum(first + uniform * (last - first), len(self.support) - 1e-6)
+        own = np.searchsorted(self.starts, place, side="right") - 1
+        within = (place - self.starts[own]) / np.diff(self.starts)[own]
+        chances, everyone = self.chances(parents), np.arange(len(values))
+        rank = chances.cumsum(axis=1)[everyone, own] - (1 - within) * chances[everyone, own]
+        return np.where(np.isnan(values), uniform, rank)
+
+    def evaluate(self, parents: Numbers, noise: Numbers) -> Numbers:
+        chosen, within = _inverse(self.chances(parents), noise)
+        size = np.diff(self.starts)[chosen]
+        return self.support[self.starts[chosen] + np.minimum(within * size, size - 1).astype(int)]
+
+    def redraw(self, parents: Numbers, noise: Numbers, uniform: Numbers) -> Numbers:
+        return self.evaluate(parents, uniform if self.discrete else noise)
+
+    def residuals(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
+        return shapes(self.noise(parents, values, draws))
+
+
+def _inverse(chances: Numbers, uniform: Numbers) -> tuple[NDArray[np.intp], Numbers]:
+    """The class in which each number falls, and how far into it."""
+    upto, everyone = chances.cumsum(axis=1), np.arange(len(uniform))
+    chosen = (upto[:, :-1] <= uniform[:, None]).sum(axis=1)
+    within = 1 - (upto[everyone, chosen] - uniform) / chances[everyone, chosen]
+    return chosen, np.clip(within, 0, 1)
+
+
+@dataclass(frozen=True)
+class GumbelMax:
+    """The levels race, each in the time noise / chance, and the first to finish is the value.
+
+    The noise is exponential, which is Gumbel-max without the logarithms. A twin takes another
+    level only if that level gained on the person's own. Missing is a level like any other.
+    """
+
+    chances: Predictor
+    levels: Numbers
+    """The values in the data, in rising order with NaN last."""
+
+    @staticmethod
+    def fit(
+        variables: Parents, parents: Numbers, values: Numbers, *, learner: ChanceLearner
+    ) -> "GumbelMax":
+        levels, classes = np.unique(values, return_inverse=True)
+        return GumbelMax(learner(variables, parents, classes, len(levels)), levels)
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    def noise(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
+        own, known = self._classes(values)
+        noise = draws.exponentials(self.width)
+        # Given the winner, its time is exponential, and each loser needs an exponential more.
+        winning_time = -np.log(draws.uniform("winner")) * known
+        noise[known, own[known]] = 0
+        noise += winning_time[:, None] * self.chances(parents)
+        return noise
+
+    def evaluate(self, parents: Numbers, noise: Numbers) -> Numbers:
+        values: Numbers = self.levels[(noise / self.chances(parents)).argmin(axis=1)]
+        return values
+
+    def redraw(self, parents: Numbers, noise: Numbers, uniform: Numbers) -> Numbers:
+        return self.levels[_inverse(self.chances(parents), uniform)[0]]
+
+    def residuals(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
+        own, _ = self._classes(values)
+        commonest = np.argsort(-np.bincount(own), kind="stable")[:FEW_VALUES]
+        surprise: Numbers = (own[:, None] == commonest) - self.chances(parents)[:, commonest]
+        return surprise
+
+    def _classes(self, values: Numbers) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """Each value's class, and whether the sample held that value at all."""
+        own = np.minimum(np.searchsorted(self.levels, values), self.width - 1)
+        found = self.levels[own]
+        return own, (found == values) | (np.isnan(found) & np.isnan(values))
+
+
+@dataclass(frozen=True)
+class SometimesMissing:
+    """One law says whether the value is missing, and another what it is if not."""
+
+    absence: GumbelMax
+    value: Law
+
+    @property
+    def width(self) -> int:
+        return self.absence.width + self.value.width
+
+    def noise(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
+        absent = np.isnan(values).astype(np.float64)
+        return np.column_stack(
+            [self.absence.noise(parents, absent, draws), self.value.noise(parents, values, draws)]
+        )
+
+    def evaluate(self, parents: Numbers, noise: Numbers) -> Numbers:
+        absent = self.absence.evaluate(parents, noise[:, :-1])
+        return np.where(absent, np.nan, self.value.evaluate(parents, noise[:, -1]))
+
+    def redraw(self, parents: Numbers, noise: Numbers, uniform: Numbers) -> Numbers:
+        chosen, within = _inverse(self.absence.chances(parents), uniform)
+        values = self.value.redraw(parents, noise[:, -1], within)
+        return np.where(self.absence.levels[chosen], np.nan, values)
+
+    def residuals(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
+        absent = np.isnan(values)
+        return np.column_stack(
+            [
+                self.absence.residuals(parents, absent.astype(np.float64), draws),
+                self.value.residuals(parents, values, draws) * ~absent[:, None],
+            ]
+        )

@@ -1,0 +1,210 @@
+"""Ways to learn a node's mean, or the chance of each of its values, from its parents.
+
+A learner takes the parents' variables, their numbers and the target, and gives a function of the
+parents' numbers. One for chances also takes the number of classes.
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.causal.design import Design, Levels, between_knots, knots_of, ridge
+from butfor.causal.variables import Numbers, Variable
+
+Parents = tuple[Variable, ...]
+Classes = NDArray[np.intp]
+Predictor = Callable[[Numbers], Numbers]
+MeanLearner = Callable[[Parents, Numbers, Numbers], Predictor]
+ChanceLearner = Callable[[Parents, Numbers, Classes, int], Predictor]
+
+# No value is impossible, so every person's noise can be recovered.
+LEAST_CHANCE = 1e-9
+LEAST_LOGISTIC_PENALTY = 0.01
+MOST_NEWTON_COEFFICIENTS = 150
+MOST_BOOSTED_LEVELS = 250
+SCALING_SWEEPS = 5
+MOST_SCALED_CELLS = 250
+
+
+def least_squares(
+    variables: Parents, parents: Numbers, target: Numbers, *, curved: bool
+) -> Predictor:
+    design = Design.of(variables, parents, curved=curved)
+    return partial(design.times, coefficients=ridge(*design.matrix(parents), target))
+
+
+def logistic(
+    variables: Parents, parents: Numbers, classes: Classes, count: int, *, curved: bool
+) -> Predictor:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    design = Design.of(variables, parents, curved=curved)
+    # People who are alike in everything are one weighted row.
+    alike = pd.DataFrame(np.vstack([parents, classes]).T).value_counts(dropna=False, sort=False)
+    distinct = alike.index.to_frame().to_numpy(dtype=np.float64).T
+    features, penalties = design.matrix(distinct[:-1])
+    stretch = np.maximum(penalties, LEAST_LOGISTIC_PENALTY) ** -0.5
+    present = np.unique(classes)
+    coefficients = np.zeros((len(stretch), count))
+    coefficients[0] = np.log(LEAST_CHANCE)
+    coefficients[0, present] = 0
+    if len(present) > 1:
+        small = len(stretch) * (len(present) - 1) <= MOST_NEWTON_COEFFICIENTS
+        solver = "newton-cholesky" if small else "newton-cg"
+        model = LogisticRegression(solver=solver, fit_intercept=False, max_iter=30)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.fit(features * stretch, distinct[-1], sample_weight=alike.to_numpy())
+        coefficients[:, present[-len(model.coef_) :]] = (model.coef_ * stretch).T
+    return partial(_softmax, design, coefficients)
+
+
+def _softmax(design: Design, coefficients: Numbers, parents: Numbers) -> Numbers:
+    logits = design.times(parents, coefficients)
+    return _as_chances(np.exp(logits - logits.max(axis=1, keepdims=True)))
+
+
+def _as_chances(odds: Numbers) -> Numbers:
+    odds /= odds.sum(axis=1, keepdims=True)
+    return np.maximum(odds, LEAST_CHANCE, out=odds)
+
+
+def log_linear(variables: Parents, parents: Numbers, classes: Classes, count: int) -> Predictor:
+    """For hundreds of classes: each parent's level multiplies each class's odds.
+
+    It is fitted by iterative scaling on a table of counts, where a solver would take minutes. One
+    imagined person in each cell pulls the factors of rare classes towards 1.
+    """
+    design = Design.of(variables, parents, curved=True)
+    cells = _cells(design, parents)
+    distinct, people = np.unique([cell for cell, _ in cells], axis=1, return_counts=True)
+    base = np.bincount(classes, minlength=count) / len(classes)
+    factors = [np.ones((size, count)) for _, size in cells]
+    expected = np.outer(people, base).astype(np.float32)
+    for _ in range(SCALING_SWEEPS):
+        for (cell, size), level, factor in zip(cells, distinct, factors, strict=True):
+            seen = np.bincount(cell * count + classes, minlength=size * count).reshape(size, count)
+            members = (level == np.arange(size)[:, None]).astype(np.float32)
+            step = (seen + 1) / (members @ expected + factor)
+            factor *= step
+            expected *= step.astype(np.float32)[level]
+            expected *= (people / expected.sum(axis=1)).astype(np.float32)[:, None]
+    return partial(_multiplied, design, base, factors)
+
+
+def _cells(design: Design, parents: Numbers) -> list[tuple[Classes, int]]:
+    return [
+        axis.cells(values, MOST_SCALED_CELLS if isinstance(axis, Levels) else 12)
+        for axis, values in zip(design.axes, parents, strict=True)
+    ]
+
+
+def _multiplied(design: Design, base: Numbers, factors: list[Numbers], parents: Numbers) -> Numbers:
+    odds = np.tile(base, (parents.shape[1], 1))
+    for (cell, _), factor in zip(_cells(design, parents), factors, strict=True):
+        odds *= factor[cell]
+    return _as_chances(odds)
+
+
+def by_index(
+    variables: Parents, parents: Numbers, classes: Classes, count: int, *, curved: bool
+) -> Predictor:
+    """For ordered classes: their shares among the people with a like expected class."""
+    index = least_squares(variables, parents, classes.astype(np.float64), curved=curved)
+    expected = index(parents)
+    knots = knots_of(expected, int(np.clip(len(classes) ** 0.5 / 5, 2, 40)))
+    table = np.zeros(len(knots) * count)
+    for knot, weight in between_knots(np.clip(expected, knots[0], knots[-1]), knots).terms:
+        weights = np.broadcast_to(weight, len(classes))
+        table += np.bincount(knot * count + classes, weights, minlength=len(table))
+    return partial(_interpolated, index, knots, _as_chances(table.reshape(len(knots), count)))
+
+
+def _interpolated(index: Predictor, knots: Numbers, table: Numbers, parents: Numbers) -> Numbers:
+    expected = np.clip(index(parents), knots[0], knots[-1])
+    chances = np.zeros((len(expected), table.shape[1]))
+    for knot, weight in between_knots(expected, knots).terms:
+        chances += table[knot] * np.reshape(weight, (-1, 1))
+    return chances
+
+
+def estimated_mean(
+    estimator: Any, variables: Parents, parents: Numbers, target: Numbers
+) -> Predictor:
+    """The user's scikit-learn regressor or, if None, boosted trees."""
+    model, features = _fitted(estimator, "Regressor", variables, parents, target)
+    return partial(_predicted, model, features)
+
+
+def estimated_chances(
+    estimator: Any, variables: Parents, parents: Numbers, classes: Classes, count: int
+) -> Predictor:
+    """The user's scikit-learn classifier or, if None, boosted trees."""
+    present, dense = np.unique(classes, return_inverse=True)
+    model, features = _fitted(estimator, "Classifier", variables, parents, dense)
+    return partial(_predicted_chances, model, features, present, count)
+
+
+def _fitted(
+    estimator: Any, task: str, variables: Parents, parents: Numbers, target: NDArray[Any]
+) -> tuple[Any, Callable[[Numbers], Any]]:
+    from sklearn import clone, ensemble
+
+    features: Callable[[Numbers], Any]
+    if estimator is None:
+        design = Design.of(variables, parents, curved=False)
+        features = partial(_tree_features, design)
+        model = getattr(ensemble, f"HistGradientBoosting{task}")(
+            max_iter=60,
+            learning_rate=0.15,
+            max_leaf_nodes=16,
+            min_samples_leaf=40,
+            l2_regularization=1.0,
+            early_stopping=False,
+            categorical_features=[isinstance(axis, Levels) for axis in design.axes],
+        )
+    else:
+        features, model = partial(_named_features, variables), clone(estimator)
+    unseeded = [
+        name
+        for name, value in model.get_params().items()
+        if name.endswith("random_state") and value is None
+    ]
+    return model.set_params(**dict.fromkeys(unseeded, 0)).fit(features(parents), target), features
+
+
+def _tree_features(design: Design, parents: Numbers) -> Numbers:
+    return np.column_stack(
+        [
+            axis.cells(values, MOST_BOOSTED_LEVELS)[0] if isinstance(axis, Levels) else values
+            for axis, values in zip(design.axes, parents, strict=True)
+        ]
+    ).astype(np.float64)
+
+
+def _named_features(variables: Parents, parents: Numbers) -> pd.DataFrame:
+    """A number under its own name, and a 0/1 column for each level after the first."""
+    features = {}
+    for variable, values in zip(variables, parents, strict=True):
+        if not variable.levels:
+            features[variable.name] = values
+        for place, level in enumerate(variable.levels[1:], start=1):
+            features[f"{variable.name}_{level}"] = (values == place).astype(np.float64)
+    return pd.DataFrame(features)
+
+
+def _predicted(model: Any, features: Callable[[Numbers], Any], parents: Numbers) -> Numbers:
+    return np.asarray(model.predict(features(parents)), dtype=np.float64).ravel()
+
+
+def _predicted_chances(
+    model: Any, features: Callable[[Numbers], Any], present: Classes, count: int, parents: Numbers
+) -> Numbers:
+    chances = np.zeros((parents.shape[1], count))
+    chances[:, present] = model.predict_proba(features(parents))[:, : len(present)]
+    return _as_chances(chances)

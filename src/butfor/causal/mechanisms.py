@@ -1,0 +1,152 @@
+"""The mechanisms of a graph, fitted once and used for any model and any allowed variables."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from butfor.causal.fitted import Fitted
+from butfor.causal.given import given_mechanism
+from butfor.causal.people import FIT_ROWS, sample_people
+from butfor.causal.propagation import Mechanism, Propagation
+from butfor.causal.structure import Structure
+from butfor.causal.variables import Variable, variables_of
+from butfor.display import Shown
+from butfor.errors import DataError, SpecError, listed
+from butfor.population import Population, describe_population
+from butfor.spec import Spec
+from butfor.spec.equations import kind_of
+from butfor.tables import open_table
+
+REFITS = 12
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Mechanisms(Shown):
+    """What ``fit_mechanisms`` gives. It holds the sample of people that it was fitted on."""
+
+    spec: Spec
+    by_node: dict[str, Mechanism]
+    """Causes first."""
+    people: pd.DataFrame | None
+    seed: int
+    _refits: dict[tuple[str, int], Fitted] = field(default_factory=dict)
+
+    @property
+    def structure(self) -> Structure:
+        return Structure.of(self.spec)
+
+    @property
+    def fitted(self) -> dict[str, Fitted]:
+        """The mechanisms that were learned from data, and so have an error."""
+        return {node: each for node, each in self.by_node.items() if isinstance(each, Fitted)}
+
+    def propagation(self, seed: int) -> Propagation:
+        """What makes twins. ``seed`` draws the noise that people's values do not reveal."""
+        return Propagation(self.structure, self.by_node, seed)
+
+    def refitted(self, seed: int) -> Iterator[Propagation]:
+        """``propagation`` again and again, each time fitted on another bootstrap resample."""
+        for round_ in range(REFITS if self.fitted else 0):
+            for node, mechanism in self.fitted.items():
+                if (node, round_) not in self._refits:
+                    self._refits[node, round_] = mechanism.refitted(self.people, self.seed, round_)
+            refits = {node: self._refits[node, round_] for node in self.fitted}
+            yield Propagation(self.structure, self.by_node | refits, seed)
+
+    def narrowed(self, population: Population, nodes: Iterable[str]) -> "Mechanisms":
+        """Only these nodes, for an audit whose graph and data must be the ones fitted."""
+        mine, theirs = _fitted_under(self.spec), _fitted_under(population.spec)
+        if differing := [key for key in mine if mine[key] != theirs[key]]:
+            raise SpecError(
+                f"The mechanisms were fitted under a spec that differs in {listed(differing)}. "
+                "Call fit_mechanisms with this spec."
+            )
+        people = _people(population, self.seed)
+        if people is not None and not _same_rows(people, self.people):
+            raise DataError(
+                "The mechanisms were fitted on other data. Call fit_mechanisms on this."
+            )
+        return replace(
+            self, spec=population.spec, by_node={node: self.by_node[node] for node in nodes}
+        )
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        if self.people is not None and self.fitted:
+            yield f"Mechanisms fitted on {len(self.people):,} people."
+        yield pd.DataFrame(
+            [
+                (node, ", ".join(self.structure.parents[node]), mechanism.description)
+                for node, mechanism in self.by_node.items()
+            ],
+            columns=["node", "parents", "mechanism"],
+        )
+
+
+def fit_mechanisms(data: Any, spec: Spec, *, seed: int = 0, linear: bool = False) -> Mechanisms:
+    """Fit the graph's mechanisms once, to pass as ``mechanisms=`` for many models or allowed sets.
+
+    Each descendant of a sensitive attribute gets the spec's equation or, on a seeded sample of up
+    to 100,000 people, the simplest form that fits. ``linear`` takes the simplest form untested.
+
+    >>> import pandas as pd
+    >>> people = pd.DataFrame({"sex": ["F", "M"] * 3, "pay": [9.5, 12.0, 10.5, 13.0, 10.0, 11.0]})
+    >>> fit_mechanisms(people, Spec(sensitive=["sex"], graph=[("sex", "pay")]))
+    Mechanisms fitted on 6 people.
+    node parents              mechanism
+     pay     sex additive noise, linear
+    """
+    if not isinstance(spec, Spec) or (spec.graph is None and not spec.equations):
+        raise SpecError("fit_mechanisms needs a butfor.Spec with a graph or equations.")
+    population = describe_population(None if data is None else open_table(data, spec), spec)
+    structure = Structure.of(population.spec)
+    nodes = structure.descendants(structure.sensitive, blocked=structure.sensitive)
+    return mechanisms_of(population, nodes, seed, linear=linear)
+
+
+def mechanisms_of(
+    population: Population, nodes: tuple[str, ...], seed: int, *, linear: bool = False
+) -> Mechanisms:
+    spec, structure = population.spec, Structure.of(population.spec)
+    if population.table is not None:
+        structure.check_names(population.columns)
+    people = _people(population, seed)
+    needed = dict.fromkeys(each for node in nodes for each in (*structure.parents[node], node))
+    variables = variables_of(population, list(needed), 0 if people is None else len(people))
+
+    def mechanism(node: Variable) -> Mechanism:
+        equation, parents = spec.equations.get(node.name), structure.parents[node.name]
+        if equation is not None and kind_of(equation) != "estimator":
+            return given_mechanism(node, tuple(structure.columns(parents)), equation)
+        if people is None:
+            raise DataError(f"There is no data to fit {node.name!r} on, so it needs an equation.")
+        given = tuple(variables[parent] for parent in parents)
+        return Fitted.fit(node, given, people, seed, estimator=equation, linear=linear)
+
+    return Mechanisms(spec, {node: mechanism(variables[node]) for node in nodes}, people, seed)
+
+
+def _people(population: Population, seed: int) -> pd.DataFrame | None:
+    if population.table is None:
+        return None
+    structure = Structure.of(population.spec)
+    return sample_people(population, FIT_ROWS, seed)[structure.columns(structure.parents)]
+
+
+def _same_rows(people: pd.DataFrame, others: pd.DataFrame | None) -> bool:
+    return others is not None and bool(people.equals(others))
+
+
+def _fitted_under(spec: Spec) -> dict[str, Any]:
+    structure = Structure.of(spec)
+    return {
+        "graph": structure.edges,
+        "sensitive": (set(spec.sensitive), spec.one_hot),
+        "domains": {node: spec.domains.get(node) for node in structure.parents},
+        # Estimators have no equality, but print their settings.
+        "equations": {
+            node: repr(equation) if kind_of(equation) == "estimator" else equation
+            for node, equation in spec.equations.items()
+        },
+    }

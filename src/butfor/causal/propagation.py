@@ -1,0 +1,136 @@
+"""Carry a twin's sensitive values down the graph, with the person's own noise."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.causal.fitted import Fitted
+from butfor.causal.given import Given
+from butfor.causal.laws import Draws
+from butfor.causal.structure import Structure
+from butfor.causal.variables import Numbers
+
+Mechanism = Fitted | Given
+
+NUMBERS_AT_ONCE = 2**19
+
+
+@dataclass(frozen=True)
+class Propagation:
+    """The mechanisms of the columns that twins change. It holds no data, so workers can have it."""
+
+    structure: Structure
+    mechanisms: dict[str, Mechanism]
+    """Causes first."""
+    seed: int
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that ``follow`` reads."""
+        nodes = [each for node in self.mechanisms for each in (*self.structure.parents[node], node)]
+        return tuple(dict.fromkeys(self.structure.columns(nodes)))
+
+    @property
+    def discrete(self) -> tuple[str, ...]:
+        """The nodes whose twins the data cannot identify."""
+        return tuple(node for node, mechanism in self.mechanisms.items() if mechanism.discrete)
+
+    def follow(
+        self,
+        people: pd.DataFrame,
+        twins: pd.DataFrame,
+        source: NDArray[np.intp] | None = None,
+        *,
+        only_through: str | None = None,
+        redraw: Callable[[str], Numbers] | None = None,
+    ) -> pd.DataFrame:
+        """Finish twins that so far differ from their people in the sensitive columns alone.
+
+        ``people`` may be real or generated. Their index holds whole numbers: the same number and
+        seed give the same noise. ``source`` says which row of ``people`` each twin comes from, best
+        in rising order; by default they match row by row.
+
+        With ``only_through``, that node alone sees the twin's sensitive values: other nodes, and
+        the result, have the person's. ``redraw`` gives a discrete node a number from 0 to 1 for
+        each twin, to use in place of the person's noise.
+        """
+        source = np.arange(len(people)) if source is None else source
+        result = twins.copy(deep=False)
+        moved = {
+            column: _differ(people[column].array.take(source), twins[column].array)
+            for column in self.structure.columns(self.structure.sensitive)
+            if column in self.columns
+        }
+        if only_through is not None:
+            for column in self.structure.columns(self.structure.sensitive):
+                result[column] = people[column].take(source).set_axis(twins.index)
+        set_by_twin = set(moved)
+        for node, mechanism in self.mechanisms.items():
+            parents = self.structure.columns(self.structure.parents[node])
+            seen = result[[*parents, node]]
+            for column in set_by_twin.intersection(parents) if only_through == node else ():
+                seen[column] = twins[column]
+            hidden = set() if only_through in (None, node) else set_by_twin
+            uniform = redraw(node) if redraw is not None and mechanism.discrete else None
+            stirred = np.full(len(twins), uniform is not None)
+            for column in (moved.keys() & parents) - hidden:
+                stirred |= moved[column]
+            if not len(rows := np.flatnonzero(stirred)):
+                continue
+            own = people[[*parents, node]]
+            values = self._values(node, own, seen, source, rows, uniform)
+            result[node] = _with_values(result[node], rows, list(values))
+            moved[node] = _differ(seen[node].array, result[node].array)
+        return result
+
+    def _values(
+        self,
+        node: str,
+        people: pd.DataFrame,
+        twins: pd.DataFrame,
+        source: NDArray[np.intp],
+        rows: NDArray[np.intp],
+        uniform: Numbers | None,
+    ) -> Iterator[Any]:
+        """The node's new values in these rows, a bounded number at a time."""
+        mechanism = self.mechanisms[node]
+        step = max(1, NUMBERS_AT_ONCE // mechanism.width)
+        for start in range(0, len(rows), step):
+            these = rows[start : start + step]
+            whose = source[these]
+            is_new = np.append(True, whose[1:] != whose[:-1])
+            own = _rows(people, whose[is_new])
+            noise = mechanism.noise(own, Draws(self.seed, node, own.index.to_numpy()))
+            noise = noise if is_new.all() else noise[is_new.cumsum() - 1]
+            if uniform is not None and isinstance(mechanism, Fitted):
+                yield mechanism.redraw(_rows(twins, these), noise, uniform[these])
+            else:
+                yield mechanism.evaluate(_rows(twins, these), noise)
+
+
+def _rows(frame: pd.DataFrame, rows: NDArray[np.intp]) -> pd.DataFrame:
+    every = len(rows) == len(frame) and np.array_equal(rows, np.arange(len(rows)))
+    return frame if every else frame.take(rows)
+
+
+def _differ(first: Any, second: Any) -> NDArray[np.bool_]:
+    """Two missing values are the same."""
+    gaps, other_gaps = np.asarray(first.isna()), np.asarray(second.isna())
+    if not (gaps.any() or other_gaps.any()):
+        return np.asarray(first != second, dtype=bool)
+    differ, known = gaps != other_gaps, ~(gaps | other_gaps)
+    differ[known] = np.asarray(first[known] != second[known], dtype=bool)
+    return np.asarray(differ)
+
+
+def _with_values(column: pd.Series, rows: NDArray[np.intp], pieces: list[Any]) -> pd.Series:
+    parts = [pd.Series(piece, dtype=column.dtype, copy=False) for piece in pieces]
+    if len(rows) == len(column):
+        return pd.concat(parts).set_axis(column.index)
+    place = np.arange(len(column))
+    place[rows] = len(column) + np.arange(len(rows))
+    return pd.concat([column, *parts], ignore_index=True).take(place).set_axis(column.index)

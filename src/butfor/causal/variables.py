@@ -1,0 +1,102 @@
+"""A node's column as plain numbers, and back, since mechanisms are fitted on numbers."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.population import Domain, Population
+from butfor.population.domains import in_order
+from butfor.population.grouping import hot_columns, places
+
+Numbers = NDArray[np.float64]
+
+# Past either limit, undeclared whole numbers cannot be fitted one level at a time.
+MOST_CODES = 1_000
+FEWEST_ROWS_PER_CODE = 10
+FEW_VALUES = 12
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    columns: tuple[str, ...]
+    dtype: Any
+    kind: Literal["number", "ordered", "category"]
+    """A twin's number may be new. Its ordered value, or category, is one that the data holds."""
+    levels: tuple[Any, ...] = ()
+    """Where there are levels, a value's number is its place among them."""
+    low: float = -np.inf
+    high: float = np.inf
+    whole: bool = False
+    undeclared_codes: bool = False
+
+    @staticmethod
+    def of(domain: Domain, rows: int) -> "Variable":
+        name, dtype, levels = domain.name, domain.dtype, domain.values or ()
+        kind: Literal["number", "ordered", "category"] = "number"
+        if domain.kind == "codes":
+            seen = domain.seen.counts if domain.seen is not None else None
+            most = min(MOST_CODES, max(FEW_VALUES, rows // FEWEST_ROWS_PER_CODE))
+            fits = seen is not None and 0 < len(seen) <= most
+            kind, levels = ("category", in_order(seen or (), dtype)) if fits else ("ordered", ())
+        elif domain.kind in ("category", "ordered"):
+            kind = "category" if domain.kind == "category" else "ordered"
+        elif levels:
+            kind, levels = "ordered", tuple(sorted(levels))
+        low, high = domain.low, domain.high
+        if pd.api.types.is_integer_dtype(dtype):
+            held = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
+            low, high = max(low, held.min), min(high, held.max, 2**62)
+        whole = domain.whole or pd.api.types.is_integer_dtype(dtype)
+        if whole:
+            low, high = np.ceil(float(low)), np.floor(float(high))
+        codes = domain.kind == "codes"
+        return Variable(name, (name,), dtype, kind, levels, low, high, whole, codes)
+
+    def as_quantity(self) -> "Variable":
+        """Undeclared whole numbers as numbers, for a user who gives them a numeric equation."""
+        if not self.undeclared_codes:
+            return self
+        return replace(self, kind="number", levels=(), undeclared_codes=False)
+
+    def read(self, frame: pd.DataFrame) -> Numbers:
+        """The column as numbers. NaN is a missing value, or a level that is not known."""
+        if len(self.columns) > 1:
+            found = hot_columns(frame, self.columns)
+        elif self.levels:
+            codes, distinct = frame[self.name].factorize()
+            found = np.append(places(distinct, self.levels, default=-1), -1)[codes]
+        else:
+            numbers: Numbers = frame[self.name].to_numpy(dtype=np.float64, na_value=np.nan)
+            return numbers
+        return np.where(found < 0, np.nan, found)
+
+    def write(self, numbers: Numbers) -> Any:
+        """A pandas array of the column's dtype, inside the column's domain."""
+        if self.levels:
+            found = np.nan_to_num(numbers, nan=-1).astype(np.intp)
+            levels = pd.Series(self.levels, dtype=self.dtype).array
+            return levels.take(found, allow_fill=bool((found < 0).any()))
+        inside = np.clip(np.rint(numbers) if self.whole else numbers, self.low, self.high)
+        return pd.Series(inside, copy=False).astype(self.dtype).array
+
+
+def variables_of(population: Population, nodes: list[str], rows: int) -> dict[str, Variable]:
+    """``rows`` is how many people the mechanisms will be fitted on."""
+    one_hot = population.spec.one_hot
+    domains = population.domains(node for node in nodes if node not in one_hot)
+    return {node: Variable.of(domain, rows) for node, domain in domains.items()} | {
+        attribute.name: Variable(
+            attribute.name, attribute.columns, None, "category", attribute.values
+        )
+        for attribute in population.attributes
+        if attribute.name in one_hot
+    }
+
+
+def read_all(variables: tuple[Variable, ...], frame: pd.DataFrame) -> Numbers:
+    """One row of numbers for each variable."""
+    return np.array([variable.read(frame) for variable in variables]).reshape(-1, len(frame))

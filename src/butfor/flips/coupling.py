@@ -1,0 +1,107 @@
+"""Bounds on the flip rate that hold however a discrete variable is coupled to its twin's.
+
+The data gives the distribution of a discrete mediator under each setting, and so the chance p of a
+decision for a person and the chance q for a twin. It does not give their joint distribution, but
+for two outcomes |p - q| <= P(flip) <= min(p + q, 2 - p - q).
+
+The chances are estimated by drawing the discrete variables afresh. Noise in them would make the
+bounds too tight, so one half of the draws chooses which case of the formula applies, and the other
+half evaluates that case. This errs only outward.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters import Model
+from butfor.causal.variables import Numbers
+from butfor.perturb.flip import FlipRule
+from butfor.perturb.scoring import TWINS_PER_CHUNK, score_rows
+from butfor.perturb.settings import Standing, with_settings
+from butfor.perturb.twinner import Twinner
+from butfor.stats import uniform_noise
+from butfor.tables import Batch
+
+DRAWS_IN_A_HALF = 12
+DRAWS = 2 * DRAWS_IN_A_HALF
+
+
+def coupling_bounds(
+    model: Model, twinner: Twinner, rule: FlipRule, people: pd.DataFrame, reads: tuple[str, ...]
+) -> Numbers:
+    """Shape (2, people). Averaged over people, the least and the greatest flip rate."""
+    step = max(1, TWINS_PER_CHUNK // (DRAWS * (twinner.per_person + 1)))
+    chunks = (people.iloc[start : start + step] for start in range(0, len(people), step))
+    return np.hstack([_bounds(model, twinner, rule, chunk, reads) for chunk in chunks])
+
+
+def _bounds(
+    model: Model, twinner: Twinner, rule: FlipRule, people: pd.DataFrame, reads: tuple[str, ...]
+) -> Numbers:
+    graph, stored = twinner.graph, twinner.settings.stored
+    assert graph is not None, "only a graph has couplings"
+    choices = np.arange(len(stored))[:, None]
+    differs = twinner.changes(Standing.of(twinner.attributes, Batch(people)), choices).any(axis=0)
+
+    # World 0 has the person's own setting. A twin that has it too is world 0 again.
+    worlds = np.vstack([np.ones(len(people), dtype=bool), differs])
+    person, world = worlds.T.nonzero()
+    settings = pd.concat([people[stored.columns], stored], ignore_index=True)
+    setting = np.where(world == 0, person, len(people) + world - 1).repeat(DRAWS)
+    source = person.repeat(DRAWS)
+    rows = with_settings(people.take(source), settings, setting)
+    redraw = partial(_lattice, graph.seed, graph.discrete, people.index.to_numpy(), person)
+    outputs = score_rows(model, graph.follow(people, rows, source, redraw=redraw))
+    place = np.zeros(worlds.shape, dtype=np.intp)
+    place[world, person] = np.arange(len(person))
+    place = np.where(worlds, place, place[0])
+    # Shape (draws, worlds, people).
+    drawn = outputs[place * DRAWS + np.arange(DRAWS)[:, None, None]]
+
+    # A column that is held fixed, but is caused by a discrete node, tells something of that
+    # node's noise, so fresh draws do not give this person's chances.
+    fixed = {*reads, *graph.columns, *twinner.settings.stored.columns}.difference(graph.mechanisms)
+    informed = fixed.intersection(
+        graph.structure.columns(graph.structure.descendants(graph.discrete))
+    )
+    if informed or rule.decisions.is_amount or rule.one_sided is not None:
+        flips = rule.flips(people, stored, model(people), drawn[:, 1:], choices)
+        return np.stack([np.zeros(len(people)), (flips & differs).any(axis=(0, 1))])
+    return _frechet(drawn.decision, differs)
+
+
+def _frechet(decisions: NDArray[np.generic], differs: NDArray[np.bool_]) -> Numbers:
+    """At least the distance to the furthest twin; at most all but the chance that all agree."""
+    halves = decisions.reshape(2, DRAWS_IN_A_HALF, *decisions.shape[1:])
+    # Shape (halves, outcomes, worlds, people).
+    chances = np.stack(
+        [(halves == outcome).mean(axis=1) for outcome in pd.unique(decisions.ravel())], 1
+    )
+    gaps = chances[:, :, :1] - chances[:, :, 1:]
+    agree = chances[:, :, 0] - ((1 - chances[:, :, 1:]) * differs).sum(axis=2)
+    bounds = np.zeros((2, differs.shape[1]))
+    for choosing, judging in ((0, 1), (1, 0)):
+        ahead = gaps[choosing] > 0
+        furthest = (gaps[choosing] * ahead).sum(axis=0).argmax(axis=0)
+        bounds[0] += (gaps[judging] * ahead).sum(axis=0)[furthest, np.arange(len(furthest))]
+        bounds[1] += 1 - (agree[judging] * (agree[choosing] > 0)).sum(axis=0)
+    return bounds / 2
+
+
+def _lattice(
+    seed: int,
+    nodes: tuple[str, ...],
+    positions: NDArray[np.int64],
+    person: NDArray[np.intp],
+    node: str,
+) -> Numbers:
+    """Evenly spaced numbers with a random start, which all of a person's worlds share."""
+    steps = np.tile(np.arange(DRAWS_IN_A_HALF), (len(positions), 2, 1))
+    if node != nodes[0]:  # or the nodes would rise and fall together
+        slots = positions[:, None, None] * DRAWS + np.arange(DRAWS).reshape(2, -1)
+        steps = uniform_noise(seed, f"order:{node}", slots).argsort(axis=2)
+    starts = uniform_noise(seed, f"start:{node}", positions[:, None] * 2 + np.arange(2))
+    numbers: Numbers = (starts[:, :, None] + steps / DRAWS_IN_A_HALF) % 1
+    return numbers[person].ravel()

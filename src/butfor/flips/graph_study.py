@@ -1,0 +1,96 @@
+"""What the count of flips through a graph leaves open, studied on a sample of people."""
+
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.causal import Propagation
+from butfor.causal.people import sample_people
+from butfor.causal.variables import Numbers
+from butfor.flips.coupling import DRAWS, coupling_bounds
+from butfor.perturb import Audit, Twinner, flip_rule
+from butfor.perturb.scoring import TWINS_PER_CHUNK, score_through_graph
+from butfor.stats import Rate
+
+TWINS_IN_A_STUDY = 20_000
+DRAWS_IN_A_STUDY = 400_000
+FEWEST_PEOPLE = 400
+
+
+@dataclass(frozen=True)
+class FittingError:
+    """For each bootstrap refit, the share of people who flip under it or the fit, but not both.
+
+    The flip rate's own spread would be narrower, but misleads where an effect is near 0: errors in
+    either direction then add flips.
+    """
+
+    disagreements: tuple[float, ...]
+
+    def margin(self, tail: float) -> float:
+        """What the error exceeds with about this probability."""
+        if not self.disagreements:
+            return 0.0
+        deviation = np.std(self.disagreements, ddof=1) * NormalDist().inv_cdf(1 - tail)
+        # The deviation comes from few refits, so Student's t would be about a tenth wider.
+        return float(np.mean(self.disagreements) + 1.1 * deviation)
+
+
+def fitting_error(audit: Audit, twinner: Twinner) -> FittingError:
+    assert audit.mechanisms is not None, "callers have a graph"
+    if not audit.mechanisms.fitted:
+        return FittingError(())
+    people = _people(audit, TWINS_IN_A_STUDY // twinner.per_person)
+    flipped = _flipped(audit, twinner, people)
+    changed = (
+        _flipped(audit, replace(twinner, graph=refitted), people) != flipped
+        for refitted in audit.mechanisms.refitted(audit.seed)
+    )
+    return FittingError(tuple(rate_among(audit, people, each).value or 0.0 for each in changed))
+
+
+def flips_by_mediator(audit: Audit, twinner: Twinner, graph: Propagation) -> dict[str, Rate]:
+    """For each child of a sensitive attribute, the flips if nothing else saw the change."""
+    structure = graph.structure
+    people = _people(audit, TWINS_IN_A_STUDY // twinner.per_person)
+    rates = {
+        node: rate_among(audit, people, _flipped(audit, twinner, people, only_through=node))
+        for node in graph.mechanisms
+        if not set(structure.parents[node]).isdisjoint(structure.sensitive)
+    }
+    return dict(sorted(rates.items(), key=lambda item: -(item[1].value or 0)))
+
+
+def extreme_rates(audit: Audit, twinner: Twinner) -> tuple[Rate, Rate]:
+    """The least and the greatest flip rate under any coupling of the discrete nodes."""
+    people = _people(audit, DRAWS_IN_A_STUDY // (DRAWS * twinner.per_person))
+    least, most = coupling_bounds(audit.model, twinner, flip_rule(audit), people, audit.reads)
+    return rate_among(audit, people, least), rate_among(audit, people, most)
+
+
+def _people(audit: Audit, size: int) -> pd.DataFrame:
+    return sample_people(audit.population, max(size, FEWEST_PEOPLE), audit.seed)
+
+
+def _flipped(
+    audit: Audit, twinner: Twinner, people: pd.DataFrame, only_through: str | None = None
+) -> NDArray[np.bool_]:
+    choices, rule = np.arange(len(twinner.settings))[:, None], flip_rule(audit)
+    step, flipped = max(1, TWINS_PER_CHUNK // twinner.per_person), []
+    for start in range(0, len(people), step):
+        rows = people.iloc[start : start + step]
+        own, twins = score_through_graph(audit.model, twinner, rows, choices, only_through)
+        flipped.append(rule.flips(rows, twinner.settings.stored, own, twins, choices).any(axis=0))
+    return np.concatenate(flipped)
+
+
+def rate_among(audit: Audit, people: pd.DataFrame, chances: Numbers | NDArray[np.bool_]) -> Rate:
+    """The weighted mean of a number from 0 to 1, which varies no more than a count would."""
+    layers = audit.population.weights.layers(people)
+    layers = np.ones((1, len(people))) if layers is None else layers
+    whole = layers.sum(axis=1)
+    part = np.clip((layers * chances).sum(axis=1), 0, whole)
+    return Rate.from_counts(part, whole, audit.spec.confidence)

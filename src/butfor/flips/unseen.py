@@ -1,0 +1,99 @@
+"""Twins that are unlike anyone in the data, such as a female "Husband".
+
+A model's answer for such a twin is an extrapolation, and a column that gives the attribute away
+can hide a flip. Only pairs are looked at: one sensitive group, and one value of one other input.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from butfor.causal.people import CHECK_ROWS, sample_people, some_of
+from butfor.display import Shown, percent
+from butfor.flips.graph_study import rate_among
+from butfor.perturb import Audit, Twinner
+from butfor.perturb.settings import Standing
+from butfor.population.grouping import value_label
+from butfor.record.base import RateRecord
+from butfor.record.graph import UnseenCombination, UnseenRecord
+from butfor.stats import Rate
+from butfor.tables import Batch
+
+MOST_TWINS = 40_000
+MOST_VALUES = 100
+MOST_COMBINATIONS = 10
+# A pair is unseen if chance would give it this many people, and it has under this share of those.
+# The share is not 0 because real data holds slips: Adult has one female husband.
+FEWEST_EXPECTED = 15
+RAREST_SEEN = 0.01
+
+
+@dataclass(frozen=True, repr=False)
+class Unseen(Shown):
+    rate: Rate
+    """People, in a sample, who have such a twin."""
+    combinations: tuple[UnseenCombination, ...]
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        if not self.combinations:
+            return ()
+        first = self.combinations[0]
+        return (
+            f"{percent(self.rate.value)} of people have a twin that is a combination (all but) "
+            f"never seen in the data, such as {first.attribute} = {first.group} with "
+            f"{first.column} = {first.value}. An equation for {first.column} would rewrite it.",
+        )
+
+    def record(self) -> UnseenRecord:
+        return UnseenRecord(rate=RateRecord.of(self.rate), combinations=self.combinations)
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        yield f"People with a twin that is a combination never seen: {self.rate}"
+        if self.combinations:
+            yield pd.DataFrame([each.model_dump() for each in self.combinations])
+
+
+def unseen_twins(audit: Audit, twinner: Twinner) -> Unseen:
+    """``twinner`` gives everyone every setting."""
+    data = sample_people(audit.population, CHECK_ROWS, audit.seed)
+    people = data.iloc[some_of(len(data), max(1, MOST_TWINS // twinner.per_person), audit.seed)]
+    choices = np.arange(len(twinner.settings))[:, None]
+    changes = twinner.changes(Standing.of(twinner.attributes, Batch(people)), choices)
+    person, setting = changes.any(axis=0).T.nonzero()
+    twins = twinner.make(people, setting, person)
+    groups = Standing.of(twinner.attributes, Batch(data)).groups
+
+    affected, found = np.zeros(len(people), dtype=bool), []
+    for column in audit.reads:
+        codes, values = data[column].factorize()
+        if column in audit.spec.sensitive_columns or not 1 < len(values) <= MOST_VALUES:
+            continue
+        known, theirs = codes >= 0, values.get_indexer(twins[column])
+        for index, attribute in enumerate(twinner.attributes):
+            labels = attribute.grouping.labels
+            cells = groups[index, known] * len(values) + codes[known]
+            seen = np.bincount(cells, minlength=len(labels) * len(values)).reshape(len(labels), -1)
+            expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / seen.sum()
+            never = (expected >= FEWEST_EXPECTED) & (seen < RAREST_SEEN * expected)
+            group = twinner.settings.standing.groups[index, setting]
+            for row, value in zip(*never.nonzero(), strict=True):
+                has = np.zeros(len(people), dtype=bool)
+                has[
+                    person[(group == row) & (theirs == value) & changes[index, setting, person]]
+                ] = 1
+                affected |= has
+                if share := rate_among(audit, people, has).value:
+                    found.append(
+                        UnseenCombination(
+                            attribute=attribute.name,
+                            group=labels[row],
+                            column=column,
+                            value=value_label(values[value]),
+                            share=share,
+                        )
+                    )
+    found.sort(key=lambda combination: -combination.share)
+    return Unseen(rate_among(audit, people, affected), tuple(found[:MOST_COMBINATIONS]))

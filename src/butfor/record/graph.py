@@ -1,0 +1,77 @@
+"""Flips through a causal graph, and twins that are unlike anyone in the data."""
+
+from typing import Literal
+
+from butfor.record.base import EstimateRecord, RateRecord, Record
+
+FindingKind = Literal["dependence", "no_path", "mechanism", "too_few"]
+
+
+class Finding(Record):
+    """A way in which the data fails to bear out the graph or a mechanism."""
+
+    kind: FindingKind
+    """A failed independence; a tie to a sensitive attribute that no path explains; a mechanism
+    that fits badly; or a group too small to fit."""
+    nodes: tuple[str, ...]
+    text: str
+
+
+class NodeRecord(Record):
+    name: str
+    role: Literal["sensitive", "allowed", "other"]
+    is_input: bool
+    """Whether the model reads it."""
+    mechanism: str | None
+    """How a twin's value is worked out. Null where twins are given it, or keep it."""
+
+
+class MediatorRecord(Record):
+    """The flips that remain if the sensitive attributes act through this one child alone."""
+
+    name: str
+    rate: RateRecord
+    """On a sample of people."""
+    paths: tuple[tuple[str, ...], ...]
+    """From a sensitive attribute, through this node and no allowed one, to a model input."""
+
+
+class GraphRecord(Record):
+    nodes: tuple[NodeRecord, ...]
+    """Causes first."""
+    edges: tuple[tuple[str, str], ...]
+    rate: RateRecord
+    """Flips with twins that follow the graph. Its interval allows for sampling only."""
+    direct: RateRecord
+    """Flips when only the sensitive columns change."""
+    interval: EstimateRecord
+    """The rate, with an interval that also allows for the error of fitting the mechanisms."""
+    bounds: EstimateRecord
+    """The rate, with bounds that also hold for every coupling of the discrete nodes."""
+    fitted_on: int
+    """The people that mechanisms were fitted on; 0 if none was fitted."""
+    discrete: tuple[str, ...]
+    """The nodes whose coupling the data cannot identify."""
+    mediators: tuple[MediatorRecord, ...]
+    """The one that carries most flips first."""
+    contradicted: bool
+    findings: tuple[Finding, ...]
+    assumptions: tuple[str, ...]
+
+
+class UnseenCombination(Record):
+    """A sensitive group and a value of another column that all but never occur together."""
+
+    attribute: str
+    group: str
+    column: str
+    value: str
+    share: float
+    """The share of people who have such a twin."""
+
+
+class UnseenRecord(Record):
+    rate: RateRecord
+    """People, in a sample, with a twin that is such a combination."""
+    combinations: tuple[UnseenCombination, ...]
+    """The commonest first."""
