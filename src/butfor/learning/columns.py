@@ -19,6 +19,8 @@ Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
 
 WAVES = 12
+RIPPLES = 24
+SKEWED = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Column:
     """Each row's value as a quantity, NaN where missing. None for an unordered category."""
     derived: bool = False
     """Whether it was worked out from other columns."""
-    _bins: dict[int, Codes] = field(default_factory=dict, repr=False)
+    _bins: dict[int, Codes] = field(default_factory=dict, init=False, repr=False)
 
     @staticmethod
     def of_numbers(name: str, numbers: Floats) -> "Column":
@@ -64,25 +66,44 @@ class Column:
     @cached_property
     def tails(self) -> Codes:
         """Cells that halve in size towards each end, where a small group may stand apart."""
-        odds = self._quantiles / (1 - self._quantiles)
+        odds = (self._quantiles + 1e-9) / (1 - self._quantiles + 1e-9)
         return self._cells(np.trunc(np.log2(odds)).astype(np.intp) + 64)
+
+    @cached_property
+    def last_digits(self) -> Codes | None:
+        """The last two digits of whole numbers, where identity numbers keep sex or region."""
+        if self.numbers is None or len(self.distinct) <= 100:
+            return None
+        whole = np.nan_to_num(self.numbers, posinf=0, neginf=0)
+        return None if (whole % 1).any() else (whole % 100).astype(np.intp)
 
     @cached_property
     def standard(self) -> Floats:
         """The quantity with mean 0 and variance 1, and 0 where it is missing."""
         assert self.numbers is not None
-        known = np.isfinite(self.numbers)
-        values = np.where(known, self.numbers, 0.0)
-        values /= np.abs(values).max() or 1.0
-        values[known] -= values.sum() / max(known.sum(), 1)
-        standard: Floats = values / (values.std() or 1.0)
-        return standard
+        return _standardised(self.numbers)
+
+    @cached_property
+    def logarithm(self) -> Floats | None:
+        """Like ``standard``, for an amount with a long tail: a ratio is a difference of these."""
+        assert self.numbers is not None
+        if len(self.distinct) <= WAVES or (self.numbers < 0).any():
+            return None
+        if np.mean(self.standard**2 * self.standard) < SKEWED:
+            return None
+        return _standardised(
+            np.log(self.numbers.clip(min=self.numbers[self.numbers > 0].min() / 2))
+        )
 
     @cached_property
     def waves(self) -> Floats:
         """Cosines of the quantile, slowest first: a basis for curves that no outlier can upset."""
-        waves = np.sqrt(2) * np.cos(np.pi * np.arange(1, WAVES + 1)[:, None] * self._quantiles)
-        return np.pad(waves, ((0, 0), (0, 1))).take(self.ranks, axis=1)
+        return np.pad(_cosines(self._quantiles, WAVES), ((0, 0), (0, 1))).take(self.ranks, axis=1)
+
+    @cached_property
+    def ripples(self) -> Floats:
+        """Cosines of the quantity itself, which follow a curve where few people are too."""
+        return _cosines(self.standard.clip(-3.5, 3.5) / 7 + 0.5, RIPPLES)
 
     @cached_property
     def _quantiles(self) -> Floats:
@@ -121,6 +142,20 @@ def _column(name: str, values: pd.Series, kind: str | None) -> Column:
 def _ranked(values: pd.Series) -> tuple[Codes, pd.Index]:
     codes, distinct = values.factorize(sort=True)
     return np.where(codes < 0, len(distinct), codes), distinct
+
+
+def _standardised(numbers: Floats) -> Floats:
+    known = np.isfinite(numbers)
+    values = np.where(known, numbers, 0.0)
+    values /= np.abs(values).max() or 1.0
+    values[known] -= values.sum() / max(known.sum(), 1)
+    standard: Floats = values / (values.std() or 1.0)
+    return standard
+
+
+def _cosines(places: Floats, count: int) -> Floats:
+    angles = np.outer(np.pi * np.arange(1, count + 1), places).astype(np.float32)
+    return np.sqrt(2) * np.cos(angles).astype(np.float64)
 
 
 def _without_gaps(cells: Codes) -> Codes:

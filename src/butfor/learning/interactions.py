@@ -1,20 +1,21 @@
 """Look for columns that matter together although none matters alone.
 
 A greedy learner, such as boosted trees, finds an xor among noise only by luck. Here every pair is
-tried, and every three where the columns are few enough.
+tried, and every three and four where the columns are few enough.
 """
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from math import comb, log
+from math import log
 
 import numpy as np
 
 from butfor.learning.columns import Codes, Column, Floats
-from butfor.learning.terms import Cells, coarse_views, evidence, table_totals
+from butfor.learning.terms import Cells, Tables, coarse_views
 
 MOST_FOUND = 8
-MOST_COLUMNS_IN_THREES = 40
+MOST_COLUMNS_IN_THREES = 50
+MOST_COLUMNS_IN_FOURS = 16
 # With many pairs the search reads fewer rows; what it finds is then fitted on all of them.
 SEARCH_CELLS = 10_000_000
 FEWEST_SEARCH_ROWS = 3_000
@@ -50,9 +51,8 @@ def pairs(
     ):
         left, right = chunk.T
         crossed = cells.take(left, axis=1) * sizes[right] + cells.take(right, axis=1)
-        size = sizes[left] * sizes[right]
-        totals = table_totals(crossed, size, slope, curve)
-        strengths.append(evidence(*totals, np.cumsum(size) - size).max(axis=0).mean(axis=0))
+        tables = Tables(crossed, sizes[left] * sizes[right])
+        strengths.append(tables.evidence(slope, curve).max(axis=0).mean(axis=0))
     strength = np.concatenate(strengths)
     for index in np.argsort(-strength, kind="stable")[:MOST_FOUND]:
         # A coarse table sees only part of an effect, so half the price earns a closer look.
@@ -61,24 +61,30 @@ def pairs(
             yield Cells.of((one, other), one_view, other_view), price(len(tried))
 
 
-def threes(
+def larger_sets(
     columns: Sequence[Column], rows: Codes, slope: Floats, curve: Floats
 ) -> Iterator[tuple[Cells, float]]:
-    """The most promising table of three halved columns, and the table of all columns at once."""
+    """The table of all columns at once, and the most promising of three or four halved ones."""
     if not 3 <= len(columns) <= MOST_COLUMNS_IN_THREES:
         return
     if np.prod([column.bins(4).max() + 1.0 for column in columns]) <= len(rows) / 3:
         yield Cells.of(tuple(columns), *(column.bins(4) for column in columns)), price(100)
-    tried = comb(len(columns), 3)
-    rows, slope, curve = _thinned(tried + 1_000, rows, slope, curve)
+    rows, slope, curve = _thinned(SEARCH_CELLS, rows, slope, curve)
     signs = np.array([column.bins(2)[rows] == 0 for column in columns], dtype=np.float32) * 2 - 1
     left, right = np.triu_indices(len(columns), 1)
-    totals = (signs[left] * signs[right]) @ (signs * slope.mean(axis=0).astype(np.float32)).T
-    totals[right[:, None] >= np.arange(len(columns))] = 0
-    pair, third = np.unravel_index(np.abs(totals).argmax(), totals.shape)
-    if totals[pair, third] ** 2 / 2 > price(tried) * curve.mean(axis=0).sum():
-        found = (columns[left[pair]], columns[right[pair]], columns[third])
-        yield Cells.of(found, *(column.bins(2) for column in found)), price(tried)
+    twos = signs[left] * signs[right]
+    ones = np.arange(len(columns))
+    for others, first, last in ((signs, ones, ones), (twos, left, right)):
+        if others is twos and len(columns) > MOST_COLUMNS_IN_FOURS:
+            return
+        distinct = right[:, None] < first
+        totals = distinct * (twos @ (others * slope.mean(axis=0).astype(np.float32)).T)
+        pair, rest = np.unravel_index(np.abs(totals).argmax(), totals.shape)
+        cost = price(distinct.sum())
+        if totals[pair, rest] ** 2 / 2 > cost * curve.mean(axis=0).sum():
+            places = sorted({left[pair], right[pair], first[rest], last[rest]})
+            found = tuple(columns[place] for place in places)
+            yield Cells.of(found, *(column.bins(2) for column in found)), cost
 
 
 def _thinned(

@@ -5,7 +5,7 @@ cross-fit cost little more than one. A person with no weight in a fit is only pr
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -14,10 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.learning.columns import Codes, Column, Floats
-from butfor.learning.interactions import pairs, price, threes
+from butfor.learning.interactions import larger_sets, pairs, price
 from butfor.learning.terms import (
     PRECISIONS,
+    Bases,
+    Cells,
     Curves,
+    Tables,
     Term,
     evidence,
     joint_terms,
@@ -31,6 +34,9 @@ MOST_NEWTON_STEPS = 8
 FEWEST_ROWS = 10
 SETTLED = 1.0
 """A gain in log likelihood too small to take another step for."""
+
+Offer = tuple[Term, Term, float]
+"""A term, the same for the people fitted only, and its price."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +68,11 @@ def learn(
     learner = _Learner(target, weights, start)
     columns = [column for column in columns if column.ranks.any()]
     if len(learner.rows) >= FEWEST_ROWS and np.ptp(learner.target) > 0:
-        if (lines := plane(columns)) is not None:
-            learner.offer([lines], price(1))
         singles = [term for column in columns for term in single_terms(column)]
-        learner.offer(singles, price(len(singles)))
+        offers = [(term, price(len(singles))) for term in singles]
+        if (lines := plane(columns)) is not None:
+            offers.append((lines, price(1)))
+        learner.offer(offers)
         learner.sweep()
         _add_interactions(learner, columns)
     return Fit(learner.everyone, learner.credit)
@@ -74,17 +81,16 @@ def learn(
 def _add_interactions(learner: "_Learner", columns: list[Column]) -> None:
     given = {column.name for column in columns if not column.derived}
     columns = [column for column in columns if not column.derived or column.name not in given]
-    seen = set()
+    seen: set[tuple[tuple[Column, ...], int]] = set()
     for search in range(MOST_SEARCHES):
         slope, curve, _ = learner.slopes(learner.scores, learner.weights)
         found = list(pairs(columns, learner.rows, slope, curve))
         if search == 0:
-            found += threes(columns, learner.rows, slope, curve)
-        for table, cost in found:
-            if (table.columns, table.size) not in seen:
-                seen.add((table.columns, table.size))
-                learner.offer(joint_terms(table, columns), cost, if_worth_it=True)
-        if not found or not learner.sweep():
+            found += larger_sets(columns, learner.rows, slope, curve)
+        found = [(table, cost) for table, cost in found if (table.columns, table.size) not in seen]
+        seen |= {(table.columns, table.size) for table, _ in found}
+        offers = [(term, cost) for table, cost in found for term in joint_terms(table, columns)]
+        if not offers or not learner.offer(offers, if_worth_it=True) or not learner.sweep():
             return
 
 
@@ -108,7 +114,8 @@ class _Learner:
             self.everyone = np.repeat(level, len(target), axis=1)
         self.scores = self.everyone.take(self.rows, axis=1)
         self.credit: Counter[str] = Counter()
-        self.offers: list[tuple[Term, Term, float]] = []
+        self.offers: list[Offer] = []
+        self.screens: list[Tables | Bases] = []
 
     def slopes(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
         """Each person's slope and curvature of the log likelihood, and each fit's unit of score."""
@@ -121,19 +128,22 @@ class _Learner:
         unit = np.maximum(spread, self.target.std() / 100)
         return weights * errors / unit, weights, unit
 
-    def offer(self, terms: Iterable[Term], cost: float, if_worth_it: bool = False) -> None:
-        """Put terms among those that a sweep chooses from."""
+    def offer(self, priced: list[tuple[Term, float]], if_worth_it: bool = False) -> bool:
+        """Put terms among those that a sweep chooses from. Says whether there were any."""
         everyone = len(self.rows) == self.everyone.shape[1]
-        offers = [(term, term if everyone else term.take(self.rows), cost) for term in terms]
+        offers = [(term, term if everyone else term.take(self.rows), cost) for term, cost in priced]
+        offers.sort(key=lambda offer: isinstance(offer[0], Curves))
         if if_worth_it:
-            surplus = self._surplus(offers)
+            surplus = self._surplus(offers, _screens(offers))
             offers = [offer for offer, over in zip(offers, surplus, strict=True) if over > 0]
         self.offers += offers
+        self.screens += _screens(offers)
+        return bool(offers)
 
     def sweep(self) -> bool:
         """Add terms until none is worth its price. Says whether any was."""
         for sweeps in range(MOST_SWEEPS):
-            surplus = self._surplus(self.offers)
+            surplus = self._surplus(self.offers, self.screens)
             added = set()
             for index in np.argsort(-surplus, kind="stable")[: (surplus > 0).sum()]:
                 term, trained, cost = self.offers[index]
@@ -143,15 +153,11 @@ class _Learner:
                 return sweeps > 0
         return True
 
-    def _surplus(self, offers: list[tuple[Term, Term, float]]) -> Floats:
-        """By how much the evidence for each term exceeds its price, in the fit that likes it most."""
-        if not offers:
-            return np.empty(0)
+    def _surplus(self, offers: list[Offer], screens: list[Tables | Bases]) -> Floats:
+        """How far the evidence for each term exceeds its price, in the fit with the most."""
         slope, curve, _ = self.slopes(self.scores, self.weights)
-        slopes, curves = zip(*(term.totals(slope, curve) for _, term, _ in offers), strict=True)
-        sizes = np.array([term.size for _, term, _ in offers])
-        strength = evidence(np.hstack(slopes), np.hstack(curves), np.cumsum(sizes) - sizes)
-        surplus: Floats = strength.max(axis=(0, 1)) - [cost for _, _, cost in offers]
+        strengths = [screen.evidence(slope, curve).max(axis=(0, 1)) for screen in screens]
+        surplus: Floats = np.concatenate([[], *strengths]) - [cost for _, _, cost in offers]
         return surplus
 
     def _add(self, term: Term, trained: Term, cost: float) -> bool:
@@ -209,13 +215,26 @@ class _Learner:
         self.everyone += shift
 
     def _give_credit(self, term: Term, gain: float, slopes: Floats, found: Floats) -> None:
-        parts = np.ones(len(term.columns))
+        names, owners = np.unique([column.name for column in term.columns], return_inverse=True)
+        parts = np.ones(len(names))
         if isinstance(term, Curves) and term.mixing is not None:
             # Pratt's measure: a column's coefficient times the slope along that column.
             along = slopes @ np.linalg.pinv(term.mixing).T
-            parts = np.abs((found @ term.mixing * along).sum(axis=0))
-        for column, part in zip(term.columns, parts / (parts.sum() or 1), strict=True):
-            self.credit[column.name] += gain * part  # type: ignore[assignment]
+            parts = np.abs(np.bincount(owners, (found @ term.mixing * along).sum(axis=0)))
+        self.credit.update(
+            dict(zip(names.tolist(), gain * parts / (parts.sum() or 1), strict=True))
+        )
+
+
+def _screens(offers: list[Offer]) -> list[Tables | Bases]:
+    """What finds the evidence for all these offers, of which the tables come first."""
+    tables = [term for _, term, _ in offers if isinstance(term, Cells)]
+    curves = [term for _, term, _ in offers if isinstance(term, Curves)]
+    screens: list[Tables | Bases] = [Bases(curves)] if curves else []
+    if tables:
+        cells = np.array([table.cells for table in tables]).T
+        screens.insert(0, Tables(cells, np.array([table.size for table in tables])))
+    return screens
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from numpy.typing import NDArray
 
 from butfor.errors import DataError
 from butfor.learning.columns import Codes, Column, Floats, encode
+from butfor.learning.learner import learn
+from butfor.learning.repeats import repeated_people
 from butfor.population import Population
 from butfor.stats import Estimate, uniform_noise
 from butfor.stats.rate import REPLICATE_FACTOR
 from butfor.tables import Batch
 
 FOLDS = 5
-FEWEST_ORIGINALS = 100
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,16 @@ class Sample:
         """Of each person's values, one from each fit, that from the fit which never saw them."""
         return values[self.folds, np.arange(len(self.folds))]
 
+    def predict(
+        self,
+        columns: Sequence[Column],
+        target: NDArray[Any],
+        among: NDArray[np.bool_] | bool = True,
+    ) -> Floats:
+        """Everyone's expected ``target``, learnt from those ``among`` who are in other folds."""
+        scores = self.held_out(learn(columns, target, self.training(among)).scores)
+        return (1 + np.tanh(scores / 2)) / 2 if target.dtype == bool else scores
+
     def error(self, influence: Floats) -> float:
         """The standard error of a weighted total whose parts add up to 0."""
         variance = np.sum((self.weights * influence) ** 2)
@@ -53,10 +65,12 @@ class Sample:
 
     def estimate(self, value: float, influence: Floats, tail: float) -> Estimate:
         """A normal interval, of which each end is wrong with probability ``tail``."""
-        from scipy.special import ndtri
-
-        margin = -float(ndtri(tail)) * self.error(influence)
+        margin = normal_bound(tail) * self.error(influence)
         return Estimate(float(value), float(value - margin), float(value + margin))
+
+
+def normal_bound(tail: float) -> float:
+    return -NormalDist().inv_cdf(tail)
 
 
 def draw_sample(population: Population, names: Sequence[str], most: int, seed: int) -> Sample:
@@ -83,11 +97,13 @@ def draw_sample(population: Population, names: Sequence[str], most: int, seed: i
             notes.append(f"The estimates rest on a seeded sample of {len(rows):,} people.")
     columns = encode(frame, names, spec)
     groups = _groups(population, frame)
-    if spec.frequency is None and (person := _originals(frame, columns, groups)) is not None:
-        first = np.unique(person, return_index=True)[1]
+    allowed = [column for column in columns if column.name in spec.allowed]
+    if (person := repeated_people(columns, allowed, list(groups.values()))) is not None:
+        shuffled = np.argsort(uniform_noise(seed, "repeats", np.arange(len(frame))))
+        first = shuffled[np.unique(person[shuffled], return_index=True)[1]]
         notes.append(
-            f"{len(frame) - len(first):,} rows repeat another row too exactly for chance, and are "
-            "taken to be the same person again. If they are other people, declare a frequency."
+            f"{len(frame):,} rows repeat each other too exactly for chance, so they are taken to "
+            f"be {len(first):,} people, each with the weight of their rows."
         )
         frame, weights = frame.take(first), np.array([np.bincount(person, w) for w in weights])
         columns, groups = encode(frame, names, spec), _groups(population, frame)
@@ -116,34 +132,3 @@ def _one_row_each(people: NDArray[np.int64], most: int, seed: int) -> Codes:
     total = int(people.sum())
     drawn = np.sort(np.random.default_rng(abs(seed)).choice(total, min(most, total), replace=False))
     return np.searchsorted(np.cumsum(people), drawn, side="right")
-
-
-def _originals(
-    frame: pd.DataFrame, columns: list[Column], groups: dict[str, Codes]
-) -> Codes | None:
-    """A number for each person, if the data repeats people. A copy in another fold is not held out.
-
-    Rows also agree by chance, where columns have few values. Those are different people, and they
-    give themselves away: some agree in every column and yet are in different groups.
-    """
-    if not columns:
-        return None
-    alike = _patterns([column.ranks for column in columns])
-    person = _patterns([alike, *groups.values()])
-    people, patterns = person.max() + 1, alike.max() + 1
-    if (
-        not FEWEST_ORIGINALS <= people < len(frame)
-        or people - patterns > (len(frame) - people) / 50
-    ):
-        return None
-    first = np.unique(person, return_index=True)[1]
-    ranks = [column.ranks[first] for column in columns]
-    log_chance = sum(np.log(np.bincount(rank)[rank] / people) for rank in ranks)
-    return person if np.median(log_chance) + np.log(people) < np.log(0.05) else None
-
-
-def _patterns(parts: list[Any]) -> Codes:
-    patterns: Codes = parts[0]
-    for part in parts:
-        patterns = pd.factorize(patterns * (part.max() + 1) + part)[0]
-    return patterns

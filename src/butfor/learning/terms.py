@@ -105,17 +105,33 @@ def evidence(slopes: Floats, curves: Floats, starts: Any = (0,)) -> Floats:
     return np.add.reduceat(each, starts, axis=-1) / 2
 
 
-def table_totals(cells: Codes, sizes: Codes, slope: Floats, curve: Floats) -> tuple[Floats, Floats]:
-    """``totals`` for many tables side by side. ``cells`` has a row for each person."""
-    from scipy.sparse import csc_array
+class Tables:
+    """Many tables side by side, totalled in one pass. ``cells`` has a row for each person."""
 
-    people, tables = cells.shape
-    places = (cells + (np.cumsum(sizes) - sizes)).ravel()
-    members = csc_array(
-        (np.ones(cells.size), places, np.arange(people + 1) * tables), (sizes.sum(), people)
-    )
-    totals = np.ascontiguousarray((members @ np.concatenate([slope, curve]).T).T)
-    return totals[: len(slope)], totals[len(slope) :]
+    def __init__(self, cells: Codes, sizes: Codes) -> None:
+        from scipy.sparse import csc_array
+
+        people, tables = cells.shape
+        self.starts = np.cumsum(sizes) - sizes
+        self.members = csc_array(
+            (np.ones(cells.size), (cells + self.starts).ravel(), np.arange(people + 1) * tables),
+            shape=(sizes.sum(), people),
+        )
+
+    def evidence(self, slope: Floats, curve: Floats) -> Floats:
+        totals = np.ascontiguousarray((self.members @ np.concatenate([slope, curve]).T).T)
+        return evidence(totals[: len(slope)], totals[len(slope) :], self.starts)
+
+
+class Bases:
+    """Many sets of curves side by side, totalled in one pass."""
+
+    def __init__(self, terms: Sequence[Curves]) -> None:
+        self.starts = np.cumsum([0, *(term.size for term in terms[:-1])])
+        self.stacked = Curves((), np.concatenate([term.basis for term in terms]))
+
+    def evidence(self, slope: Floats, curve: Floats) -> Floats:
+        return evidence(*self.stacked.totals(slope, curve), self.starts)
 
 
 def plane(columns: Sequence[Column]) -> Curves | None:
@@ -124,15 +140,21 @@ def plane(columns: Sequence[Column]) -> Curves | None:
     The basis is whitened, so a small difference between two columns that nearly agree is as easy
     to find as either column.
     """
-    quantities = tuple(column for column in columns if column.numbers is not None)
-    if not quantities:
+    lines = [
+        (column, line)
+        for column in columns
+        if column.numbers is not None
+        for line in (column.standard, column.logarithm)
+        if line is not None
+    ]
+    if not lines:
         return None
-    values = np.array([column.standard for column in quantities])
+    values = np.array([line for _, line in lines])
     variances, directions = np.linalg.eigh(values @ values.T / values.shape[1])
     kept = variances > 1e-10
     mixing = (directions[:, kept] / np.sqrt(variances[kept])).T
     basis = (mixing @ values).clip(-FARTHEST, FARTHEST)
-    return Curves(quantities, basis, mixing) if kept.any() else None
+    return Curves(tuple(column for column, _ in lines), basis, mixing) if kept.any() else None
 
 
 def single_terms(column: Column) -> Iterator[Term]:
@@ -147,6 +169,9 @@ def single_terms(column: Column) -> Iterator[Term]:
         yield from (Curves(alone, column.waves[:count]) for count in (4, 12) if values > count)
         if values > 64:
             yield Cells.of(alone, column.tails)
+            yield Curves(alone, column.ripples)
+    if column.last_digits is not None:
+        yield from (Cells.of(alone, column.last_digits % base) for base in (10, 100))
 
 
 def coarse_views(column: Column) -> list[Codes]:

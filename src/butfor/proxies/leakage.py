@@ -9,32 +9,24 @@ find. So the upper end also allows for what a learner with so many people would 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import comb, hypot
 
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.learning import Column, Fit, Sample, learn
+from butfor.learning import Fit, Sample, learn
 from butfor.learning.columns import Codes, Floats
 from butfor.learning.interactions import price
-from butfor.learning.sample import FOLDS
+from butfor.learning.sample import FOLDS, normal_bound
+from butfor.proxies.leftovers import leftover
+from butfor.proxies.stand_ins import Inputs
 from butfor.stats import Estimate
 
 UNDEFINED = Estimate(None, None, None)
 SURE_TO_FIND = 12.0
 """The log likelihood, beyond its price, at which an interaction is found 19 times in 20."""
-MOST_UNIQUE_SHARE = 0.25
-BEYOND_CHANCE = 3.5
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """The columns to learn from."""
-
-    allowed: Sequence[Column]
-    others: Sequence[Column]
 
 
 @dataclass
@@ -48,13 +40,13 @@ class Leak:
     """What the learner lost, in the effects that it found, by having to estimate them."""
     missable: float = 0.0
     """The largest gain that it could have failed to find at all."""
-    unlearnt: Counter[str] = field(default_factory=Counter)
-    """The most that each input could gain if the effect of each of its values were known."""
+    left: float = 0.0
+    """The gain that is left in single inputs."""
+    doubt: dict[str, float] = field(default_factory=dict)
+    """For each input, the standard error of what is left in it."""
 
 
-def learn_groups(
-    sample: Sample, inputs: Inputs, groups: Codes, order: Sequence[int], tail: float
-) -> Leak:
+def learn_groups(sample: Sample, inputs: Inputs, groups: Codes, order: Sequence[int]) -> Leak:
     """Predict which group each person is in. Neighbours in ``order`` are told apart last."""
     leak = Leak()
     sizes = np.bincount(groups, sample.weights)
@@ -81,8 +73,14 @@ def learn_groups(
         leak.credit.update(second.credit)
         leak.shortfall += max(optimism / 2, 0)
         leak.missable = hypot(leak.missable, min(findable * typical_weight, at_stake))
-        for name, share in _unlearnt(inputs.others, weights, answer, without, tail):
-            leak.unlearnt[name] += min(share * weights.sum(), at_stake)
+        left = 0.0
+        for column in (column for column in inputs.others if not column.derived):
+            found = leftover(column, weights, answer, with_others)
+            # Where an input was fitted, its errors in different folds tend to disagree.
+            left += max(found.gain, 0) if second.credit[column.name] > found.error else found.gain
+            doubt = min(found.error, at_stake / 2)
+            leak.doubt[column.name] = hypot(leak.doubt.get(column.name, 0), doubt)
+        leak.left += min(max(left, 0), at_stake)
         split(members[:cut], before * without, after * with_others)
         split(members[cut:], before * (1 - without), after * (1 - with_others))
 
@@ -93,40 +91,38 @@ def learn_groups(
 def attribute_leakage(
     sample: Sample, leak: Leak, groups: Codes, tail: float
 ) -> tuple[Estimate, float, tuple[str, ...]]:
-    """The leakage, the share that the allowed variables explain, and the inputs too varied to learn."""
+    """The leakage, the share that the allowed variables explain, and the inputs in most doubt."""
     before, after = np.zeros((2, len(groups)))
     for group, (without, with_others) in leak.chances.items():
         members = groups == group
         before[members], after[members] = -np.log(without[members]), -np.log(with_others[members])
     at_stake = float(sample.weights @ before)
-    found = _share_removed(sample, before, after, tail)
-    assert found.value is not None and found.low is not None and found.high is not None
-    margin = hypot(found.high - found.value, leak.missable / at_stake)
-    high = max(found.value + leak.shortfall / at_stake, 0) + margin
-    bounds = {name: most / at_stake for name, most in leak.unlearnt.most_common()}
-    # An input that the learner did make use of is bounded by what the learner found.
-    too_varied = tuple(
-        name for name, most in bounds.items() if most > high > 0 >= found.low - most / 2
-    )
-    high = max([high, *(bounds[name] for name in too_varied)])
+    value, error = _share_removed(sample, before, after)
+    z = normal_bound(tail)
+    margin = hypot(z * error, leak.missable / at_stake)
+    doubts = {name: z * doubt / at_stake for name, doubt in leak.doubt.items()}
+    too_varied = tuple(name for name, doubt in doubts.items() if doubt > margin)
+    best = max(value + (leak.shortfall + leak.left) / at_stake, 0)
+    high = best + hypot(margin, *doubts.values())
     sizes = np.bincount(groups, sample.weights)[list(leak.chances)]
     explained = 1 - at_stake / float(-sizes @ np.log(sizes / sizes.sum()))
-    return _within_range(found.value, found.low, high), max(explained, 0.0), too_varied
+    return _within_range(value, value - z * error, high), max(explained, 0.0), too_varied
 
 
 def group_leakage(sample: Sample, leak: Leak, groups: Codes, group: int, tail: float) -> Estimate:
     """The leakage about being in this group or not. Its upper end allows only for sampling."""
     known = np.isin(groups, list(leak.chances))
     before, after = (known * _loss(chance, groups == group) for chance in leak.chances[group])
-    found = _share_removed(sample, before, after, tail)
-    assert found.value is not None and found.low is not None and found.high is not None
-    return _within_range(found.value, found.low, found.high)
+    value, error = _share_removed(sample, before, after)
+    margin = normal_bound(tail) * error
+    return _within_range(value, value - margin, value + margin)
 
 
-def _share_removed(sample: Sample, before: Floats, after: Floats, tail: float) -> Estimate:
-    total = sample.weights @ before
-    left = sample.weights @ after / total
-    return sample.estimate(1 - left, (left * before - after) / total, tail)
+def _share_removed(sample: Sample, before: Floats, after: Floats) -> tuple[float, float]:
+    """The share of the loss that goes, and its standard error."""
+    total = float(sample.weights @ before)
+    kept = float(sample.weights @ after) / total
+    return 1 - kept, sample.error((kept * before - after) / total)
 
 
 def _within_range(*numbers: float) -> Estimate:
@@ -142,49 +138,3 @@ def _chances(fit: Fit) -> Floats:
 
 def _loss(chance: Floats, answer: NDArray[np.bool_]) -> Floats:
     return -np.log(np.where(answer, chance, 1 - chance).clip(min=1e-300))
-
-
-def _unlearnt(
-    columns: Sequence[Column],
-    weights: Floats,
-    answer: NDArray[np.bool_],
-    chance: Floats,
-    tail: float,
-) -> Iterator[tuple[str, float]]:
-    """For each input with many values, an upper bound on its gain per person.
-
-    With three people to a postcode no learner can tell which postcodes matter, but it still shows
-    that they do: the errors of people who share one agree. Their correlation bounds the gain.
-    """
-    from scipy.special import ndtri
-
-    variance = weights * chance * (1 - chance)
-    errors = weights * (answer - chance)
-    for column in columns:
-        if len(column.distinct) <= 8 or column.derived or not column.levels.any():
-            if column.numbers is None and len(column.distinct) > 8:
-                yield column.name, np.inf
-            continue
-        people = np.bincount(column.ranks, weights > 0)
-        shared = people > 1
-        total, squares, spread, spread_squares = (
-            np.bincount(column.ranks, values)[shared]
-            for values in (errors, errors**2, variance, variance**2)
-        )
-        # Every value counts about equally, however many hold it.
-        scale = 1 / (people[shared] * variance.sum() / people.sum())
-        noise, noise_squares = (
-            np.bincount(column.ranks, (weights * variance) ** power)[shared] for power in (1, 2)
-        )
-        agreement = scale @ (total**2 - squares)
-        error = np.sqrt(2 * scale**2 @ (noise**2 - noise_squares))
-        if column.numbers is None:
-            unique = 1 - people[shared].sum() / people.sum()
-            if unique > MOST_UNIQUE_SHARE and len(weights) < 2 * np.count_nonzero(weights):
-                yield column.name, np.inf
-                continue
-        elif agreement <= BEYOND_CHANCE * error:
-            continue  # nothing says that these numbers are codes
-        pairs = scale @ (spread**2 - spread_squares)
-        effect = max(agreement - ndtri(tail) * error, 0) / pairs if pairs > 0 else np.inf
-        yield column.name, effect * variance.sum() / weights.sum() / 2

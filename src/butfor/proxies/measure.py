@@ -5,19 +5,19 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from butfor.learning import Column, Sample, draw_sample, learn, one_thread
+from butfor.learning import Sample, draw_sample, one_thread
 from butfor.learning.columns import Floats
 from butfor.perturb import Audit, Running, prepare
 from butfor.population import Attribute
 from butfor.proxies.gaps import gap_between
 from butfor.proxies.leakage import (
     UNDEFINED,
-    Inputs,
     attribute_leakage,
     group_leakage,
     learn_groups,
 )
 from butfor.proxies.result import Proxies
+from butfor.proxies.stand_ins import Inputs, with_stand_ins
 from butfor.record.proxies import (
     ProxiesRecord,
     ProxyAttributeRecord,
@@ -31,7 +31,6 @@ MOST_ROWS = 50_000
 MOST_CELLS = 1_000_000
 FEWEST_SAMPLED = 10_000
 SMALLEST_SHARE_NAMED = 0.02
-WELL_PREDICTED = 0.25
 
 
 def proxy_test(
@@ -71,8 +70,8 @@ def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
     outcome = outputs.decision.astype(np.float64) if outputs.favored is None else outputs.favored
     with one_thread():
         allowed = [sample.columns[name] for name in spec.allowed]
-        expected = _expected(sample, allowed, outcome)
-        inputs = _with_stand_ins(sample, allowed, [sample.columns[name] for name in others])
+        expected = sample.predict(allowed, outcome)
+        inputs = with_stand_ins(sample, allowed, [sample.columns[name] for name in others])
         attributes = tuple(
             _measure(audit, sample, inputs, attribute, outcome.astype(np.float64), expected)
             for attribute in audit.attributes
@@ -92,32 +91,6 @@ def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
 def _declared_others(spec: Spec) -> tuple[str, ...]:
     declared = {*spec.sensitive_columns, *spec.allowed}
     return tuple(name for name in spec.inputs or () if name not in declared)
-
-
-def _expected(sample: Sample, allowed: list[Column], target: Any, among: Any = True) -> Floats:
-    """What the allowed variables predict for each person, from other people alone."""
-    scores = sample.held_out(learn(allowed, target, sample.training(among)).scores)
-    return (1 + np.tanh(scores / 2)) / 2 if target.dtype == bool else scores
-
-
-def _with_stand_ins(sample: Sample, allowed: list[Column], others: list[Column]) -> Inputs:
-    """Split each other input into what the allowed variables predict of it, and the rest.
-
-    An input that only restates them, as a ratio of two or a postcode's mean income does, would
-    look informative by sparing the learner some work; with the prediction at hand it cannot. And a
-    small shift by group, lost in the input as a whole, stands out in the rest.
-    """
-    stand_ins, rests = [], []
-    for column in others if allowed else ():
-        if column.numbers is None:
-            continue
-        known = np.isfinite(column.numbers)
-        predicted = _expected(sample, allowed, column.standard, known)
-        rest = np.where(known, column.standard - predicted, np.nan)
-        if np.nansum(rest**2) < (1 - WELL_PREDICTED) * np.sum(column.standard**2):
-            stand_ins.append(Column.of_numbers("", predicted))
-            rests.append(Column.of_numbers(column.name, rest))
-    return Inputs([*allowed, *stand_ins], [*others, *rests])
 
 
 def _measure(
@@ -141,7 +114,7 @@ def _measure(
     by_size = sorted(present, key=lambda group: -people[group])
     tail = (1 - spec.confidence) / 2
     shared_tail = tail / len(audit.attributes)
-    leak = learn_groups(sample, inputs, groups, present if grouping.edges else by_size, shared_tail)
+    leak = learn_groups(sample, inputs, groups, present if grouping.edges else by_size)
     leakage, explained, too_varied = attribute_leakage(sample, leak, groups, shared_tail)
     reference = _reference(spec, attribute, by_size)
     by_group = []
@@ -190,11 +163,12 @@ def _responsible(credit: dict[str, Any], inputs: Inputs) -> list[ProxyInputRecor
 def _assumptions(audit: Audit, sample: Sample) -> Iterator[str]:
     yield (
         "Leakage is estimated by a learner that tries each input, all of them in a weighted sum, "
-        "every pair and some larger sets. A more intricate code for an attribute could be missed."
+        "every pair and some larger sets. A more intricate code for an attribute could be missed, "
+        "and an input worked out from allowed variables by an intricate formula could be blamed."
     )
     for attribute in audit.attributes:
         labels = attribute.grouping.labels
         if attribute.grouping.edges:
             yield f"Leakage about {attribute.name} is about its bands: {'; '.join(labels[:-1])}."
         if unknown := int((sample.groups[attribute.name] == len(labels) - 1).sum()):
-            yield f"{unknown:,} people whose {attribute.name} is unknown are left out of its leakage."
+            yield f"Leakage about {attribute.name} leaves out {unknown:,} for whom it is unknown."

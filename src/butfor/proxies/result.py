@@ -62,7 +62,7 @@ class Proxies(Shown):
 
     @property
     def gaps(self) -> pd.DataFrame:
-        """Each group's selection rate less the reference's, and what the allowed variables leave."""
+        """Each group's selection rate less the reference's, before and after adjusting."""
         rows = [
             (each.attribute, group.group, each.reference, group.gap, *_ends(group.adjusted_gap))
             for each in self._record.attributes

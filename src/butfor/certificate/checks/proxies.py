@@ -62,7 +62,8 @@ def _judge(found: ProxyAttributeRecord, limit: float) -> Finding:
     names = listed((each.input for each in found.inputs), most=5) or "the other inputs"
     measured = (
         f"{percent(leakage.value)} of what the allowed variables leave unknown about {name} "
-        f"(between {percent(leakage.low)} and {percent(leakage.high)}; the limit is {percent(limit)})"
+        f"(between {percent(leakage.low)} and {percent(leakage.high)}; "
+        f"the limit is {percent(limit)})"
     )
     remove = (
         f"Take {names} out of the model, or add to `allowed` those that the policy can justify. "
@@ -90,8 +91,8 @@ def _what_would_settle(found: ProxyAttributeRecord, limit: float) -> str:
         return "No estimate can show that leakage is exactly 0. Set limits.proxy_leakage above 0."
     if found.too_varied:
         return (
-            f"Too few people share each value of {listed(found.too_varied)} to tell what it reveals. "
-            "Test more people, merge its rare values, or take it out of the model."
+            f"Too few people share each value of {listed(found.too_varied)} to tell what it "
+            "reveals. Test more people, merge its rare values, or take it out of the model."
         )
     if found.inputs and abs(limit - value) < (high - value) / 2:
         names = listed((each.input for each in found.inputs), most=5)

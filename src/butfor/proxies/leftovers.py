@@ -1,0 +1,62 @@
+"""What is left in each input that the learner did not take.
+
+With three people to a postcode no learner can tell which postcodes matter, but it still shows that
+they do: the errors of people who share one agree. The same holds for many inputs of which each says
+too little to be used. That agreement estimates the gain that more people would bring.
+"""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.learning import Column
+from butfor.learning.columns import Codes, Floats
+
+FEW_VALUES = 12
+BEYOND_CHANCE = 3.0
+MOST_UNIQUE_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Leftover:
+    gain: float
+    """In weighted log likelihood."""
+    error: float
+
+
+def leftover(
+    column: Column, weights: Floats, answer: NDArray[np.bool_], chance: Floats
+) -> Leftover:
+    """``chance`` is each person's held-out probability of ``answer``."""
+    if len(column.distinct) <= FEW_VALUES:
+        return _agreement(column.ranks, weights, answer, chance)
+    by_value = _agreement(column.ranks, weights, answer, chance)
+    if column.numbers is None:
+        unique = np.mean(column.counts == 1) * len(column.counts) / len(column.ranks)
+        return Leftover(0.0, inf) if unique > MOST_UNIQUE_SHARE else by_value
+    if by_value.gain > BEYOND_CHANCE * by_value.error:  # so these numbers are codes
+        return by_value
+    return _agreement(column.bins(8), weights, answer, chance)
+
+
+def _agreement(
+    cells: Codes, weights: Floats, answer: NDArray[np.bool_], chance: Floats
+) -> Leftover:
+    """From the products of errors over pairs of people in one cell, which average 0 by chance."""
+    people = np.bincount(cells, weights > 0)
+    per_cell = 1 / np.maximum(people, 1)
+
+    def over_pairs(values: Floats) -> float:
+        return float(per_cell @ (np.bincount(cells, values) ** 2 - np.bincount(cells, values**2)))
+
+    errors, variance = weights * (answer - chance), weights * chance * (1 - chance)
+    if people.max() < 2 or (sensitivity := over_pairs(variance)) <= 0:
+        return Leftover(0.0, inf)
+    per_cell_noise = np.bincount(cells, weights * variance) ** 2
+    per_cell_noise -= np.bincount(cells, (weights * variance) ** 2)
+    noise = np.sqrt(2 * max(per_cell**2 @ per_cell_noise, 0))
+    # Effects on the log-odds with variance v gain v * p * (1 - p) / 2 for each person.
+    to_gain = variance.sum() / 2 / sensitivity
+    return Leftover(over_pairs(errors) * to_gain, float(noise * to_gain))

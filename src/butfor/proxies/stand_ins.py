@@ -1,0 +1,55 @@
+"""Split each other input into what the allowed variables say of it, and the rest.
+
+An input that only restates them, as a ratio of two does, or the region of a postcode, would look
+informative by sparing the learner some work. With a stand-in for it among the allowed variables,
+it cannot. And a small shift by group, lost in the input as a whole, stands out in the rest.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from butfor.learning import Column, Sample, learn
+
+WELL_PREDICTED = 0.25
+FEWEST_ROWS_EACH = 3
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The columns to learn from."""
+
+    allowed: list[Column]
+    others: list[Column]
+
+
+def with_stand_ins(sample: Sample, allowed: list[Column], others: list[Column]) -> Inputs:
+    stand_ins, rests = [], []
+    for column in others if allowed else ():
+        if (looked_up := _looked_up(column, allowed)) is not None:
+            stand_ins.append(looked_up)
+        elif column.numbers is not None:
+            known = np.isfinite(column.numbers)
+            # Most inputs are ruled out by one fit, at a fraction of the cost of a cross-fit.
+            fitted = learn(allowed, column.standard, (sample.weights * known)[None]).scores[0]
+            if np.var((column.standard - fitted) * known) < 1 - WELL_PREDICTED:
+                predicted = sample.predict(allowed, column.standard, known)
+                rest = np.where(known, column.standard - predicted, np.nan)
+                stand_ins.append(Column.of_numbers("", predicted))
+                rests.append(Column.of_numbers(column.name, rest))
+    return Inputs([*allowed, *stand_ins], [*others, *rests])
+
+
+def _looked_up(column: Column, allowed: list[Column]) -> Column | None:
+    """The column itself, if everyone with one value of an allowed column has one value of it."""
+    for key in allowed:
+        by_key = np.zeros(len(key.counts), dtype=np.intp)
+        by_key[key.ranks] = column.ranks
+        shared = key.counts[key.ranks] > 1
+        repeats = len(key.distinct) * FEWEST_ROWS_EACH <= len(key.ranks)
+        if repeats and (by_key[key.ranks] == column.ranks).all():
+            # A value that one person holds shows nothing, so it is treated as missing.
+            ranks = np.where(shared, column.ranks, len(column.distinct))
+            numbers = None if column.numbers is None else np.where(shared, column.numbers, np.nan)
+            return replace(column, name="", ranks=ranks, numbers=numbers, derived=True)
+    return None
