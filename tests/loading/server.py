@@ -8,7 +8,7 @@ from threading import Thread
 
 @contextmanager
 def serving(answer):
-    """Yields the URL and the requests so far. ``answer(request)`` gives status, body and headers."""
+    """Yields the URL and the requests so far. ``answer(request)`` gives status, body, headers."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):

@@ -11,6 +11,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -31,7 +32,6 @@ LIBRARIES = {
 REACHES_OUT = re.compile(
     r"open|eval|exec|globals|input|__import__|load\w*|read_\w+|fromfile|genfromtxt|memmap"
 )
-PREDICTING = ("predict", "predict_proba")
 NOT_BEHAVIOUR = {
     *(SIGNATURE, "_sklearn_version", "_abc_impl", "__annotations__", "__dataclass_fields__"),
     *("__dataclass_params__", "__dict__", "__doc__", "__firstlineno__", "__module__", "__repr__"),
@@ -151,6 +151,8 @@ class _Hasher:
             yield value.tolist()
         elif isinstance(value, pd.CategoricalDtype):
             yield from (value.categories, value.ordered)
+        elif kind is np.random.SeedSequence:
+            pass  # skops keeps a generator's state, but not the seed that it once had
         elif isinstance(value, ModuleType):
             yield _library_name(value.__name__)
         elif isinstance(value, type):
@@ -161,6 +163,8 @@ class _Hasher:
             self.met_code = True
             yield from (value.co_code, value.co_consts, value.co_names, value.co_varnames)
             yield from (value.co_argcount, value.co_kwonlyargcount, value.co_exceptiontable)
+        elif kind is partial:
+            yield from (value.func, value.args, value.keywords)
         elif isinstance(value, property):
             yield value.fget
         elif isinstance(value, staticmethod | classmethod):
@@ -233,7 +237,7 @@ def _object_parts(value: Any) -> Iterator[Any]:
         raise _Unknowable("it is Python code that MLflow loads")
     if booster := _booster_state(value):
         yield booster
-    elif kind_of(value) in libraries.SEARCHES:
+    elif kind_of(value) in libraries.SEARCHES and not _is_patched(value):
         yield value.best_estimator_  # the rest is the search's history, timings included
     elif isinstance(recipe := value.__reduce_ex__(4), str):  # a compiled function, by its name
         yield _library_name(getattr(value, "__module__", None) or type(value).__module__), recipe
@@ -246,11 +250,15 @@ def _object_parts(value: Any) -> Iterator[Any]:
         yield from (type(value), build, arguments, state, list(items or ()), list(pairs or ()))
 
 
+def _is_patched(model: Any) -> bool:
+    return not vars(model).keys().isdisjoint(("predict", "predict_proba"))
+
+
 def _booster_state(model: Any) -> tuple[Any, ...] | None:
     """The trees that predict, alike for a Booster and for the estimator that wraps it."""
     kind = kind_of(model)
     booster = libraries.booster_of(model)
-    if booster is None or any(callable(vars(model).get(name)) for name in PREDICTING):
+    if booster is None or _is_patched(model):
         return None
     classes = libraries.classes(model)
     numbered = classes is None or classes.tolist() == list(range(len(classes)))

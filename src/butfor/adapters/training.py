@@ -8,6 +8,7 @@ import pandas as pd
 
 from butfor.adapters import libraries
 from butfor.adapters.libraries import SIGNATURE, kind_of
+from butfor.adapters.loading.onnx_model import OnnxModel
 from butfor.adapters.loading.tensors import TakesTensors
 from butfor.tables.expected import Expected
 
@@ -98,6 +99,9 @@ def _follow(step: Any, columns: _Columns, seen: _Seen) -> _Columns:
     if kind in ENCODERS:
         for column, values in zip(columns, getattr(step, "categories_", ()), strict=False):
             seen.add(column, values.tolist())
+    elif isinstance(step, OnnxModel):
+        for at, values in step.encoded:
+            seen.add(columns[at], values)
     elif (booster := libraries.booster_of(step)) is not None:
         _note_booster(booster, columns, seen)
     elif kind.startswith("sklearn."):

@@ -81,10 +81,12 @@ def load_acs(
     )
     wanted = [*task.features, task.target, *spec.sensitive, WEIGHT, *spec.replicate_weights]
     people = read_people(task, files, list(dict.fromkeys(wanted)))
-    data = _as_the_task_defines(task, people, keep_missing)
+    columns = dict(people.items()) | _changed_by_task(task, people, keep_missing)
     if categories:
-        for column in _code_columns(data, people, spec, files[0]):
-            data[column] = codebook.as_category(data[column])
+        for column in {*task.features, *spec.sensitive}.intersection(files[0].columns):
+            if _holds_codes(columns[column], people[column]):
+                columns[column] = codebook.as_category(columns[column].rename(column))
+    data = pd.DataFrame(columns)
     spec = spec.replace(
         domains=codebook.quantity_domains(data, task.features),
         favorable=True if data[task.target].dtype == bool else None,
@@ -92,37 +94,32 @@ def load_acs(
     return Dataset(data, spec, f"{origin} ({name}{_recodings(files, wanted)})")
 
 
-def _as_the_task_defines(task: Any, people: pd.DataFrame, keep_missing: bool) -> pd.DataFrame:
-    data = people.copy()
-    processed = postprocessed(task, people[task.features])
-    for name in task.features:
-        column = processed[name].where(people[name].notna()) if keep_missing else processed[name]
-        if _differs(column, people[name]):
-            data[name] = column
+def _changed_by_task(task: Any, people: pd.DataFrame, keep_missing: bool) -> dict[str, pd.Series]:
+    changed = {}
+    for name, column in postprocessed(task, people[task.features]).items():
+        raw = people[name]
+        if not _same_where_known(column, raw):
+            changed[name] = column.where(raw.notna()) if keep_missing else column
+        elif raw.hasnans and not keep_missing:
+            changed[name] = column
     if task.target_transform is not None:
-        data[task.target] = task.target_transform(people[task.target])
+        changed[task.target] = task.target_transform(people[task.target])
     # A group that the model reads must stay as the model knows it.
     if task.group in people and task.group not in task.features:
-        data[task.group] = task.group_transform(people[task.group])
-    return data
+        changed[task.group] = task.group_transform(people[task.group])
+    return changed
 
 
-def _code_columns(
-    data: pd.DataFrame, people: pd.DataFrame, spec: Spec, file: PumsFile
-) -> Iterable[str]:
-    """The Census's columns of codes that the task has left as they were, gaps apart."""
-    for name in dict.fromkeys([*(spec.inputs or ()), *spec.sensitive]):
-        if name in file.columns and name not in QUANTITIES:
-            raw = people[name]
-            kept = raw.dtype != bool and not _differs(data[name].where(raw.notna()), raw)
-            if kept and (
-                name in codebook.TEXT or (raw.dtype.kind in "iuf" and not (raw % 1).any())
-            ):
-                yield name
+def _holds_codes(column: pd.Series, raw: pd.Series) -> bool:
+    """Whether this column of the Census's holds codes, and the task has left them as they were."""
+    if raw.name in QUANTITIES or not _same_where_known(column, raw):
+        return False
+    return raw.name in codebook.TEXT or codebook.is_whole(column)
 
 
-def _differs(column: pd.Series, other: pd.Series) -> bool:
-    return bool(((column != other) & (column.notna() | other.notna())).any())
+def _same_where_known(column: pd.Series, raw: pd.Series) -> bool:
+    values = raw.to_numpy()
+    return bool(((column.to_numpy() == values) | pd.isna(values)).all())
 
 
 def _recodings(files: Sequence[PumsFile], wanted: Sequence[str]) -> str:

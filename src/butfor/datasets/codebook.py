@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from butfor.errors import DataError, listed
@@ -65,9 +66,16 @@ def check_codes(column: pd.Series, codes: Iterable[int]) -> None:
     unknown = column[column.notna() & ~column.isin(list(codes))]
     if len(unknown):
         raise DataError(
-            f"{column.name} holds {listed(unknown.unique().tolist())}, which the Census Bureau does "
-            "not use for it. Give a PUMS file as published, not one that was recoded."
+            f"{column.name} holds {listed(unknown.unique().tolist())}, which the Census Bureau "
+            "does not use for it. Give a PUMS file as published, not one that was recoded."
         )
+
+
+def is_whole(column: pd.Series) -> bool:
+    values = column.to_numpy()
+    return values.dtype.kind in "iu" or (
+        values.dtype.kind == "f" and not (np.floor(values) < values).any()
+    )
 
 
 def as_category(column: pd.Series) -> pd.Series:
@@ -81,14 +89,12 @@ def as_category(column: pd.Series) -> pd.Series:
         )
     positions, codes = pd.factorize(column, sort=True)
     codes = codes.astype("int64") if codes.dtype.kind == "f" else codes
-    values = pd.Categorical.from_codes(positions, codes, ordered=name in ORDERED)
+    values = pd.Categorical.from_codes(positions, codes, ordered=name in ORDERED, validate=False)
     return pd.Series(values, column.index, name=name)
 
 
 def quantity_domains(data: pd.DataFrame, columns: Iterable[str]) -> dict[str, Any]:
     """Tells a spec which whole numbers are amounts, since it takes the rest for codes."""
     return {
-        name: {"kind": "integer"}
-        for name in columns
-        if name in QUANTITIES and not (data[name] % 1).any()
+        name: {"kind": "integer"} for name in columns if name in QUANTITIES and is_whole(data[name])
     }

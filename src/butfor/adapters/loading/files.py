@@ -44,7 +44,7 @@ def read_model_file(path: Path, trust: Trust) -> Any:
         trust.require_pickle(f"{path} is a pickle")
         return optional_library("joblib", install="joblib", purpose="A pickle").load(path)
     raise ModelError(
-        f"{path} is not a model in a format that butfor reads: skops, XGBoost JSON or UBJ, LightGBM "
-        "text, .onnx, pickle or joblib. For any other, load it in a Python file and give "
+        f"{path} is not a model in a format that butfor reads: skops, XGBoost JSON or UBJ, "
+        "LightGBM text, .onnx, pickle or joblib. For any other, load it in a Python file and give "
         "file.py:name."
     )

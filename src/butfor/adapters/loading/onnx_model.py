@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.adapters.loading.onnx_encoders import encoded_columns, listed_values
 from butfor.adapters.loading.tensors import TakesTensors, Tensor, checked_tensors
 from butfor.errors import ModelError, listed, optional_library
 
@@ -19,6 +20,8 @@ class OnnxModel(TakesTensors):
     """The serialised model, with any weights that were stored beside it."""
     tensors: tuple[Tensor, ...]
     outputs: tuple[str, ...]
+    encoded: tuple[tuple[int, tuple[Any, ...]], ...]
+    """Input columns, by position, with the values that an encoder lists for them."""
 
     def predict(self, rows: Any) -> NDArray[Any]:
         return self._run(self.outputs[0], rows)
@@ -59,8 +62,9 @@ def read_onnx(path: Path) -> OnnxModel:
     outputs = tuple(output.name for output in graph.output)
     content = model.SerializeToString()
     _session(content)
+    encoded = tuple(encoded_columns(onnx, graph, tensors))
     if len(outputs) == 1:
-        return OnnxModel(content, tensors, outputs)
+        return OnnxModel(content, tensors, outputs, encoded)
     labels = (onnx.TensorProto.INT64, onnx.TensorProto.STRING, onnx.TensorProto.BOOL)
     if graph.output[0].type.tensor_type.elem_type not in labels:
         raise ModelError(
@@ -68,8 +72,8 @@ def read_onnx(path: Path) -> OnnxModel:
             "with only the output that decides."
         )
     if classes is None:
-        return OnnxModel(content, tensors, outputs)
-    return OnnxClassifier(content, tensors, outputs, classes)
+        return OnnxModel(content, tensors, outputs, encoded)
+    return OnnxClassifier(content, tensors, outputs, encoded, classes)
 
 
 def _library(name: str) -> ModuleType:
@@ -96,8 +100,7 @@ def _classes(onnx: ModuleType, graph: Any) -> tuple[Any, ...] | None:
     for node in reversed(graph.node):
         for attribute in node.attribute:
             if attribute.name.startswith("classlabels_"):
-                labels = onnx.helper.get_attribute_value(attribute)
-                return tuple(x.decode() if isinstance(x, bytes) else x for x in labels)
+                return listed_values(onnx, attribute)
     return None
 
 

@@ -6,8 +6,7 @@ import time
 from base64 import b64encode
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
-from threading import Event
+from threading import Event, Lock
 from types import ModuleType
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -18,6 +17,9 @@ TOKEN_VARIABLE = "BUTFOR_TOKEN"
 WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
 LONGEST_PAUSE = 120
 MOST_ANSWER_BYTES = 64 * 2**20
+
+_clients: dict[int, Any] = {}
+_clients_lock = Lock()
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +38,7 @@ class Transport:
 
     def exchange(self, body: Any = None, *, abandoned: Event | None = None) -> Any:
         """POST the body, or GET without one. Setting ``abandoned`` ends the retries."""
-        content = None if body is None else json.dumps(body, allow_nan=False).encode()
+        content = None if body is None else json.dumps(body, default=_as_text).encode()
         for attempt in range(self.retries + 1):
             pause = self.first_pause * 2**attempt
             try:
@@ -62,7 +64,7 @@ class Transport:
         raise ModelError(f"The endpoint {self.shown} {failure}{tries}.")
 
     def quoted(self, text: str) -> str:
-        """The start of a server's text, which may echo the credentials that it was sent."""
+        """A server's text, shortened, without any credentials that it echoes."""
         parts = urlsplit(self.url)
         secrets = [
             _token(),
@@ -75,7 +77,8 @@ class Transport:
             escaped = json.dumps(secret)[1:-1]
             for spelling in (secret, quote(secret, safe=""), escaped, escaped.replace("/", r"\/")):
                 text = text.replace(spelling, "***")
-        return repr(text[:300])
+        # MLflow gives the cause last, after the rows that it was sent.
+        return repr(text if len(text) < 400 else f"{text[:80]} ... {text[-300:]}")
 
     def _authorization(self) -> str:
         if token := _token():
@@ -132,6 +135,11 @@ def _token() -> str:
     return token
 
 
+def _as_text(value: Any) -> str:
+    """For what JSON has no type for, such as a date."""
+    return str(value.isoformat() if hasattr(value, "isoformat") else value)
+
+
 def _seconds(retry_after: str) -> float:
     """The header holds either seconds or a date."""
     try:
@@ -146,8 +154,10 @@ def _httpx() -> ModuleType:
     return optional_library("httpx", install="'butfor[http]'", purpose="An endpoint")
 
 
-@lru_cache
 def _client(connections: int) -> Any:
     """Shared, so that its pool bounds the requests in flight however many threads call a model."""
-    httpx = _httpx()
-    return httpx.Client(limits=httpx.Limits(max_connections=connections), follow_redirects=False)
+    with _clients_lock:
+        if connections not in _clients:
+            limits = _httpx().Limits(max_connections=connections)
+            _clients[connections] = _httpx().Client(limits=limits, follow_redirects=False)
+        return _clients[connections]
