@@ -60,7 +60,7 @@ def description(variable: Variable, values: Numbers) -> Numbers:
     if variable.kind == "category":
         cells, width = Levels.of(values, len(variable.levels)).cells(values, FEW_VALUES)
         held = np.flatnonzero(np.bincount(cells, minlength=width))
-        return (cells[:, None] == (held[:1] if len(held) == 2 else held)).astype(np.float64)
+        return np.asarray(cells[:, None] == (held[:1] if len(held) == 2 else held), np.float64)
     missing = np.isnan(values)
     columns = shapes(ranks(values))
     return np.column_stack([columns, missing]) if missing.any() else columns

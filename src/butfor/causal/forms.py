@@ -72,7 +72,7 @@ def _ordered_forms(
     # A model may well fail on a negative income, although no domain rules it out.
     floor = 0.0 if judged and lowest >= 0 else -np.inf
 
-    def shift(name: str, learner: MeanLearner, most_rows: int = FIT_ROWS, **how: bool) -> Form:
+    def shift(name: str, learner: MeanLearner, most_rows: int = FIT_ROWS, **how: Any) -> Form:
         fit = partial(Shift.fit, learner=learner, whole=variable.whole, floor=floor, **how)
         return Form(name, fit, False, most_rows)
 

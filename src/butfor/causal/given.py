@@ -159,7 +159,7 @@ class Custom(Given):
     def unexplained(self, people: pd.DataFrame, noise: NDArray[Any]) -> NDArray[np.bool_]:
         own = self.variable.read(people)
         again = self._numbers(self._call(self.equation.evaluate, people, noise))
-        return ~np.isclose(again, own, rtol=1e-6, atol=ROUNDING) & ~np.isnan(own)
+        return np.asarray(~np.isclose(again, own, rtol=1e-6, atol=ROUNDING) & ~np.isnan(own))
 
 
 def given_mechanism(variable: Variable, parents: tuple[str, ...], equation: Any) -> Given:

@@ -56,7 +56,7 @@ class Law(Protocol):
 
 def shapes(uniform: Numbers) -> Numbers:
     """The position, spread and skew of ranks from 0 to 1, as three uncorrelated columns."""
-    return np.polynomial.legendre.legvander(2 * uniform - 1, 3)[:, 1:]
+    return np.asarray(np.polynomial.legendre.legvander(2 * uniform - 1, 3)[:, 1:], np.float64)
 
 
 def ranks(values: Numbers) -> Numbers:
@@ -183,7 +183,8 @@ class Quantile:
     def evaluate(self, parents: Numbers, noise: Numbers) -> Numbers:
         chosen, within = _inverse(self.chances(parents), noise)
         size = np.diff(self.starts)[chosen]
-        return self.support[self.starts[chosen] + np.minimum(within * size, size - 1).astype(int)]
+        into = np.minimum(within * size, size - 1).astype(np.intp)
+        return self.support.take(self.starts[chosen] + into)
 
     def redraw(self, parents: Numbers, noise: Numbers, uniform: Numbers) -> Numbers:
         return self.evaluate(parents, uniform if self.discrete else noise)

@@ -19,10 +19,9 @@ from butfor.adapters import Model
 from butfor.causal.variables import Numbers
 from butfor.perturb.flip import FlipRule
 from butfor.perturb.scoring import TWINS_PER_CHUNK, score_rows
-from butfor.perturb.settings import Standing, with_settings
+from butfor.perturb.settings import with_settings
 from butfor.perturb.twinner import Twinner
 from butfor.stats import uniform_noise
-from butfor.tables import Batch
 
 DRAWS_IN_A_HALF = 12
 DRAWS = 2 * DRAWS_IN_A_HALF
@@ -43,7 +42,7 @@ def _bounds(
     graph, stored = twinner.graph, twinner.settings.stored
     assert graph is not None, "only a graph has couplings"
     choices = np.arange(len(stored))[:, None]
-    differs = twinner.changes(Standing.of(twinner.attributes, Batch(people)), choices).any(axis=0)
+    differs = twinner.others(people, choices)
 
     # World 0 has the person's own setting. A twin that has it too is world 0 again.
     worlds = np.vstack([np.ones(len(people), dtype=bool), differs])

@@ -62,7 +62,7 @@ def unseen_twins(audit: Audit, twinner: Twinner) -> Unseen:
     people = data.iloc[some_of(len(data), max(1, MOST_TWINS // twinner.per_person), audit.seed)]
     choices = np.arange(len(twinner.settings))[:, None]
     changes = twinner.changes(Standing.of(twinner.attributes, Batch(people)), choices)
-    person, setting = changes.any(axis=0).T.nonzero()
+    person, setting = np.nonzero(changes.any(axis=0).T)
     twins = twinner.make(people, setting, person)
     groups = Standing.of(twinner.attributes, Batch(data)).groups
 

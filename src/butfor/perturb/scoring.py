@@ -64,7 +64,7 @@ def score_through_graph(
     assert twinner.graph is not None, "other twins are scored with less work"
     needed = (*model.inputs, *twinner.graph.columns, *twinner.settings.stored.columns)
     people = people[list(dict.fromkeys(needed))]
-    differs = twinner.changes(Standing.of(twinner.attributes, Batch(people)), choices).any(axis=0)
+    differs = twinner.others(people, choices)
     person, twin = differs.T.nonzero()
     which = np.broadcast_to(choices, differs.shape)[twin, person]
     parts = [score_rows(model, people)]

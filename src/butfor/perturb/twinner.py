@@ -45,6 +45,11 @@ class Twinner:
         changed: NDArray[np.bool_] = self.settings.standing.keys[:, choices] != own.keys[:, None]
         return changed
 
+    def others(self, rows: pd.DataFrame, choices: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Shape (twins, people): whether the twin's setting is not the person's own."""
+        changes = self.changes(Standing.of(self.attributes, Batch(rows)), choices)
+        return np.asarray(changes.any(axis=0))
+
     def make(
         self,
         rows: pd.DataFrame,
@@ -126,7 +131,7 @@ def twins(
 
 def _twins_of(twinner: Twinner, batch: Batch) -> list[pd.DataFrame]:
     choices = twinner.choices(batch)
-    wanted = twinner.changes(Standing.of(twinner.attributes, batch), choices).any(axis=0)
+    wanted = twinner.others(batch.frame, choices)
     if twinner.draw is not None:
         wanted[:] = True
     person, twin = wanted.T.nonzero()
