@@ -14,6 +14,8 @@ class SearchRecord(Record):
     """Whether that twin has values from mechanisms that were fitted to the data."""
     tried: int
     """How many generated people the model decided, each with one twin."""
+    undecided: int
+    """How many more were lost in calls on which the model failed."""
     budget: int
     """The most rows that the search could give the model."""
     decision_varied: bool

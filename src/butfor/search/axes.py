@@ -73,11 +73,18 @@ class Axis:
         values = values.clip(self.low, self.high)
         return np.rint(values) + 0.0 if self.whole else values
 
-    def nearest_seen(self, values: Floats) -> Floats:
-        if not len(self.seen):
-            return values
+    def nearest_seen(self, values: Floats | float) -> Floats:
         halfway = (self.seen[1:] + self.seen[:-1]) / 2
         return np.where(np.isnan(values), np.nan, self.seen[np.searchsorted(halfway, values)])
+
+    def kept_to_range(self) -> "Axis":
+        low, high = float(self.seen[0]), float(self.seen[-1])
+        ordinary = min(max(self.ordinary, low), high)
+        return replace(self, low=low, high=high, usual=(low, high), ordinary=ordinary)
+
+    def kept_to_seen(self) -> "Axis":
+        ordinary = float(self.nearest_seen(self.ordinary))
+        return replace(self.kept_to_range(), only_seen=True, ordinary=ordinary)
 
     def at(self, shares: Floats) -> Floats:
         """Numbers from 0 to 1, spread evenly over the usual range."""
@@ -101,7 +108,10 @@ class Axis:
                 ladder += [round(number, digits) for number in near.tolist()]
                 if round(value, digits) == value:
                     break
-        steps = pd.unique(np.append(self.valid(np.array(ladder)), value))
+        steps = self.valid(np.array(ladder))
+        if self.coded and value in self.seen:
+            steps = self.nearest_seen(steps)
+        steps = pd.unique(np.append(steps, value))
         last = np.isnan(steps) if np.isnan(value) else steps == value
         return np.asarray(steps[: last.argmax() + 1])
 
@@ -116,37 +126,30 @@ class Axis:
             codes = np.append(places(distinct, tuple(self.levels[self.name]), -1), -1)[codes]
         return np.where(codes < 0, np.nan, codes)
 
-    def decode(self, values: Floats) -> dict[str, pd.Series]:
+    def decode(self, values: Floats) -> dict[str, Any]:
         """The columns in the data's dtypes, widened only for values that those cannot hold."""
         if self.levels is not None:
             codes = np.where(np.isnan(values), -1, values).astype(np.intp)
-            taken = {name: array.take(codes, allow_fill=True) for name, array in self._arrays}
-            return {name: _series(array) for name, array in taken.items()}
-        column = pd.Series(values)
-        if self.dtype.kind in "iu":
-            nullable = not isinstance(self.dtype, np.dtype)
-            if not ((values == np.floor(values)) | (nullable & np.isnan(values))).all():
-                return {self.name: column}
-        return {self.name: column if self.dtype == column.dtype else column.astype(self.dtype)}
+            return {name: _taken(array, codes) for name, array in self._arrays}
+        held = values == np.floor(values) if self.dtype.kind in "iu" else np.True_
+        if isinstance(self.dtype, np.dtype):
+            return {self.name: values.astype(self.dtype if held.all() else np.float64)}
+        fits = (held | np.isnan(values)).all()
+        return {self.name: pd.Series(values).astype(self.dtype if fits else np.float64)}
 
     @cached_property
     def _arrays(self) -> list[tuple[str, Any]]:
         assert self.levels is not None
-        return [(name, column.array) for name, column in self.levels.items()]
-
-    def narrowings(self) -> list["Axis"]:
-        """What is left to try where the model fails: the observed range, then observed values."""
-        if not len(self.seen) or self.only_seen:
-            return []
-        low, high = self.seen[0], self.seen[-1]
-        inside = replace(self, low=low, high=high, usual=(low, high))
-        return [inside, replace(inside, only_seen=True)]
+        return [
+            (name, column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array)
+            for name, column in self.levels.items()
+        ]
 
 
-def _series(array: Any) -> pd.Series:
-    # With its dtype named, an object column of strings is not turned into another dtype.
-    return pd.Series(array, dtype=getattr(array.dtype, "numpy_dtype", array.dtype)
-                     if isinstance(array, pd.arrays.NumpyExtensionArray) else array.dtype)  # fmt: skip
+def _taken(levels: Any, codes: NDArray[np.intp]) -> Any:
+    column = pd.api.extensions.take(levels, codes, allow_fill=True)
+    # As a Series, so that pandas infers no other dtype for an object column.
+    return pd.Series(column, dtype=object) if column.dtype == object else column
 
 
 def column_axis(domain: Domain, real: pd.DataFrame | None, marks: tuple[float, ...]) -> Axis:

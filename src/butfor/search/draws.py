@@ -2,12 +2,12 @@
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from butfor.search.axes import Floats
-from butfor.search.space import POSITION, TWIN, Space
+from butfor.search.space import POSITION, POSITIONS, TWIN, Space
 
 MISSING_SHARE = 0.04
-POSITIONS = 2**31
 UNSEEN_CODE_SHARE = 0.1
 
 
@@ -34,11 +34,15 @@ class Spread:
         return points
 
 
+def some_of(people: Floats, random: Generator, count: int) -> Floats:
+    return people.take(random.integers(people.shape[1], size=count), axis=1)
+
+
 def crossings(space: Space, random: Generator, people: Floats, count: int) -> Floats:
     """Some of these people, each with a few or many values taken from others."""
-    points = people.take(random.integers(people.shape[1], size=count), axis=1)
+    points = some_of(people, random, count)
     partner = random.integers(people.shape[1], size=count)
-    for index, chosen in enumerate(some_axes(space, random, count)):
+    for index, chosen in enumerate(_some_axes(space, random, count)):
         # Half of the people take everything from one partner, and half from anyone.
         donors = np.where(chosen % 2, partner[chosen], random.permutation(partner[chosen]))
         points[index, chosen] = people[index, donors]
@@ -47,7 +51,7 @@ def crossings(space: Space, random: Generator, people: Floats, count: int) -> Fl
 
 def at_edges(space: Space, random: Generator, points: Floats) -> Floats:
     """The points, changed in place to have some values extreme, zero or missing."""
-    for index, chosen in enumerate(some_axes(space, random, points.shape[1])):
+    for index, chosen in enumerate(_some_axes(space, random, points.shape[1])):
         edges = space.axes[index].edges
         points[index, chosen] = edges[random.integers(len(edges), size=len(chosen))]
     return points
@@ -55,7 +59,7 @@ def at_edges(space: Space, random: Generator, points: Floats) -> Floats:
 
 def mutated(space: Space, random: Generator, points: Floats) -> Floats:
     """The points, changed in place by steps of every size. Some land on round numbers."""
-    for index, chosen in enumerate(some_axes(space, random, points.shape[1])):
+    for index, chosen in enumerate(_some_axes(space, random, points.shape[1])):
         axis, count = space.axes[index], len(chosen)
         values = axis.at(random.random(count))
         if axis.levels is None and axis.width:
@@ -70,7 +74,7 @@ def mutated(space: Space, random: Generator, points: Floats) -> Floats:
     return points
 
 
-def some_axes(space: Space, random: Generator, count: int) -> list[np.ndarray]:
+def _some_axes(space: Space, random: Generator, count: int) -> list[NDArray[np.intp]]:
     """For each axis, the people who change on it. A person changes on about one axis, up to all."""
     share = len(space.axes) ** -random.random(count)
     return [np.flatnonzero(row) for row in random.random((len(space.axes), count)) < share]
@@ -84,7 +88,7 @@ def keep_codes_real(space: Space, random: Generator, points: Floats) -> None:
             points[index, most] = axis.nearest_seen(points[index, most])
 
 
-def give_twins(space: Space, random: Generator, points: Floats, keep: bool = False) -> Floats:
+def give_twins(space: Space, random: Generator, points: Floats, keep: bool) -> None:
     """Choose each person's twin, in place. With ``keep``, only where it equals the person.
 
     A rare bias is met sooner by many people with one twin than by a few with all of theirs. Of two
@@ -96,7 +100,6 @@ def give_twins(space: Space, random: Generator, points: Floats, keep: bool = Fal
     changes = space.changes(points, first)
     swap = changes == 0 if keep else space.changes(points, second) > changes
     points[TWIN] = np.where(swap, second, first)
-    return points
 
 
 def _primes(count: int) -> list[int]:

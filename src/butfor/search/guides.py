@@ -2,11 +2,12 @@
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from butfor.adapters import DecisionRule, Outputs
 from butfor.adapters.steadiness import SCORE_ROUNDING
 from butfor.search.axes import Floats
-from butfor.search.draws import mutated
+from butfor.search.draws import mutated, some_of
 from butfor.search.space import Space
 
 # A bracket is cut in 16 parts 6 times, which leaves a part in 16 million of its length.
@@ -25,8 +26,11 @@ class Boundary:
         self.decisions = np.empty((0, 2))
         self.ages = np.empty(0, dtype=np.intp)
 
-    def propose(self, space: Space, random: Generator) -> Floats:
-        """People on the way from one end of each bracket to the other."""
+    def propose(self, space: Space, random: Generator, most: int) -> Floats:
+        """At most so many people, on the way from one end of each bracket to the other."""
+        count = most // CUTS
+        self.ends = self.ends[:, :count]
+        self.decisions, self.ages = self.decisions[:count], self.ages[:count]
         start, end = self.ends[..., :1], self.ends[..., 1:]
         way = np.arange(1, CUTS + 1) / (CUTS + 1)
         chance = random.random(start.shape)
@@ -41,8 +45,6 @@ class Boundary:
 
     def narrow(self, points: Floats, own: Outputs) -> None:
         """Keep, of each bracket, the first part in which the decision changes."""
-        if not len(self.ages):
-            return
         inner = points.reshape(len(points), -1, CUTS)
         line = np.concatenate([self.ends[..., :1], inner, self.ends[..., 1:]], axis=2)
         decisions = np.hstack(
@@ -78,8 +80,7 @@ class Climb:
     def propose(self, space: Space, random: Generator, count: int) -> Floats:
         if not len(self.gaps):
             return self.leaders
-        parents = random.integers(len(self.gaps), size=count)
-        return mutated(space, random, self.leaders.take(parents, axis=1))
+        return mutated(space, random, some_of(self.leaders, random, count))
 
     def learn(self, points: Floats, own: Outputs, twin: Outputs) -> None:
         if own.score is None or twin.score is None:
@@ -102,7 +103,7 @@ class Climb:
         self.gaps, self.distances = gaps[kept], distances[kept]
 
 
-def _least(values: Floats) -> np.ndarray:
+def _least(values: Floats) -> NDArray[np.intp]:
     """The places of the smallest few. Ties go to the earliest, whatever the machine."""
     if len(values) <= LEADERS:
         return np.arange(len(values))

@@ -25,39 +25,50 @@ def narrow(trial: Trial, spec: Spec, points: Floats, error: ModelError) -> dict[
     anchor = trial.space.real[:, :1].copy()
     anchor[TWIN] = points[TWIN, 0]
     trial.answers(anchor)
-    notes = {}
+
+    def copes(index: int, values: Floats) -> bool:
+        probes = anchor.repeat(len(values), axis=1)
+        probes[index] = values
+        return trial.attempt(probes) is not None
+
+    notes, axes = {}, list(trial.space.axes)
     for index, axis in enumerate(trial.space.axes):
         values = np.unique(points[index])
-        if _copes(trial, anchor, index, values):
+        if copes(index, values):
             continue
-        for narrower in axis.narrowings():
-            if _copes(trial, anchor, index, narrower.valid(values)):
-                _refuse_if_declared(spec, axis, error)
-                axes = (*trial.space.axes[:index], narrower, *trial.space.axes[index + 1 :])
-                trial.space = replace(trial.space, axes=axes)
-                notes[axis.name] = _note(narrower)
+        for narrower in _narrowings(axis):
+            if copes(index, narrower.valid(values)):
+                _refuse_if_declared(spec, axis, narrower, error)
+                axes[index], notes[axis.name] = narrower, _note(narrower)
                 break
+    trial.space = replace(trial.space, axes=tuple(axes))
     return notes
 
 
-def _copes(trial: Trial, anchor: Floats, index: int, values: Floats) -> bool:
-    probes = anchor.repeat(len(values), axis=1)
-    probes[index] = values
-    return trial.attempt(probes) is not None
+def _narrowings(axis: Axis) -> list[Axis]:
+    """The observed range, then the observed values; each with missing values, then without."""
+    if not len(axis.seen):
+        return []
+    narrower = [axis.kept_to_range(), axis.kept_to_seen()]
+    return narrower + [replace(each, missing=False) for each in narrower if axis.missing]
 
 
-def _refuse_if_declared(spec: Spec, axis: Axis, error: ModelError) -> None:
-    declared = spec.domains.get(axis.name)
-    if declared and (declared.values or None not in (declared.min, declared.max)):
+def _refuse_if_declared(spec: Spec, axis: Axis, narrower: Axis, error: ModelError) -> None:
+    """The spec says that such people exist, so a model that cannot decide them is at fault."""
+    if (declared := spec.domains.get(axis.name)) is None:
+        return
+    bounded = declared.values is not None or None not in (declared.min, declared.max)
+    if declared.missing if axis.missing and not narrower.missing else bounded:
         raise ModelError(
-            f"{error}\nIt fails on values of {axis.name!r} that are not in the data, but that "
-            f"domains.{axis.name} allows. Make the model decide them, or narrow that domain."
+            f"{error}\nIt fails on values of {axis.name!r} that domains.{axis.name} allows. Make "
+            "the model decide them, or narrow that domain."
         ) from error
 
 
 def _note(axis: Axis) -> str:
-    searched = "its observed values" if axis.only_seen else f"{axis.low:g} to {axis.high:g}"
+    # The note goes in the certificate, so it does not quote anyone's values.
     return (
-        f"The model fails on some values of {axis.name} that are not in the data, so the search "
-        f"kept to {searched}. Declare domains.{axis.name} to say which values can occur."
+        f"The model fails on some values of {axis.name}, so the search kept to "
+        f"{'those' if axis.only_seen else 'their range'} in the data. Declare "
+        f"domains.{axis.name} to say which values can occur."
     )

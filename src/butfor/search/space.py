@@ -5,19 +5,28 @@ first, and two more: the setting that the twin is given, and the position in a t
 the graph's mechanisms draw the person's noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.adapters.training import known_categories
+from butfor.causal.given import Additive, Custom, Given
+from butfor.causal.laws import Draws
 from butfor.perturb import Audit, Twinner, twinner_for
+from butfor.population import Domain
+from butfor.population.domains import in_order
 from butfor.search.axes import Axis, Floats, attribute_axis, column_axis, sampled_domain
 from butfor.tables.profile import is_number
 
 TWIN, POSITION = -2, -1
+POSITIONS = 2**31
 REAL_SAMPLE = 2_000
+BYSTANDERS = 256
+MOST_PEOPLE, MOST_CELLS = 2**15, 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +36,15 @@ class Space:
     twinner: Twinner
     sample: pd.DataFrame | None
     """Some real rows, indexed by position."""
+
+    @property
+    def follows_graph(self) -> bool:
+        return self.twinner.graph is not None
+
+    @property
+    def largest_batch(self) -> int:
+        """The most people to put to the model in one call."""
+        return min(MOST_PEOPLE, max(MOST_CELLS // len(self.axes), 2**10))
 
     @cached_property
     def real(self) -> Floats:
@@ -67,42 +85,99 @@ class Space:
         points[TWIN] = others
         return points
 
+    def ladders(self, point: Floats) -> list[Floats]:
+        """For each axis and for the twin: simpler values, the simplest first, then its own."""
+        others = self.with_every_twin(point)[TWIN]
+        changes = self.changes(point[:, None], np.append(others, point[TWIN]).astype(np.intp))
+        nearer = np.append(others[changes[:-1] < changes[-1]], point[TWIN])
+        return [*map(Axis.simpler, self.axes, point), nearer]
+
     def rows(self, points: Floats) -> pd.DataFrame:
-        columns: dict[str, pd.Series] = {}
-        for axis, values in zip(self.axes, points, strict=False):
-            columns |= axis.decode(values)
-        frame = pd.DataFrame({name: columns[name] for name in self.columns}, copy=False)
-        frame.index = pd.Index(points[POSITION].astype(np.int64))
-        return frame
+        """The people, indexed by position. Nobody goes against an equation: no female Husband."""
+        rows = self._decoded(points)
+        for node, mechanism in self._equations.items():
+            # What goes against an equation is judged by what it gives for other people.
+            judged = pd.concat([rows, self._bystanders])
+            noise = mechanism.noise(judged, Draws(0, node, judged.index.to_numpy()))
+            if (contrary := mechanism.unexplained(judged, noise)[: len(rows)]).any():
+                noise = noise[: len(rows)] if isinstance(mechanism, Custom) else np.zeros(len(rows))
+                rows[node] = rows[node].mask(contrary, mechanism.evaluate(rows, noise))
+        return rows
 
     def pairs(self, points: Floats) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The people and their twins."""
         rows = self.rows(points)
         return rows, self.twinner.make(rows, points[TWIN].astype(np.intp))
 
+    def _decoded(self, points: Floats) -> pd.DataFrame:
+        columns: dict[str, Any] = {}
+        for axis, values in zip(self.axes, points, strict=False):
+            columns |= axis.decode(values)
+        frame = pd.DataFrame({name: columns[name] for name in self.columns}, copy=False)
+        frame.index = pd.Index(points[POSITION].astype(np.int64))
+        return frame
+
+    @cached_property
+    def _equations(self) -> dict[str, Given]:
+        """Those that rule values out. With additive noise, every value is possible."""
+        mechanisms = {} if self.twinner.graph is None else self.twinner.graph.mechanisms
+        return {
+            node: mechanism
+            for node, mechanism in mechanisms.items()
+            if isinstance(mechanism, Given) and not isinstance(mechanism, Additive)
+        }
+
+    @cached_property
+    def _bystanders(self) -> pd.DataFrame:
+        if self.real.shape[1]:
+            return self._decoded(self.real[:, :BYSTANDERS])
+        shares = np.random.default_rng(0).random((len(self.axes), BYSTANDERS))
+        values = [*map(Axis.at, self.axes, shares), *np.zeros((2, BYSTANDERS))]
+        return self._decoded(self.valid(np.stack(values)))
+
 
 def space_of(audit: Audit, inputs: tuple[str, ...]) -> Space:
-    """The people who have these columns, the sensitive ones and those of the graph."""
-    population, spec = audit.population, audit.spec
-    wanted = {
-        *inputs,
-        *spec.sensitive_columns,
-        *(name for edge in spec.graph or () for name in edge),
-    }
-    columns = tuple(name for name in population.columns if name in wanted)
-    sample, domains = None, {}
-    if (table := population.table) is not None:
-        sample = table.sample(REAL_SAMPLE, audit.seed)[list(columns)]
-        domains = {
-            name: sampled_domain(sample[name])
-            for name, seen in table.profile(columns).items()
-            if seen.counts is None and not is_number(sample[name].dtype)
-        }
-    domains |= population.domains(name for name in columns if name not in domains)
+    """The people who have these columns, the sensitive ones and those that their twins need."""
+    spec, table, twinner = audit.spec, audit.population.table, twinner_for(audit)
+    wanted = {*inputs, *spec.sensitive_columns, *(twinner.graph.columns if twinner.graph else ())}
+    columns = tuple(name for name in audit.population.columns if name in wanted)
+    sample = None if table is None else table.sample(REAL_SAMPLE, audit.seed)[list(columns)]
+    domains = _domains(audit, columns, sample)
     axes = [attribute_axis(each, domains[each.columns[0]], sample) for each in audit.attributes]
-    axes += [
-        column_axis(domains[name], sample, spec.domains[name].bins if name in spec.domains else ())
-        for name in columns
-        if name not in spec.sensitive_columns
-    ]
-    return Space(tuple(axes), columns, twinner_for(audit), sample)
+    for name in columns:
+        if name not in spec.sensitive_columns:
+            bins = spec.domains[name].bins if name in spec.domains else ()
+            axis = column_axis(domains[name], sample, bins)
+            # A fitted mechanism knows nothing of values that it has not seen.
+            fitted = audit.mechanisms is not None and name in audit.mechanisms.fitted
+            axes.append(axis.kept_to_seen() if fitted and len(axis.seen) else axis)
+    return Space(tuple(axes), columns, twinner, sample)
+
+
+def _domains(
+    audit: Audit, columns: tuple[str, ...], sample: pd.DataFrame | None
+) -> dict[str, Domain]:
+    if sample is None:
+        return audit.population.domains(columns)
+    # A function is given every column, even a name with too many values to have a domain.
+    domains = {
+        name: sampled_domain(sample[name])
+        for name, seen in audit.table.profile(columns).items()
+        if seen.counts is None and not is_number(sample[name].dtype)
+    }
+    domains |= audit.population.domains(name for name in columns if name not in domains)
+    known = known_categories(audit.model.raw, audit.model.inputs) if audit.has_model else {}
+    for name in known.keys() & domains.keys() - audit.spec.domains.keys():
+        domains[name] = _with_values(domains[name], known[name])
+    return domains
+
+
+def _with_values(domain: Domain, known: tuple[Any, ...]) -> Domain:
+    """The domain of a category, with the values of an encoder that its column can hold."""
+    if isinstance(domain.dtype, pd.CategoricalDtype):
+        held = [value for value in known if value in domain.dtype.categories]
+    elif pd.api.types.is_string_dtype(domain.dtype):
+        held = [value for value in known if isinstance(value, str)]
+    else:
+        return domain
+    return replace(domain, values=in_order([*(domain.values or ()), *held], domain.dtype))

@@ -1,20 +1,21 @@
 """Put generated people to the real model, count the cost, and believe only flips that replay."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters import Model, Outputs
-from butfor.adapters.steadiness import check_same, check_steady
-from butfor.errors import ModelError
+from butfor.adapters import Outputs
+from butfor.adapters.steadiness import SCORE_ROUNDING, check_same, check_steady
+from butfor.errors import ModelError, SpecError
 from butfor.perturb import Audit, Witness, flip_rule, witness_of
 from butfor.search.axes import Floats
 from butfor.search.space import Space
 
 STEADY_SAMPLE = 64
+COPIES = 16
 
 
 @dataclass(frozen=True)
@@ -24,24 +25,26 @@ class Answers:
     flips: NDArray[np.bool_]
 
 
+@dataclass(frozen=True)
+class Finding:
+    point: Floats
+    witness: Witness
+
+
 class Trial:
     def __init__(self, audit: Audit, space: Space) -> None:
-        self.model: Model = audit.model
-        self.rule = flip_rule(audit)
-        self.space = space
+        self.model, self.rule, self.space = audit.model, flip_rule(audit), space
         self.rows = self.calls = 0
-
-    def score(self, rows: pd.DataFrame) -> Outputs:
-        self.rows, self.calls = self.rows + len(rows), self.calls + 1
-        with warnings.catch_warnings():
-            # Unusual people set off warnings that say nothing about the user's data.
-            warnings.simplefilter("ignore")
-            return self.model(rows)
 
     def answers(self, points: Floats) -> Answers:
         """The outputs for the people and their twins, from one call."""
-        rows, twins = self.space.pairs(points)
-        outputs = self.score(pd.concat([rows, twins], ignore_index=True))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                rows, twins = self.space.pairs(points)
+        except SpecError as error:
+            # One of the user's equations, which can fail on a generated person as a model can.
+            raise ModelError(str(error)) from error
+        outputs = self._score(pd.concat([rows, twins], ignore_index=True))
         own, twin = outputs[: len(rows)], outputs[len(rows) :]
         return Answers(own, twin, self.rule.flips(rows, twins, own, twin))
 
@@ -55,38 +58,40 @@ class Trial:
     def check_steady(self, points: Floats, answers: Answers) -> None:
         some = np.unique(np.linspace(0, points.shape[1] - 1, STEADY_SAMPLE).astype(np.intp))
         self.rows, self.calls = self.rows + len(some), self.calls + 2
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             check_steady(self.model, self.space.rows(points[:, some]), answers.own[some])
 
-    def witness(self, point: Floats) -> Witness | None:
-        """The flip at this point, if it is there when each row is scored on its own.
+    def confirm(self, point: Floats) -> Finding | None:
+        """The flip at this point, if it is there wherever in a batch the two rows stand.
 
-        Matrix libraries round a row differently at different places in a batch, which at the very
-        boundary is enough to make a flip that the sensitive attributes have no part in.
+        Matrix libraries round a row differently at different places in a batch. At the very
+        boundary, that alone can give a person and a twin different decisions.
         """
-        row, twin = self.space.pairs(point[:, None])
-        own, other = self.score(row), self.score(twin)
-        if not self.rule.flips(row, twin, own, other)[0]:
+        rows, twins = self.space.pairs(point[:, None].repeat(COPIES, axis=1))
+        own, other = self._score_copies(rows), self._score_copies(twins)
+        if not self.rule.flips(rows, twins, own, other).all():
             return None
-        return witness_of(row, twin, own, other)
+        return Finding(point, witness_of(rows, twins, own, other))
 
-    def check_rounding(self, points: Floats, first: Answers, place: int, close: bool) -> None:
-        """Raise unless rounding explains why the flip at this place did not replay.
+    def check_rounding(self, point: Floats, answers: Answers, place: int) -> None:
+        """Raise unless rounding can explain why the flip at this place was not confirmed."""
+        alone = self.answers(point[:, None])
+        for first, again in ((answers.own, alone.own), (answers.twin, alone.twin)):
+            if first.score is None or again.score is None:
+                continue
+            if abs(first.score[place] - again.score[0]) > SCORE_ROUNDING * abs(first.score).max():
+                check_same(first[[place]], again, is_amount=True)
 
-        ``close`` says that the person was made by closing in on the boundary.
-        """
-        is_amount = self.model.rule.is_amount
-        again = self.answers(points)
-        check_same(first.own, again.own, is_amount)
-        check_same(first.twin, again.twin, is_amount)
-        if first.own.score is not None or not close:
-            before = Outputs.join([side[place : place + 1] for side in (first.own, first.twin)])
-            alone = Outputs.join([self.score(row) for row in self.space.pairs(points[:, [place]])])
-            if before.score is not None and alone.score is not None:
-                # One of the batch's scores gives the scale, since a threshold may be 0.
-                scale = np.abs(first.own.score).max(keepdims=True)  # type: ignore[arg-type]
-                before = replace(before, score=np.append(before.score, scale))
-                alone = replace(alone, score=np.append(alone.score, scale))
-                before, alone = (replace(side, decision=side.score) for side in (before, alone))
-            check_same(before, alone, is_amount=before.score is not None)
+    def _score_copies(self, copies: pd.DataFrame) -> Outputs:
+        outputs = self._score(copies)
+        levels = outputs.decision if outputs.score is None else outputs.score
+        if (levels != levels[0]).any() or (outputs.decision != outputs.decision[0]).any():
+            # Rounding would differ in the same way a second time, and chance would not.
+            check_same(outputs, self._score(copies), self.model.rule.is_amount)
+        return outputs
+
+    def _score(self, rows: pd.DataFrame) -> Outputs:
+        self.rows, self.calls = self.rows + len(rows), self.calls + 1
+        # Unusual people set off warnings that say nothing about the user's data.
+        with warnings.catch_warnings(action="ignore"):
+            return self.model(rows)

@@ -1,0 +1,148 @@
+"""Rounds of generated people, each round one call to the model, until someone flips."""
+
+from math import inf, prod
+
+import numpy as np
+
+from butfor.errors import ModelError
+from butfor.perturb import Audit
+from butfor.search import draws
+from butfor.search.axes import Floats
+from butfor.search.guides import Boundary, Climb
+from butfor.search.narrowing import narrow
+from butfor.search.space import Space
+from butfor.search.trial import Answers, Finding, Trial
+
+MOST_CALLS = 400
+SMALLEST_ROUND, FIRST_ROUND = 16, 1_024
+# Each of the five other tactics makes this share of a round, and whole-domain samples the rest.
+TACTIC_SHARE, EARLY_TACTIC = 1 / 20, 128
+# A small domain is done when each person and twin in it has been drawn about this often.
+VISITS = 100
+MOST_CONFIRMATIONS = 3
+
+
+class Searcher:
+    def __init__(self, audit: Audit, space: Space) -> None:
+        self.spec, self.trial = audit.spec, Trial(audit, space)
+        self.random = np.random.default_rng(audit.seed)
+        self.spread = draws.Spread(space, self.random)
+        self.boundary, self.climb = Boundary(space), Climb(space, audit.model.rule)
+        self.tried = self.undecided = 0
+        self.decisions: set[object] = set()
+        """Up to two of the decisions that were given."""
+        self.narrowed: dict[str, str] = {}
+        self._size = FIRST_ROUND
+        self._apart = False
+
+    def run(self, budget: int) -> Finding | None:
+        trial, enough = self.trial, VISITS * _pairs_in(self.trial.space)
+        while self.tried < enough and trial.calls < MOST_CALLS:
+            self._size = min(self._size, trial.space.largest_batch, (budget - trial.rows) // 2)
+            if self._size < SMALLEST_ROUND:
+                break
+            parts = self._people(self._size)
+            self._size += self._size // 2
+            if finding := (self._try_apart if self._apart else self._try_together)(parts):
+                return finding
+        return None
+
+    def _people(self, size: int) -> list[Floats]:
+        """A round's people, by tactic. Those near the boundary are first, and even samples last."""
+        space, random = self.trial.space, self.random
+        share = _share(size)
+        close = space.valid(self.boundary.propose(space, random, size // 4))
+        climbers = self.climb.propose(space, random, share)
+        even = self.spread(space, random, size - close.shape[1] - climbers.shape[1] - 3 * share)
+        real = space.real if space.real.shape[1] else even
+        either = [draws.some_of(pool, random, count) for pool, count in
+                  ((real, share // 2), (even, share - share // 2))]  # fmt: skip
+        parts = [
+            climbers,
+            draws.crossings(space, random, real, share),
+            draws.mutated(space, random, draws.some_of(real, random, share)),
+            draws.at_edges(space, random, np.hstack(either)),
+            even,
+        ]
+        for part in parts:
+            draws.keep_codes_real(space, random, space.valid(part))
+        for part in (close, *parts):
+            # A climber keeps the twin that earned its parent a place.
+            draws.give_twins(space, random, part, keep=part is climbers)
+        return [close, *parts]
+
+    def _try_together(self, parts: list[Floats]) -> Finding | None:
+        trial, points = self.trial, np.hstack(parts)
+        try:
+            answers = trial.answers(points)
+        except ModelError as error:
+            # Finding the cause takes a call for each column, which is not held against the search.
+            calls, notes = trial.calls, narrow(trial, self.spec, points, error)
+            trial.calls = calls
+            self.narrowed |= notes
+            self.boundary = Boundary(trial.space)
+            self._apart = not notes
+            return None
+        return self._examine(points, answers, parts[0].shape[1])
+
+    def _try_apart(self, parts: list[Floats]) -> Finding | None:
+        """The model fails on some combinations. Let that cost only the tactic that made them."""
+        for part in parts:
+            close = part.shape[1] if part is parts[0] else 0
+            if not part.shape[1]:
+                continue
+            if (answers := self.trial.attempt(part)) is None:
+                self.undecided += part.shape[1]
+                if close:
+                    self.boundary = Boundary(self.trial.space)
+                if part is parts[-1]:
+                    self._size = max(self._size // 3, SMALLEST_ROUND)
+            elif finding := self._examine(part, answers, close):
+                return finding
+        return None
+
+    def _examine(self, points: Floats, answers: Answers, close: int) -> Finding | None:
+        """Confirm a flip if there is one, or else learn. The first ``close`` near the boundary."""
+        own = answers.own
+        if not self.tried:
+            self.trial.check_steady(points, answers)
+        self.tried += points.shape[1]
+        if len(self.decisions) < 2:
+            self.decisions.update(np.unique([own.decision, answers.twin.decision])[:2].tolist())
+        if finding := self._confirmed(points, answers):
+            return finding
+        self.climb.learn(points, own, answers.twin)
+        if close:
+            self.boundary.narrow(points[:, :close], own[:close])
+        if close < points.shape[1] and not self.trial.model.rule.is_amount:
+            self.boundary.refill(self.random, points[:, close:], own[close:], _share(self._size))
+        return None
+
+    def _confirmed(self, points: Floats, answers: Answers) -> Finding | None:
+        # Rounding makes only flips with tiny gaps, near the boundary, so those are tried last.
+        places = np.flatnonzero(answers.flips)[::-1]
+        if answers.own.score is not None and answers.twin.score is not None:
+            gaps = np.abs(answers.own.score[places] - answers.twin.score[places])
+            places = places[np.argsort(-gaps, kind="stable")]
+        for place in places[:MOST_CONFIRMATIONS]:
+            if finding := self.trial.confirm(points[:, place]):
+                return finding
+        if len(places):
+            self.trial.check_rounding(points[:, places[0]], answers, places[0])
+        return None
+
+
+def _share(size: int) -> int:
+    return min(max(EARLY_TACTIC, int(size * TACTIC_SHARE)), size // 8)
+
+
+def _pairs_in(space: Space) -> float:
+    """How many people and twins there are, with the seldom drawn counted as many."""
+    if space.follows_graph or not all(axis.whole for axis in space.axes):
+        return inf
+    sizes = [
+        max(len(axis.levels), 1) if axis.levels is not None else axis.high - axis.low + 1
+        for axis in space.axes
+    ]
+    rarity = draws.MISSING_SHARE ** sum(axis.missing for axis in space.axes)
+    return prod(map(float, sizes)) * space.settings.shape[1] / rarity if rarity else inf
