@@ -3,13 +3,16 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
+from butfor.adapters.forms import BlackBox
 from butfor.causal import Mechanisms
 from butfor.errors import ModelError, SpecError, listed
 from butfor.flips.result import FlipResult
 from butfor.flips.tally import FlipCounter, Leads
 from butfor.perturb import Audit, Running, Witness, prepare, replay
 from butfor.perturb.flip import flip_rule, witnesses_of
+from butfor.perturb.intervals import by_interval
 from butfor.perturb.twinner import Method, Twinner, twinner_for
+from butfor.perturb.walk import walk_for
 from butfor.spec import Spec
 
 
@@ -22,6 +25,7 @@ def flip_test(
     draws: int | None = None,
     given_allowed: bool = False,
     mechanisms: Mechanisms | None = None,
+    fast: bool | None = None,
     seed: int = 0,
     **running: Unpack[Running],
 ) -> FlipResult:
@@ -32,6 +36,9 @@ def flip_test(
     with like allowed values. "permute" shuffles the sensitive columns among the rows.
     With a graph or equations, twins follow them: see the result's ``direct`` and ``graph``.
 
+    A large job on a model that can be read is scored from its insides, with the same decisions.
+    ``fast=False`` always calls the model instead, and ``fast=True`` reads it for a small job too.
+
     >>> import pandas as pd
     >>> people = pd.DataFrame({"sex": ["F", "M", "F", "M"], "income": [45, 45, 70, 20]})
     >>> def lender(rows):
@@ -41,24 +48,33 @@ def flip_test(
     ([True, True, False, False], 1, 1)
     """
     audit = prepare(model, data, spec, seed=seed, mechanisms=mechanisms, **running)
-    return measure_flips(audit, method=method, draws=draws, given_allowed=given_allowed)
+    return measure_flips(audit, method=method, draws=draws, given_allowed=given_allowed, fast=fast)
 
 
 def measure_flips(
-    audit: Audit, *, method: Method = "flip", draws: int | None = None, given_allowed: bool = False
+    audit: Audit,
+    *,
+    method: Method = "flip",
+    draws: int | None = None,
+    given_allowed: bool = False,
+    fast: bool | None = None,
 ) -> FlipResult:
     twinner = twinner_for(audit, method, draws, given_allowed)
-    result = _measured(audit, method, twinner)
+    result = _measured(audit, method, twinner, fast)
     if twinner.graph is None or not audit.reads_sensitive:
         return result
-    return replace(result, without_graph=_measured(audit, method, replace(twinner, graph=None)))
+    direct = _measured(audit, method, replace(twinner, graph=None), fast)
+    return replace(result, without_graph=direct)
 
 
-def _measured(audit: Audit, method: Method, twinner: Twinner) -> FlipResult:
+def _measured(audit: Audit, method: Method, twinner: Twinner, fast: bool | None) -> FlipResult:
     model = audit.model
-    counter = FlipCounter(model, twinner, flip_rule(audit), audit.population.weights)
+    twinner = by_interval(audit, twinner)
+    way = walk_for(audit, twinner, fast)
+    walk, why_called = (None, way.reason) if isinstance(way, BlackBox) else (way, None)
+    counter = FlipCounter(model, twinner, flip_rule(audit), audit.population.weights, walk)
     tally = audit.table.fold(counter, "Scoring twins")
-    result = FlipResult(audit, method, twinner, tally, _replayed(counter, tally.leads))
+    result = FlipResult(audit, method, twinner, tally, _replayed(counter, tally.leads), why_called)
     if result.examples and model.classes is None and result.nobody_favored:
         first = result.examples[0]
         raise SpecError(

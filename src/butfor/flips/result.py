@@ -34,6 +34,8 @@ class FlipResult(Shown):
     tally: FlipTally
     examples: tuple[Witness, ...]
     """The first few people who flip, harmed ones first, replayed on the real model."""
+    why_called: str | None
+    """Why the model was called on every twin; None if twins were scored from its insides."""
     without_graph: "FlipResult | None" = None
     """The same test with only the sensitive columns changed, where that could differ."""
 
@@ -83,6 +85,13 @@ class FlipResult(Shown):
     def lower_bound(self) -> bool:
         """Whether some settings went untried, so that the true flip rate may be higher."""
         return not self.twinner.settings.complete
+
+    @property
+    def scoring(self) -> str:
+        """How the twins were scored, and why."""
+        if self.why_called is not None:
+            return f"The model was called on every twin: {self.why_called}."
+        return "Twins were scored from the model's insides, and close calls by the model itself."
 
     @property
     def nobody_favored(self) -> bool:
@@ -200,6 +209,7 @@ class FlipResult(Shown):
             by_attribute=rows_of(self.by_attribute),
             pairs=rows_of(self.pairs),
             score_movement=self.score_movement,
+            scoring=self.scoring,
             graph=None if self.graph is None else self.graph.record(),
             unseen=self.unseen.record(),
         )
@@ -212,6 +222,7 @@ class FlipResult(Shown):
             yield f"Harmed: {self.harmed.count:,}. Helped: {self.helped.count:,}."
         yield str(self.audit.model.rule)
         yield from self.assumptions
+        yield self.scoring
         yield self.by_group.iloc[:, :9]
         if self.graph is not None:
             yield from self.graph._parts()

@@ -15,6 +15,7 @@ from butfor.perturb.flip import FlipRule, does_better
 from butfor.perturb.scoring import Scored, score_batch
 from butfor.perturb.settings import Standing
 from butfor.perturb.twinner import Twinner
+from butfor.perturb.walk import Walk
 from butfor.population import Weights
 from butfor.stats import Sums, count_by, sum_by
 from butfor.tables import Batch
@@ -92,15 +93,18 @@ class FlipCounter:
     twinner: Twinner
     rule: FlipRule
     weights: Weights
+    walk: Walk | None = None
 
     def __call__(self, batch: Batch) -> FlipTally:
+        if self.walk is not None:
+            return self.count(batch, self.walk.score_batch(batch))
         return self.count(batch, score_batch(self.model, self.twinner, batch))
 
     def count(self, batch: Batch, chunks: Iterable[Scored]) -> FlipTally:
         layers = self.weights.layers(batch.frame, batch.start)
         tallies = []
         for scored in chunks:
-            if not tallies:
+            if not tallies and self.walk is None:  # a model that can be read is steady
                 probe = slice(None, None, max(1, len(scored.people) // STEADINESS_ROWS))
                 check_steady(self.model, batch.frame.take(scored.people[probe]), scored.own[probe])
             tallies.append(self._count_chunk(batch, scored, _of(layers, scored.people)))

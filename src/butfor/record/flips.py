@@ -60,6 +60,8 @@ class FlipsRecord(Record):
     by_attribute: tuple[AttributeFlips, ...]
     pairs: tuple[PairFlips, ...]
     score_movement: ScoreMovement | None
+    scoring: str
+    """Whether the model was read or called on every twin, and why."""
     graph: GraphRecord | None
     """Null without a graph or equations. With them, every rate above is through the graph."""
     unseen: UnseenRecord

@@ -208,7 +208,7 @@ def _imputed(step: Any, given: Features) -> Features:
 
 
 def encoded(feature: Feature, known: Sequence[Any]) -> Feature:
-    """The feature once it is taken as a category. Its values are raw ones if nothing changed them."""
+    """The feature once taken as a category. The known values are raw if nothing changed them."""
     raw = tuple(known) if feature.operations == () else feature.known
     return replace(feature, operations=None, known=raw)
 
