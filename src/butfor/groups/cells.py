@@ -4,7 +4,7 @@ A cell is the people who share their groups, their decision and their score bin.
 occur are kept, so many attributes cost no more than the data holds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -27,6 +27,9 @@ MOST_COMBINATIONS = 5_000
 MOST_CLASSES = 100
 LARGEST_SCORE = 1e100
 
+Axis = tuple[NDArray[np.integer], int]
+"""A code for each row, and how many codes there are."""
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -35,7 +38,8 @@ class Cells:
     groups: NDArray[np.intp]
     """A column for each grouping: the index into its labels."""
     label: NDArray[np.intp]
-    """The index into the true outcomes; one past the last where it is missing."""
+    """The index into ``labels``; one past the last where the true outcome is missing."""
+    labels: tuple[Any, ...]
     score_bin: NDArray[np.intp]
     favored: NDArray[np.bool_]
     decision: NDArray[np.intp]
@@ -56,7 +60,7 @@ def count_cells(
     audit: Audit,
     groupings: Sequence[Grouping],
     *,
-    label: Grouping | None = None,
+    label: str | None = None,
     score_edges: tuple[float, ...] = (),
     score_powers: int = 0,
 ) -> Cells:
@@ -69,8 +73,12 @@ def count_cells(
     occupied = {key: sums for key, sums in tally.sums.items() if sums[0, 0]}
     if not occupied:
         raise DataError(f"Column {audit.spec.frequency!r} is 0 in every row, so there is nobody.")
+    labels = in_order((key[-2] for key in occupied if key[-2] is not None), None)
     classes = in_order((key[-1] for key in occupied), None)
-    keys = np.array([(*key[:-1], classes.index(key[-1])) for key in occupied], dtype=np.intp)
+    keys = np.array(
+        [(*key[:-2], (*labels, None).index(key[-2]), classes.index(key[-1])) for key in occupied],
+        dtype=np.intp,
+    )
     order = np.lexsort(keys.T[::-1])
     keys, units = keys[order], np.stack(list(occupied.values()))[order]
     counts, *powers = (
@@ -78,9 +86,17 @@ def count_cells(
     )
     if not weight_of(counts).any():
         raise DataError(f"Column {audit.spec.weight!r} is 0 for everyone, so nobody counts.")
-    label_code, score_bin, favored, decision = keys[:, -4:].T
+    score_bin, favored, truth, decision = keys[:, -4:].T
     return Cells(
-        keys[:, :-4], label_code, score_bin, favored == 1, decision, classes, counts, tuple(powers)
+        groups=keys[:, :-4],
+        label=truth,
+        labels=labels,
+        score_bin=score_bin,
+        favored=favored == 1,
+        decision=decision,
+        classes=classes,
+        counts=counts,
+        score_powers=tuple(powers),
     )
 
 
@@ -89,21 +105,29 @@ class _Plan:
     decider: Model | Recorded
     weights: Weights
     groupings: tuple[Grouping, ...]
-    label: Grouping | None
+    label: str | None
     score_edges: tuple[float, ...]
     score_powers: int
 
-    def check_size(self, keys: Sequence[tuple[Any, ...]]) -> None:
+    def check_classes(self, labels: int, decisions: int) -> None:
+        if labels > MOST_CLASSES:
+            raise DataError(
+                f"The label {self.label!r} has over {MOST_CLASSES} different values, so it is not "
+                "an outcome such as repaid or not. Turn it into classes, or leave `label` out."
+            )
+        if decisions > MOST_CLASSES:
+            raise SpecError(
+                f"There are over {MOST_CLASSES} different decisions, the limit for classes. If "
+                "they are scores or amounts, set `threshold` or `tolerance`."
+            )
+
+    def check_size(self, keys: Collection[tuple[Any, ...]]) -> None:
+        self.check_classes(len({key[-2] for key in keys} - {None}), len({key[-1] for key in keys}))
         if len({key[:-4] for key in keys}) > MOST_COMBINATIONS:
             raise DataError(
                 f"{listed(grouping.name for grouping in self.groupings)} sort people into over "
                 f"{MOST_COMBINATIONS:,} combinations, the limit for group metrics. Use fewer "
                 "sensitive attributes or strata, merge rare values, or declare wider bins."
-            )
-        if len({key[-1] for key in keys}) > MOST_CLASSES:
-            raise SpecError(
-                f"There are over {MOST_CLASSES} different decisions, the limit for classes. If "
-                "they are scores or amounts, set `threshold` or `tolerance`."
             )
 
 
@@ -111,12 +135,12 @@ class _Plan:
 class _Tally:
     plan: _Plan
     sums: dict[tuple[Any, ...], NDArray[Any]]
-    """The units of ``Sums``, by (groups..., label, score bin, favoured, decision)."""
+    """The units of ``Sums``, by (groups..., score bin, favoured, label, decision)."""
     exponents: tuple[int, ...]
 
     def __add__(self, other: "_Tally") -> "_Tally":
         sums = self.sums | {key: self.sums.get(key, 0) + new for key, new in other.sums.items()}
-        self.plan.check_size(list(sums))
+        self.plan.check_size(sums)
         return _Tally(self.plan, sums, self.exponents)
 
 
@@ -124,20 +148,21 @@ def _tally(plan: _Plan, batch: Batch) -> _Tally:
     layers = plan.weights.layers(batch.frame, batch.start)
     outputs = plan.decider(batch.frame)
     nothing = np.zeros(len(batch.frame), dtype=np.int8)
-    decision = nothing if outputs.favored is None else outputs.decision
-    axes = [(grouping.codes(batch), len(grouping.labels)) for grouping in plan.groupings]
-    axes.append((plan.label.codes(batch), len(plan.label.labels)) if plan.label else (nothing, 1))
-    score_bin: NDArray[np.integer] = nothing.copy()
+    score_bin = nothing.copy()
     for edge in plan.score_edges:
         # With this few edges, comparing with each is faster than searching.
         score_bin += outputs.score >= np.float64(edge)
+    axes: list[Axis] = [(it.codes(batch), len(it.labels)) for it in plan.groupings]
     axes.append((score_bin, len(plan.score_edges) + 1))
-    decided, classes = pd.factorize(decision)
+    truth, labels = _coded(nothing if plan.label is None else batch.frame[plan.label])
+    decision, classes = _coded(nothing if outputs.favored is None else outputs.decision)
+    plan.check_classes(len(labels) - 1, len(classes) - 1)
 
-    cell, members = occurring([*axes, (decided, len(classes))])
+    cell, members = occurring([*axes, (truth, len(labels)), (decision, len(classes))])
     favored = nothing if outputs.favored is None else outputs.favored
-    columns = [*(codes for codes, _ in axes), favored, decision]
-    keys = list(zip(*(column[members].tolist() for column in columns), strict=True))
+    columns = [codes[members] for codes, _ in axes]
+    columns += [favored[members], labels[truth[members]], classes[decision[members]]]
+    keys = list(zip(*(column.tolist() for column in columns), strict=True))
     plan.check_size(keys)
 
     sums = [count_by(cell, len(keys), layers)]
@@ -152,10 +177,21 @@ def _tally(plan: _Plan, batch: Batch) -> _Tally:
     return _Tally(plan, dict(zip(keys, units, strict=True)), tuple(s.exponent for s in sums))
 
 
-def occurring(
-    axes: Sequence[tuple[NDArray[np.integer], int]],
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Number the combinations of (codes, how many codes) that occur, in rising order.
+def _coded(outcomes: Any) -> tuple[NDArray[np.integer], NDArray[np.object_]]:
+    """A code for each outcome, and the values that the codes stand for. The last is None."""
+    if isinstance(outcomes.dtype, np.dtype) and outcomes.dtype.kind in "biu":
+        numbers = np.asarray(outcomes)
+        # Classes such as 0 and 1 are their own codes, which saves hashing every row.
+        if numbers.min() >= 0 and (highest := int(numbers.max())) < MOST_CLASSES:
+            values = np.arange(highest + 1).astype(numbers.dtype).tolist()
+            return numbers.astype(np.int8), np.array([*values, None], dtype=object)
+    codes, distinct = pd.factorize(outcomes)
+    values = np.fromiter([*distinct.tolist(), None], dtype=object)
+    return np.where(codes < 0, len(distinct), codes), values
+
+
+def occurring(axes: Sequence[Axis]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Number the combinations of codes that occur, in rising order.
 
     Gives each row's number, and one row that has each number.
     """
@@ -171,4 +207,4 @@ def occurring(
             span = len(distinct)
     member = np.full(span, -1)
     member[joint] = np.arange(rows)
-    return (np.cumsum(member >= 0) - 1)[joint], member[member >= 0]
+    return (np.cumsum(member >= 0) - 1).take(joint), member[member >= 0]

@@ -16,7 +16,7 @@ from butfor.groups.measures import Measures, calibration_table, gap_table, measu
 from butfor.groups.outcomes import (
     Mask,
     Metric,
-    label_grouping,
+    has_label,
     label_notes,
     metrics_of,
     unseen_favorable,
@@ -180,19 +180,19 @@ def measure_groups(audit: Audit) -> GroupMetrics:
         for it in groupings
         if it.name in spec.reference
     }
-    label = label_grouping(audit)
+    label = spec.label if has_label(audit) else None
     bins = score_bins(audit) if label is not None and has_score(audit) else ScoreBins()
     powers = 2 if rule.is_amount else 1 if bins.labels else 0
     cells = count_cells(audit, groupings, label=label, score_edges=bins.edges, score_powers=powers)
     unseen = unseen_favorable(audit, cells)
-    metrics = metrics_of(audit, cells, label, bins)
+    metrics = metrics_of(audit, cells, bins)
     higher_is_better = rule.score_is_favorable or not rule.is_amount
     groups = groups_of(cells, groupings, spec)
     measures = measures_of(cells, groups, metrics, spec, named, higher_is_better)
     constant = not rule.is_amount and len(cells.classes) == 1
     return GroupMetrics(
         rule=str(rule),
-        notes=tuple(_notes(audit, cells, label, constant, unseen)),
+        notes=tuple(_notes(audit, cells, constant, unseen)),
         assumptions=tuple(_assumptions(spec, groupings)),
         constant=constant,
         unseen_favorable=unseen,
@@ -208,17 +208,15 @@ def measure_groups(audit: Audit) -> GroupMetrics:
     )
 
 
-def _notes(
-    audit: Audit, cells: Cells, label: Grouping | None, constant: bool, unseen: tuple[Any, ...]
-) -> Iterator[str]:
+def _notes(audit: Audit, cells: Cells, constant: bool, unseen: tuple[Any, ...]) -> Iterator[str]:
     if constant:
         subject = "The model is" if audit.has_model else "The recorded decisions are"
         who = "everyone" if cells.favored.all() else "nobody"
         yield f"{subject} constant: {who} gets the favourable decision."
     if unseen:
         yield f"No decision is {listed(unseen)}, although `favorable` names it."
-    if label is not None:
-        yield from label_notes(audit, cells, label)
+    if has_label(audit):
+        yield from label_notes(audit, cells)
 
 
 def _assumptions(spec: Spec, groupings: tuple[Grouping, ...]) -> Iterator[str]:

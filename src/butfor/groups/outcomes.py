@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from butfor.adapters import libraries
 from butfor.adapters.outputs import DIRECTIONS
 from butfor.errors import DataError, SpecError, listed, suggestion
-from butfor.groups.cells import MOST_CLASSES, Cells
+from butfor.groups.cells import Cells
 from butfor.groups.scores import ScoreBins
 from butfor.perturb import Audit
-from butfor.population import Grouping
 from butfor.population.domains import in_order
 from butfor.population.grouping import value_label
 
@@ -30,23 +29,12 @@ class Metric:
     score_bin: str | None = None
 
 
-def label_grouping(audit: Audit) -> Grouping | None:
-    """The true outcomes as groups. An amount has no favourable outcome, so it has none."""
-    name = audit.spec.label
-    if name is None or audit.decider.rule.is_amount:
-        return None
-    counts = audit.table.profile([name])[name].counts
-    if counts is None or len(counts) > MOST_CLASSES:
-        raise DataError(
-            f"The label {name!r} has over {MOST_CLASSES} different values, so it is not a true "
-            "outcome such as repaid or not. Turn it into classes, or leave `label` out."
-        )
-    return Grouping(name, (name,), in_order(counts, None))
+def has_label(audit: Audit) -> bool:
+    """An amount has no favourable outcome, so a label says nothing about it."""
+    return audit.spec.label is not None and not audit.decider.rule.is_amount
 
 
-def metrics_of(
-    audit: Audit, cells: Cells, label: Grouping | None, bins: ScoreBins
-) -> tuple[Metric, ...]:
+def metrics_of(audit: Audit, cells: Cells, bins: ScoreBins) -> tuple[Metric, ...]:
     """Every rate that these cells define."""
     if audit.decider.rule.is_amount:
         return ()
@@ -57,17 +45,17 @@ def metrics_of(
             Metric(f"decided {value_label(value)}", cells.decision == index, everyone)
             for index, value in enumerate(cells.classes)
         ]
-    if label is None:
+    if not has_label(audit):
         return tuple(metrics)
 
     wanted = _favorable_labels(audit)
-    _check_labels(audit, cells, label, wanted)
-    known = cells.label < len(label.values)
-    good = np.array([*(value in wanted for value in label.values), False])[cells.label]
+    _check_labels(audit, cells, wanted)
+    known = cells.label < len(cells.labels)
+    good = np.array([*(value in wanted for value in cells.labels), False])[cells.label]
     bad = known & ~good
     right = known & (good == favored)
     if _decides_classes(audit):
-        same = [[value == decided for decided in cells.classes] for value in (*label.values, None)]
+        same = [[value == decided for decided in cells.classes] for value in (*cells.labels, None)]
         right = np.array(same)[cells.label, cells.decision]
     metrics += [
         Metric("base_rate", good, known),
@@ -107,13 +95,13 @@ def _possible_decisions(audit: Audit, cells: Cells) -> set[Any]:
     return {*seen, *(() if classes is None else classes.tolist())}
 
 
-def _check_labels(audit: Audit, cells: Cells, label: Grouping, wanted: tuple[Any, ...]) -> None:
-    labels, decisions = set(label.values), _possible_decisions(audit, cells)
+def _check_labels(audit: Audit, cells: Cells, wanted: tuple[Any, ...]) -> None:
+    labels, decisions = set(cells.labels), _possible_decisions(audit, cells)
     if labels | decisions | set(wanted) <= {0, 1, *DIRECTIONS}:
         return
     if audit.spec.favorable is None:
         raise SpecError(
-            f"The label {label.name!r} holds {listed(label.values)}. Set `favorable` to the "
+            f"The label {audit.spec.label!r} holds {listed(cells.labels)}. Set `favorable` to the "
             "outcome that a person wants, and write decisions and labels with the same values."
         )
     strays = labels - decisions - set(wanted)
@@ -121,7 +109,7 @@ def _check_labels(audit: Audit, cells: Cells, label: Grouping, wanted: tuple[Any
     if strays and (labels.isdisjoint(wanted) or decisions - set(wanted)):
         decided = f", and the decisions are {_sorted(decisions)}" if decisions else ""
         raise DataError(
-            f"The label {label.name!r} holds {listed(label.values)}, but favorable is "
+            f"The label {audit.spec.label!r} holds {listed(cells.labels)}, but favorable is "
             f"{audit.spec.favorable!r}{decided}. Write each true outcome as the decision that "
             "would have been right, and leave it empty where it is unknown."
         )
@@ -139,14 +127,14 @@ def unseen_favorable(audit: Audit, cells: Cells) -> tuple[Any, ...]:
     return unseen
 
 
-def label_notes(audit: Audit, cells: Cells, label: Grouping) -> Iterable[str]:
-    if missing := round(cells.counts[cells.label == len(label.values), 0].sum()):
+def label_notes(audit: Audit, cells: Cells) -> Iterable[str]:
+    if missing := round(cells.counts[cells.label == len(cells.labels), 0].sum()):
         yield (
             f"The true outcome is missing for {missing:,} of {round(cells.counts[:, 0].sum()):,} "
             "people. They count in selection rates, but not in error rates or calibration."
         )
-    if len(label.values) > 2:
-        others = set(label.values) - set(_favorable_labels(audit))
+    if len(cells.labels) > 2:
+        others = set(cells.labels) - set(_favorable_labels(audit))
         yield f"The true outcomes {_sorted(others)} count as unfavourable."
 
 

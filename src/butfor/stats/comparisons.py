@@ -15,7 +15,8 @@ Floats = NDArray[np.float64]
 CHI_SQUARE = "chi-square (Yates)"
 FISHER = "Fisher (two-sided)"
 LEAST_EXPECTED_FOR_CHI_SQUARE = 5
-HALVINGS = 40
+HALVINGS = 13
+WIDEST_LOGIT = 30.0
 
 
 class Sample(NamedTuple):
@@ -37,7 +38,7 @@ def score_difference(first: Sample, second: Sample, confidence: float) -> Bounde
     relative = other_size / size
     allowance = _allowance(first, second, confidence)
 
-    def plausible(gap: Floats) -> NDArray[np.bool_]:
+    def excess(gap: Floats) -> Floats:
         # The likeliest first rate, given the gap, is the root of a cubic (Farrington and Manning).
         square = -(1 + relative + share + relative * other + gap * (relative + 2)) / (1 + relative)
         linear = gap * (gap + 2 * share + relative + 1) + share + relative * other
@@ -48,9 +49,9 @@ def score_difference(first: Sample, second: Sample, confidence: float) -> Bounde
         cosine = (third * third * third - third * linear / 2 + constant / 2) / radius**3
         fitted = 2 * radius * np.cos((np.pi + np.arccos(np.clip(cosine, -1, 1))) / 3) - third
         variance = _variance(fitted, size) + _variance(fitted - gap, other_size)
-        return (value - gap) ** 2 <= allowance * variance
+        return (value - gap) ** 2 - allowance * variance
 
-    return Bounded(value, *_ends(plausible, value, -1, 1))
+    return Bounded(value, *_ends(excess, value, -1, 1))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -63,17 +64,17 @@ def score_ratio(first: Sample, second: Sample, confidence: float) -> Bounded:
     hits, other_hits = share * size, other * other_size
     allowance = _allowance(first, second, confidence)
 
-    def plausible(squeezed: Floats) -> NDArray[np.bool_]:
+    def excess(squeezed: Floats) -> Floats:
         ratio = squeezed / (1 - squeezed)
         linear = ratio * (size + other_hits) + hits + other_size
         product = 4 * ratio * (size + other_size) * (hits + other_hits)
         fitted = 2 * (hits + other_hits) / (linear + np.sqrt(np.maximum(linear**2 - product, 0)))
         variance = _variance(ratio * fitted, size) + ratio**2 * _variance(fitted, other_size)
-        return (share - ratio * other) ** 2 <= allowance * variance
+        return (share - ratio * other) ** 2 - allowance * variance
 
     value = np.where(other > 0, share / other, np.nan)
-    # r / (1 + r) runs from 0 to 1, so it can be halved although the ratio has no upper end.
-    low, high = _ends(plausible, value / (1 + value), 0, 1)
+    # r / (1 + r) runs from 0 to 1, so it can be searched although the ratio has no upper end.
+    low, high = _ends(excess, value / (1 + value), 0, 1)
     return Bounded(value, low / (1 - low), high / (1 - high))
 
 
@@ -90,16 +91,29 @@ def _variance(share: Floats, size: Floats) -> Floats:
 
 
 def _ends(
-    plausible: Callable[[Floats], NDArray[np.bool_]], value: Floats, lowest: float, highest: float
+    excess: Callable[[Floats], Floats], value: Floats, lowest: float, highest: float
 ) -> tuple[Floats, Floats]:
-    """Where ``plausible`` stops holding on each side of ``value``, rounded outward."""
-    inside = np.stack([value, value])
-    outside = np.stack([value * 0 + lowest, value * 0 + highest])
+    """Where ``excess`` rises through 0 on each side of ``value``.
+
+    The search is on the logit of the way to the furthest end, so that it is as precise for a
+    billion people as for one. Halving brackets the root, and two secant steps finish.
+    """
+    reach = np.stack([lowest - value, highest - value])
+
+    def point(logit: Floats) -> Floats:
+        return value + reach / (1 + np.exp(-logit))
+
+    logit, step = np.zeros_like(reach), WIDEST_LOGIT
     for _ in range(HALVINGS):
-        middle = (inside + outside) / 2
-        holds = plausible(middle)
-        inside, outside = np.where(holds, middle, inside), np.where(holds, outside, middle)
-    return outside[0], outside[1]
+        step /= 2
+        logit += np.where(excess(point(logit)) <= 0, step, -step)
+    inside, outside = logit - step, logit + step
+    at_inside, at_outside = excess(point(np.stack([inside, outside])))
+    run = (outside - inside) / (at_outside - at_inside)
+    for _ in range(2):
+        logit = np.fmax(inside, np.fmin(outside, logit - excess(point(logit)) * run))
+    low, high = point(logit)
+    return low, high
 
 
 def combined_difference(first: Bounded, second: Bounded) -> Bounded:
