@@ -1,0 +1,115 @@
+"""What a flip requires of two raw scores, as inequalities that a search can bound."""
+
+from dataclasses import dataclass
+from itertools import combinations, product
+from math import atanh, exp, inf, log, log1p
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.adapters import Model, libraries
+from butfor.adapters.forms import Form
+from butfor.proof.spans import Pairs
+
+# An amount may be held, and compared with the tolerance, in single precision.
+AMOUNT_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Aims:
+    """``behind[k] @ raw score behind + ahead[k] @ raw score ahead >= floors[k]``, for every k.
+
+    Every flip meets them, but for rounding. What meets them is only a candidate for the real model
+    to judge. Aim 0 is the lead of the one ahead; each other aim is about just one of the two, and
+    together they take in every output, so that a cell that decides them has one real answer.
+    """
+
+    behind: NDArray[np.float64]
+    ahead: NDArray[np.float64]
+    floors: NDArray[np.float64]
+    needs_gain: bool = True
+    """Whether a flip needs the one output to move the way of aim 0, and not just to move."""
+
+    def loosened(self, rounding: float) -> NDArray[np.float64]:
+        """The floors for exact sums, where each real raw score may be off by this much."""
+        reach = np.abs(self.behind).sum(axis=1) + np.abs(self.ahead).sum(axis=1)
+        floors: NDArray[np.float64] = self.floors - rounding * reach
+        return floors
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a search hands back whenever it pauses."""
+
+    cells: list[Pairs]
+    bound: float
+    """No exact sum for aim 0 in what is left to search is above this."""
+
+
+def gap_aims(form: Form, model: Model, pairs: Pairs) -> list[Aims]:
+    """The lead of the one ahead on each output, with no floor."""
+    outputs = len(form.body.base)
+    better = np.array([form.favored_above or outputs > 1] * outputs)
+    if outputs > 1 and pairs.one_sided:
+        better = _favored_classes(model)
+    leads = np.diag(np.where(better, 1.0, -1.0))
+    return [Aims(-lead[None], lead[None], np.array([-inf])) for lead in leads]
+
+
+def _favored_classes(model: Model) -> NDArray[np.bool_]:
+    classes = libraries.classes(model.raw)
+    assert classes is not None
+    return model.rule.is_favorable(classes)
+
+
+def flip_aims(form: Form, model: Model, pairs: Pairs, highest: float) -> list[Aims]:
+    """Every flip among the pairs meets one of these. No raw score is above ``highest``."""
+    outputs, rule = len(form.body.base), model.rule
+    sign = 1.0 if form.favored_above else -1.0
+    if outputs == 1 and form.cut is not None:
+        return [_one_output(sign, 0.0, -sign * form.cut, sign * form.cut)]
+    if outputs == 1 and rule.tolerance is not None:
+        return [_amount(form.link, sign, rule.tolerance, highest)]
+    unit, favored = np.eye(outputs), _favored_classes(model)
+    changes = (
+        product(np.flatnonzero(~favored).tolist(), np.flatnonzero(favored).tolist())
+        if pairs.one_sided
+        else combinations(range(outputs), 2)
+    )
+    wins = [np.delete(unit[winner] - unit, winner, axis=0) for winner in range(outputs)]
+    return [_both_sides(unit[new] - unit[old], wins[old], wins[new]) for old, new in changes]
+
+
+def _one_output(sign: float, lead: float, behind: float, ahead: float) -> Aims:
+    return Aims(
+        np.array([[-sign], [-sign], [0]]),
+        np.array([[sign], [0], [sign]]),
+        np.array([lead, behind, ahead]),
+    )
+
+
+def _amount(link: str, sign: float, tolerance: float, highest: float) -> Aims:
+    if link == "identity":
+        return _one_output(sign, tolerance * (1 - AMOUNT_ROUNDING), -inf, -inf)
+    if link == "logistic" and AMOUNT_ROUNDING < tolerance < 1:
+        # The curve is steepest in the middle, and too flat near either end.
+        change = tolerance - AMOUNT_ROUNDING
+        end = log(change / (1 - change))
+        return _one_output(sign, 4 * atanh(change), end, end)
+    if link == "exp" and tolerance > 0:
+        least = log(tolerance) - AMOUNT_ROUNDING
+        share = exp(min(0, least - highest)) - AMOUNT_ROUNDING
+        ends = (-inf, least) if sign > 0 else (least, -inf)
+        return _one_output(sign, -log1p(-share), *ends)
+    return _one_output(sign, 0.0, -inf, -inf)
+
+
+def _both_sides(
+    lead: NDArray[np.float64], behind: NDArray[np.float64], ahead: NDArray[np.float64]
+) -> Aims:
+    return Aims(
+        np.vstack([-lead, behind, 0 * ahead]),
+        np.vstack([lead, 0 * behind, ahead]),
+        np.zeros(1 + len(behind) + len(ahead)),
+        needs_gain=False,
+    )

@@ -1,0 +1,147 @@
+"""Cut each variable's values into atoms: runs of numbers that no split of a forest can tell apart.
+
+After this a split is a comparison of small integers, and no float is rounded again.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.adapters.forms import Forest, Form
+from butfor.proof.budget import Unsettled
+from butfor.proof.kernel import WORD_BITS
+from butfor.proof.spans import Pairs, Span
+
+
+@dataclass(frozen=True)
+class Atoms:
+    """How boxes stand for sets of pairs, and what each split does to a box.
+
+    Arrays over nodes have two rows: for the one behind and for the one ahead.
+    """
+
+    pairs: Pairs
+    places: list[int]
+    """For each variable of a box, its place in ``pairs.spans``. Untested ones are left out."""
+    tops: list[NDArray[np.float64]]
+    """For each variable, the greatest number in each of its atoms."""
+    word_start: NDArray[np.int64]
+    whole: NDArray[np.int32]
+    """The box that holds every pair."""
+    variable: NDArray[np.int32]
+    last_left: NDArray[np.int32]
+    """The last atom that goes left."""
+    bits_left: NDArray[np.int32]
+    """For each of the variable's words, the listed values that go left."""
+
+    def cell(self, box: NDArray[np.int32]) -> Pairs:
+        spans, width, row = list(self.pairs.spans), len(self.places), box.tolist()
+        for variable, (place, tops) in enumerate(zip(self.places, self.tops, strict=True)):
+            span, first, last = spans[place], row[variable], row[width + variable]
+            numbers = None
+            if span.numbers is not None and first <= last:
+                low = float(span.numbers.above(tops[first - 1])) if first else span.numbers.low
+                numbers = replace(span.numbers, low=low, high=float(tops[last]))
+            words = row[self.word_start[variable] :]
+            listed = (
+                value
+                for index, value in enumerate(span.listed)
+                if words[index // WORD_BITS] >> index % WORD_BITS & 1
+            )
+            spans[place] = span.only(numbers, listed)
+        return self.pairs.narrowed(spans)
+
+    def split(
+        self, boxes: NDArray[np.int32], side: NDArray[np.intp], nodes: NDArray[np.int32]
+    ) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray[np.bool_]]:
+        """Each box's two parts at its node, left ones first, and which left and right ones exist."""
+        width, count, columns = len(self.places), *boxes.shape
+        variable, last = self.variable[side, nodes], self.last_left[side, nodes]
+        parts = np.empty((2 * count, columns), dtype=np.int32)
+        parts[:count], parts[count:] = boxes, boxes
+        left, right = parts[:count].ravel(), parts[count:].ravel()
+        starts = np.arange(count) * columns
+        at = starts + variable
+        low, high = left[at], left[at + width]
+        left[at + width], right[at] = np.minimum(high, last), np.maximum(low, last + 1)
+        has_left, has_right = low <= left[at + width], right[at] <= high
+        words = np.diff(self.word_start)[variable]
+        for word in range(self.bits_left.shape[2]):
+            rows = np.flatnonzero(words > word)
+            at = starts[rows] + self.word_start[variable[rows]] + word
+            left[at] &= self.bits_left[side[rows], nodes[rows], word]
+            right[at] ^= left[at]
+            has_left[rows] |= left[at] != 0
+            has_right[rows] |= right[at] != 0
+        return parts, has_left, has_right
+
+
+def atoms_of(form: Form, forest: Forest, pairs: Pairs, splits: NDArray[np.intp]) -> Atoms:
+    """The atoms that these splits make."""
+    tested: dict[int, list[tuple[int, int, NDArray[np.intp]]]] = {}
+    axes, places = forest.axis[splits], [pairs.places(False), pairs.places(True)]
+    for index in np.flatnonzero(np.bincount(axes)).tolist():
+        nodes = splits[axes == index]
+        for side in (0, 1):
+            tested.setdefault(places[side][form.axes[index].name], []).append((side, index, nodes))
+    spans = [pairs.spans[place] for place in tested]
+    sizes = [-(-len(span.listed) // WORD_BITS) for span in spans]
+
+    variable = np.zeros((2, len(forest.axis)), dtype=np.int32)
+    last_left = np.full_like(variable, -1)
+    bits_left = np.zeros((*variable.shape, max(sizes, default=0)), dtype=np.int32)
+    tops, full = [], []
+    for number, (span, tests) in enumerate(zip(spans, tested.values(), strict=True)):
+        top = np.empty(0)
+        if span.numbers is not None:
+            cuts = span.numbers.at_most(forest.threshold[tests[0][2]])
+            inside = cuts[(span.numbers.low <= cuts) & (cuts < span.numbers.high)]
+            top = np.append(np.unique(inside), span.numbers.high)
+            last = np.searchsorted(top, cuts, "right") - 1
+        for side, index, nodes in tests:
+            variable[side, nodes] = number
+            if span.numbers is not None:
+                last_left[side, nodes] = last
+            for word in range(sizes[number]):
+                listed = span.only(listed=span.listed[word * WORD_BITS : (word + 1) * WORD_BITS])
+                bits_left[side, nodes, word] = _bits_left(form, forest, index, nodes, listed)
+        tops.append(top)
+        full += [
+            2 ** min(WORD_BITS, len(span.listed) - word * WORD_BITS) - 1
+            for word in range(sizes[number])
+        ]
+    whole = np.array([*[0] * len(tops), *(len(top) - 1 for top in tops), *full], dtype=np.int32)
+    word_start = 2 * len(tops) + np.cumsum([0, *sizes])
+    return Atoms(pairs, list(tested), tops, word_start, whole, variable, last_left, bits_left)
+
+
+def listed_coordinates(form: Form, axis: int, span: Span) -> NDArray[np.float64]:
+    """Where the span's listed values stand on one axis of the form."""
+    categories = form.axes[axis].categories
+    column = list(span.dtypes).index(form.axes[axis].name)
+    values: list[Any] = [value[column] for value in span.listed]
+    if categories is not None:
+        index = {category: place for place, category in enumerate(categories)}
+        if unknown := [value for value in values if value is not None and value not in index]:
+            raise Unsettled(
+                f"It is not known how the model takes {unknown[0]!r} in {form.axes[axis].name!r}.",
+                "Use data that holds that value, or list it in the spec's `domains`.",
+            )
+        values = [None if value is None else index[value] for value in values]
+    return np.array(values, dtype=np.float64)
+
+
+def _bits_left(
+    form: Form, forest: Forest, axis: int, nodes: NDArray[np.intp], span: Span
+) -> NDArray[np.int32]:
+    bits = np.zeros(len(nodes), dtype=np.int32)
+    threshold, start = forest.threshold[nodes], forest.category_start[nodes]
+    by_category = start >= 0
+    for bit, coordinate in enumerate(listed_coordinates(form, axis, span)):
+        left = forest.missing_left[nodes] if np.isnan(coordinate) else coordinate <= threshold
+        if by_category.any() and not np.isnan(coordinate):
+            left[by_category] = forest.category_left[start[by_category] + int(coordinate)]
+        bits |= left.astype(np.int32) << bit
+    return bits

@@ -1,0 +1,50 @@
+"""How much a proof may spend, and how it says that it stopped short."""
+
+from dataclasses import dataclass, field
+from time import monotonic
+
+from butfor.errors import SpecError
+
+
+class Unsettled(Exception):
+    """A search cannot finish. Becomes an INCONCLUSIVE result, and never reaches the user."""
+
+    def __init__(self, reason: str, next_step: str) -> None:
+        super().__init__(reason)
+        self.reason, self.next_step = reason, next_step
+
+
+class OutOfTime(Unsettled):
+    def __init__(self) -> None:
+        super().__init__(
+            "The time ran out.", "Allow a longer timeout, or narrow the spec's `domains`."
+        )
+
+
+class OnlyQuick(Unsettled):
+    def __init__(self) -> None:
+        super().__init__(
+            "Only a quick search was made.", "Run butfor.prove or butfor.worst_gap for a full one."
+        )
+
+
+@dataclass
+class Budget:
+    timeout: float
+    quick: bool = False
+    """Stop where the search would need compiling. That point does not depend on the clock."""
+    work: int = 0
+    """Steps of the forest search so far."""
+    started: float = field(default_factory=monotonic)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.timeout, int | float) or not self.timeout > 0:
+            raise SpecError(f"timeout must be a number of seconds above 0, not {self.timeout!r}.")
+
+    @property
+    def left(self) -> float:
+        return self.timeout - (monotonic() - self.started)
+
+    def check(self) -> None:
+        if self.left <= 0:
+            raise OutOfTime

@@ -1,0 +1,108 @@
+"""Which pairs of sensitive values a property compares."""
+
+from itertools import permutations, product
+from math import inf, prod
+
+import numpy as np
+
+from butfor.perturb import Audit
+from butfor.population.grouping import value_label
+from butfor.proof.scope import Scope
+from butfor.proof.spans import Pairs, Span
+from butfor.spec import Protected
+
+ANY = "any"
+
+
+def comparisons(
+    audit: Audit, scope: Scope, most_settings: int
+) -> dict[tuple[str, str], list[Pairs]]:
+    """All the pairs to ask about, under the labels of who is behind and who is ahead.
+
+    With at most ``most_settings`` joint settings, each ordered two have an entry of their own.
+    """
+    if audit.spec.never_penalised:
+        return _one_sided(audit, scope)
+    spans = scope.sensitive
+    if prod(span.count() for span in spans) > most_settings:
+        return {(ANY, ANY): _both_ways(scope.shared, spans)}
+    found = {}
+    for behind, ahead in permutations(product(*(span.singles() for span in spans)), 2):
+        if _is_known(ahead) or _is_known(behind):
+            labels = _label(audit, behind), _label(audit, ahead)
+            pairs = Pairs(scope.shared, behind, ahead, person_is_ahead=not _is_known(ahead))
+            found.setdefault(labels, []).append(pairs)
+    return found
+
+
+def _is_known(spans: tuple[Span, ...]) -> bool:
+    return not any(None in value for span in spans for value in span.listed)
+
+
+def _both_ways(shared: tuple[Span, ...], spans: tuple[Span, ...]) -> list[Pairs]:
+    if _is_known(spans):
+        return [Pairs(shared, spans, spans)]
+    known = tuple(span.known() for span in spans)
+    return [Pairs(shared, spans, known), Pairs(shared, known, spans, person_is_ahead=True)]
+
+
+def _one_sided(audit: Audit, scope: Scope) -> dict[tuple[str, str], list[Pairs]]:
+    """The protected must not fall behind. Among people alike in that, nothing else may matter."""
+    [(name, protected)] = audit.spec.never_penalised.items()
+    [span] = (span for span in scope.sensitive if span.name == name)
+    rest = tuple(other for other in scope.sensitive if other is not span)
+    inside, outside = _sides(audit, span, protected)
+    penalties = []
+    for behind, ahead in product(
+        ((one, *rest) for one in inside), ((one, *rest) for one in outside)
+    ):
+        if ahead[0].known().count():
+            known = tuple(one.known() for one in ahead)
+            penalties.append(Pairs(scope.shared, behind, known, one_sided=True))
+        if not _is_known(ahead):
+            known = tuple(one.known() for one in behind)
+            penalties.append(
+                Pairs(scope.shared, known, ahead, person_is_ahead=True, one_sided=True)
+            )
+    found = {(f"{name} protected", f"{name} not protected"): penalties}
+    if rest:
+        found[f"same {name}", f"same {name}"] = _both_ways((*scope.shared, span.known()), rest)
+    return found
+
+
+def _sides(audit: Audit, span: Span, protected: Protected) -> tuple[list[Span], list[Span]]:
+    """The span's protected parts, and the others. A missing value is not protected."""
+    held = [
+        value
+        for value in span.listed
+        if None not in value and protected.holds(_value(audit, span, value))
+    ]
+    inside = [span.only(listed=held)]
+    outside = [span.only(listed=(value for value in span.listed if value not in held))]
+    if (numbers := span.numbers) is not None:
+        ends = [(value, value) for value in protected.values or () if not isinstance(value, str)]
+        low, high = protected.min, protected.max
+        whole_range = (-inf if low is None else low, inf if high is None else high)
+        start = -inf
+        for low, high in sorted(ends) if protected.values else [whole_range]:
+            inside.append(span.only(numbers.between(low, high)))
+            outside.append(span.only(numbers.between(start, np.nextafter(float(low), -inf))))
+            start = np.nextafter(float(high), inf)
+        outside.append(span.only(numbers.between(start, inf)))
+    return [part for part in inside if part.count()], [part for part in outside if part.count()]
+
+
+def _value(audit: Audit, span: Span, stored: tuple[object, ...]) -> object:
+    """The attribute's value, which for one-hot columns is the name of the level."""
+    if len(stored) == 1:
+        return stored[0]
+    [attribute] = (each for each in audit.attributes if each.name == span.name)
+    return attribute.values[stored.index(1) if 1 in stored else len(stored)]
+
+
+def _label(audit: Audit, setting: tuple[Span, ...]) -> str:
+    values = ((span, span.each()[0]) for span in setting)
+    return ", ".join(
+        f"{span.name} = {'unknown' if None in value else value_label(_value(audit, span, value))}"
+        for span, value in values
+    )

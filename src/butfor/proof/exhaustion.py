@@ -1,0 +1,180 @@
+"""Try every input of a finite domain. This needs nothing of a model but that it can be called."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, product
+from math import inf, prod
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters import Outputs
+from butfor.errors import ModelError, listed
+from butfor.perturb import differs, does_better
+from butfor.perturb.scoring import score_settings
+from butfor.proof.aims import Step
+from butfor.proof.budget import Budget, OnlyQuick, Unsettled
+from butfor.proof.spans import Pairs, Span
+from butfor.proof.witnesses import People, column_of, frame_of, refused, values_in
+
+MOST_INPUTS = 100_000_000
+QUICK_INPUTS = 100_000
+MOST_SETTINGS = 2**16
+MOST_AT_ONCE = 2**16
+FIRST_AT_ONCE = 64
+TRIED_VALUES = 16
+TRIED_SETTINGS = 64
+TRIED_ROWS = 4_096
+
+Scorer = Callable[[pd.DataFrame, pd.DataFrame], NDArray[np.float64]]
+"""Scores of shape (settings, rows), where higher is better, from some rows and some settings."""
+
+
+def size_of(shared: Sequence[Span], sensitive: Sequence[Span], budget: Budget) -> int:
+    """How many inputs there are, if few enough to try."""
+    spans = (*sensitive, *shared)
+    if endless := [span.name for span in spans if span.count() > MOST_INPUTS]:
+        raise Unsettled(
+            f"Not every input can be tried, since {listed(endless)} can take too many values.",
+            "List their `values` in the spec's `domains`, or give whole numbers a `min` and a `max`.",
+        )
+    size = prod(int(span.count()) for span in spans)
+    if size > MOST_INPUTS or prod(span.count() for span in sensitive) > MOST_SETTINGS:
+        raise Unsettled(
+            f"The domain holds {size:,} inputs, too many to try: the limit is {MOST_INPUTS:,}, with "
+            f"{MOST_SETTINGS:,} settings of the sensitive attributes.",
+            "Narrow the spec's `domains`.",
+        )
+    if budget.quick and size > QUICK_INPUTS:
+        raise OnlyQuick
+    return size
+
+
+def every_row(
+    base: pd.DataFrame, spans: Sequence[Span], cost: int, budget: Budget
+) -> Iterator[pd.DataFrame]:
+    """Every combination of the spans' values, each of which ``cost`` rows will be scored for.
+
+    Batches start small, and grow while they are quick, so a slow model keeps to the time-out.
+    """
+    sizes = [int(span.count()) for span in spans]
+    columns = {
+        column: (place, column_of([value[index] for value in values], dtype))
+        for place, span in enumerate(spans)
+        for values in [span.each()]
+        for index, (column, dtype) in enumerate(span.dtypes.items())
+    }
+    start, at_once, total = 0, FIRST_AT_ONCE, prod(sizes)
+    while start < total:
+        budget.check()
+        before = budget.left
+        numbers = np.arange(start, min(total, start + max(1, at_once // cost)))
+        frame = base.take(np.zeros_like(numbers)).set_axis(numbers)
+        codes = [numbers // prod(sizes[place + 1 :]) % size for place, size in enumerate(sizes)]
+        for column, (place, values) in columns.items():
+            frame[column] = values.take(codes[place]).set_axis(numbers)
+        yield frame
+        start += len(numbers)
+        if not before - budget.left > 0.25:
+            at_once = min(4 * at_once, MOST_AT_ONCE)
+
+
+def flip_cells(people: People, pairs: Pairs, budget: Budget) -> Iterator[Step]:
+    model, base = people.audit.model, people.anchors.iloc[:1]
+    behind, ahead = (_settings(side, Span.each) for side in (pairs.behind, pairs.ahead))
+    rule, flips = model.rule, does_better if pairs.one_sided else differs
+    for rows in every_row(base, pairs.shared, len(behind) + len(ahead), budget):
+        try:
+            low = score_settings(model, rows, behind)
+            high = low if pairs.ahead is pairs.behind else score_settings(model, rows, ahead)
+        except ModelError as error:
+            raise refused(error) from None
+        # If any two differ, then one of them differs from the worst behind or from the best ahead.
+        everyone = np.arange(len(rows))
+        worst, best = _standing(low, people).argmin(axis=0), _standing(high, people).argmax(axis=0)
+        found = [
+            *(
+                (worst[row], one, row)
+                for one, row in np.argwhere(flips(rule, low[worst, everyone], high))[:1]
+            ),
+            *(
+                (one, best[row], row)
+                for one, row in np.argwhere(flips(rule, low, high[best, everyone]))[:1]
+            ),
+        ]
+        cells = [
+            _point(pairs, rows[row:], behind[one:], ahead[other:]) for one, other, row in found
+        ]
+        yield Step(cells, inf)
+        if cells:
+            raise ModelError(
+                "The model gave two twins different decisions, but not when they were scored again. "
+                "It is random, or depends on the other rows in a batch."
+            )
+
+
+def widest_cells(people: People, pairs: Pairs, score: Scorer, budget: Budget) -> Iterator[Step]:
+    behind, ahead = (_settings(side, Span.each) for side in (pairs.behind, pairs.ahead))
+    most = -inf
+    for rows in every_row(people.anchors.iloc[:1], pairs.shared, len(behind) + len(ahead), budget):
+        gap, cell = _widest(pairs, rows, behind, ahead, score)
+        yield Step([cell] if gap > most else [], inf)
+        most = max(most, gap)
+    yield Step([], most)
+
+
+def widest_in_data(people: People, pairs: Pairs, score: Scorer, most_rows: int) -> Pairs:
+    """The widest gap among some real rows, under some settings: a lower bound for any model."""
+    behind, ahead = (_settings(side, _some, TRIED_SETTINGS) for side in (pairs.behind, pairs.ahead))
+    rows = people.anchors.iloc[: max(1, most_rows // (len(behind) + len(ahead)))]
+    for span in pairs.shared:
+        if span.name in people.audit.spec.sensitive:
+            rows = rows.dropna(subset=list(span.dtypes))
+    return _widest(pairs, rows, behind, ahead, score)[1] if len(rows) else pairs
+
+
+def _widest(
+    pairs: Pairs, rows: pd.DataFrame, behind: pd.DataFrame, ahead: pd.DataFrame, score: Scorer
+) -> tuple[float, Pairs]:
+    try:
+        low = score(rows, behind)
+        high = low if pairs.ahead is pairs.behind else score(rows, ahead)
+    except ModelError as error:
+        raise refused(error) from None
+    gaps = high.max(axis=0) - low.min(axis=0)
+    row = gaps.argmax()
+    cell = _point(pairs, rows[row:], behind[low[:, row].argmin() :], ahead[high[:, row].argmax() :])
+    return float(gaps[row]), cell
+
+
+def _standing(outputs: Outputs, people: People) -> NDArray[np.generic]:
+    if outputs.favored is not None:
+        return outputs.favored
+    return outputs.decision if people.audit.model.rule.score_is_favorable else -outputs.decision
+
+
+def _some(span: Span) -> list[tuple[object, ...]]:
+    if span.numbers is None or span.numbers.count() <= TRIED_VALUES:
+        return span.each()
+    spread = span.numbers.at_most(np.linspace(span.numbers.low, span.numbers.high, TRIED_VALUES))
+    return [*((number,) for number in np.unique(spread).tolist()), *span.listed]
+
+
+def _settings(
+    spans: Sequence[Span],
+    values: Callable[[Span], list[tuple[object, ...]]],
+    most: int | None = None,
+) -> pd.DataFrame:
+    return frame_of(
+        pd.DataFrame(index=[0]), spans, list(islice(product(*map(values, spans)), most))
+    )
+
+
+def _point(pairs: Pairs, shared: pd.DataFrame, behind: pd.DataFrame, ahead: pd.DataFrame) -> Pairs:
+    """The one pair that the first rows of these frames make."""
+    sides = ((pairs.shared, shared), (pairs.behind, behind), (pairs.ahead, ahead))
+    return pairs.narrowed(
+        span.only(listed=values_in(frame.iloc[:1], span))
+        for spans, frame in sides
+        for span in spans
+    )

@@ -1,0 +1,189 @@
+"""Search a forest for the widest gap, or for flips, a little at a time.
+
+The box with the highest bound is searched depth first for a while, and what is left of it goes back
+on a heap. So the bound falls steadily, memory stays small, and the clock and Ctrl-C are heard.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from functools import cache
+from heapq import heappop, heappush
+from itertools import count
+from math import inf
+from threading import Thread
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.adapters.forms import Forest
+from butfor.proof import kernel
+from butfor.proof.aims import Aims, Step
+from butfor.proof.atoms import Atoms
+from butfor.proof.budget import Budget, OnlyQuick, OutOfTime, Unsettled
+from butfor.proof.kernel import Leaves, Losses, Stack
+from butfor.proof.leaves import Pairing, gains, sums_of
+
+# Up to this much work, about a tenth of a second, plain Python is quicker than loading numba.
+UNCOMPILED_WORK = 100_000
+FIRST_WORK = 20_000
+MOST_WORK = 20_000_000
+MOST_WAITING = 256
+MOST_CELLS = 64
+MOST_HEAP_BYTES = 2**28
+
+
+def widest_cells(pairing: Pairing, aims: Aims) -> Iterator[Step]:
+    """Cells in which aim 0 is ever higher. The bound covers them too, and in the end is the most."""
+    atoms = pairing.atoms(whole_trees=False)
+    paired = pairing.together(atoms)
+    value = pairing.forest.value
+    leaves = sums_of(
+        atoms, [(paired, (value[paired.ahead] - value[paired.behind]) @ aims.ahead[0])]
+    )
+    # Where nothing gains, the real score cannot either, so there is no rounding to allow for.
+    ceiling = inf if gains(pairing.forest, aims, paired).any() else 0.0
+    del paired
+    margin = 2 * pairing.forest.rounding * float(np.abs(aims.ahead[0]).sum()) + _own_rounding(
+        leaves
+    )
+    for step in _search(atoms, leaves, np.array([-inf]), pairing.budget, rising=True):
+        yield Step(step.cells, min(ceiling, step.bound + margin))
+
+
+def flip_cells(pairing: Pairing, aims: Aims) -> Iterator[Step]:
+    """Every cell that may hold a flip. The real model gives all pairs in a cell the same answers."""
+    forest = pairing.forest
+    atoms = pairing.atoms(whole_trees=True)
+    paired = pairing.together(atoms)
+    gained = gains(forest, aims, paired)
+    if not gained.any():
+        return
+    sums = [(paired, (forest.value[paired.ahead] - forest.value[paired.behind]) @ aims.ahead[0])]
+    floors = aims.loosened(forest.rounding) - (aims.behind + aims.ahead) @ forest.base
+    lead = sums_of(atoms, sums)
+    if _best_total(lead) + _own_rounding(lead) < floors[0]:
+        return
+    behind, ahead = pairing.alone(atoms, is_ahead=False), pairing.alone(atoms, is_ahead=True)
+    for for_behind, for_ahead in zip(aims.behind[1:], aims.ahead[1:], strict=True):
+        if for_ahead.any():
+            sums.append((ahead, forest.value[ahead.ahead] @ for_ahead))
+        else:
+            sums.append((behind, forest.value[behind.behind] @ for_behind))
+    sums.append((paired, gained.astype(np.float64)))
+    pairing.check_room(sum(np.count_nonzero(values) for _, values in sums), atoms)
+    leaves = sums_of(atoms, sums)
+    del sums, lead, paired, behind, ahead
+    floors = np.append(floors - _own_rounding(leaves), 0.5)
+    yield from _search(atoms, leaves, floors, pairing.budget, rising=False)
+
+
+def highest_score(forest: Forest) -> float:
+    """No raw score is above this."""
+    best = np.maximum.reduceat(forest.value, forest.roots).sum(axis=0)
+    return float((forest.base + best).max()) + forest.rounding
+
+
+def _best_total(leaves: Leaves) -> float:
+    firsts = np.flatnonzero(np.diff(leaves.trees, prepend=-1))
+    return float(leaves.values[firsts[leaves.aims == 0]].sum())
+
+
+def _own_rounding(leaves: Leaves) -> float:
+    """More than the search's own sums, in double precision, can be off by."""
+    firsts = np.flatnonzero(np.diff(leaves.trees, prepend=-1))
+    size = float(np.maximum.reduceat(np.abs(leaves.values), firsts).sum())
+    return 8 * (len(firsts) + 8) * 2.0**-53 * size
+
+
+def _search(
+    atoms: Atoms, leaves: Leaves, floors: NDArray[np.float64], budget: Budget, rising: bool
+) -> Iterator[Step]:
+    size, width, sums = len(leaves.values), len(atoms.places), len(floors)
+    if size == 0:
+        yield Step([atoms.pairs], 0.0)
+        return
+    rise = _own_rounding(leaves) if rising else 0.0
+    order, heap = count(1), [(-_best_total(leaves), 0, atoms.whole.tobytes())]
+    yield Step([], -heap[0][0])
+
+    def boxes(*shape: int) -> NDArray[np.int32]:
+        return np.zeros((*shape, len(atoms.whole)), dtype=np.int32)
+
+    stack = Stack(
+        boxes(MOST_WAITING),
+        boxes(MOST_WAITING),
+        np.zeros((MOST_WAITING, 3), dtype=np.int64),
+        np.zeros((MOST_WAITING, sums)),
+        np.zeros(MOST_WAITING),
+        np.zeros(12 * size + 1, dtype=np.int32),
+    )
+    stack.alive[:size] = np.arange(size)
+    runs, bits = sum(map(len, atoms.tops)), (len(atoms.whole) - 2 * width) * kernel.WORD_BITS
+    losses = Losses(np.zeros((sums, runs)), np.zeros((sums, runs)), np.zeros((sums, bits)))
+    scratch = (boxes(), boxes(), np.zeros(width, dtype=np.int64), np.zeros(sums), np.zeros(sums))
+    found, wanted, allowance = boxes(MOST_CELLS), 1, max(FIRST_WORK, 10 * size)
+    while heap and -heap[0][0] >= floors[0]:
+        budget.check()
+        explore = _explorer(budget, allowance)
+        bound, _, box = heappop(heap)
+        stack.boxes[0], stack.parents[0] = np.frombuffer(box, dtype=np.int32), atoms.whole
+        stack.lists[0], stack.settled[0], stack.bounds[0] = (0, size, len(leaves.aims)), 0, -bound
+        waiting, cells, work = explore(
+            leaves, stack, losses, scratch, floors, rise, found[:wanted], allowance
+        )
+        budget.work += int(work)
+        for place in range(waiting):
+            entry = (-float(stack.bounds[place]), -next(order), stack.boxes[place].tobytes())
+            heappush(heap, entry)
+        if len(heap) * (len(box) + 200) > MOST_HEAP_BYTES:
+            raise Unsettled(
+                "The search reached its limit on memory.", "Narrow the spec's `domains`."
+            )
+        if cells:
+            wanted = min(2 * wanted, MOST_CELLS)
+        if work >= allowance:
+            allowance = min(2 * allowance, max(MOST_WORK, allowance))
+        left = -heap[0][0] if heap else -inf
+        yield Step([atoms.cell(box) for box in found[:cells]], max(left, float(floors[0])))
+
+
+def _explorer(budget: Budget, allowance: int) -> Callable[..., tuple[int, int, int]]:
+    """``kernel.explore``, compiled unless the whole job is still small. Either gives one result."""
+    small = budget.work + allowance <= UNCOMPILED_WORK
+    if small and not _compiling.cache_info().currsize:
+        return kernel.explore
+    if budget.quick and not small:
+        raise OnlyQuick
+    return lambda *arguments: _compiled(budget, arguments)(*arguments)
+
+
+@cache
+def _compiling() -> "list[Future[Any]]":
+    return []
+
+
+def _compiled(budget: Budget, example: tuple[Any, ...]) -> Any:
+    """The first compile takes seconds, so a thread does it and the time-out still holds."""
+    if not (started := _compiling()):
+        started.append(Future())
+        Thread(target=_compile, args=(started[0], example), daemon=True).start()
+    try:
+        return started[0].result(min(max(budget.left, 0), 1e6))
+    except TimeoutError:
+        raise OutOfTime from None
+
+
+def _compile(result: "Future[Any]", example: tuple[Any, ...]) -> None:
+    try:
+        import numba
+        from numba.extending import register_jitable
+
+        # The kernel allocates nothing, so it needs no reference counts.
+        options = {"_nrt": False, "error_model": "numpy"}
+        for helper in kernel.HELPERS:
+            register_jitable(**options)(helper)
+        signature = tuple(map(numba.typeof, example))
+        result.set_result(numba.njit(signature, cache=True, nogil=True, **options)(kernel.explore))
+    except Exception as error:
+        result.set_exception(error)

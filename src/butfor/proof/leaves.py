@@ -1,0 +1,171 @@
+"""Restate a forest as sums of trees over pairs of people.
+
+Two people who share all but their sensitive values go down a tree together until a split on one of
+those, and each goes on alone from there. Every two leaves that some pair can end in become one
+leaf of a *paired* tree, whose value is the difference. Where they cannot part, the difference is
+exactly 0 and the rest of the tree is never looked at. That is what makes the bounds tight.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.adapters.forms import Forest, Form
+from butfor.proof.aims import Aims
+from butfor.proof.atoms import Atoms, atoms_of
+from butfor.proof.budget import Budget, OnlyQuick, Unsettled
+from butfor.proof.kernel import Leaves
+from butfor.proof.spans import Pairs
+
+MOST_INTEGERS = 100_000_000
+QUICK_INTEGERS = 4_000_000
+INTEGERS_BESIDE_A_BOX = 20
+
+
+@dataclass(frozen=True)
+class Reached:
+    """Leaves of trees over pairs: a box, its tree, and the node that each of the two ends in."""
+
+    boxes: NDArray[np.int32]
+    trees: NDArray[np.intp]
+    behind: NDArray[np.int32]
+    ahead: NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Pairing:
+    form: Form
+    forest: Forest
+    pairs: Pairs
+    budget: Budget
+    sharers: int
+    """How many searches, this among them, are held in memory at once."""
+
+    @cached_property
+    def _levels(self) -> list[NDArray[np.int32]]:
+        """The splits at each depth."""
+        forest, levels = self.forest, []
+        nodes = forest.roots
+        while len(nodes := nodes[forest.axis[nodes] >= 0]):
+            levels.append(nodes)
+            nodes = np.concatenate([forest.left[nodes], forest.right[nodes]])
+        return levels
+
+    @cached_property
+    def _parting(self) -> NDArray[np.bool_]:
+        """The splits at which the two may go different ways."""
+        columns = {column for span in self.pairs.behind for column in span.dtypes}
+        return np.array([*(axis.name in columns for axis in self.form.axes), False])[
+            self.forest.axis
+        ]
+
+    @cached_property
+    def _may_part(self) -> NDArray[np.bool_]:
+        """Those splits, and the splits above them."""
+        marked = self._parting.copy()
+        for nodes in reversed(self._levels):
+            marked[nodes] |= marked[self.forest.left[nodes]] | marked[self.forest.right[nodes]]
+        return marked
+
+    def atoms(self, whole_trees: bool) -> Atoms:
+        """For every split, or for just those that bear on the difference between the two."""
+        forest, wanted = self.forest, self.forest.axis >= 0
+        if not whole_trees:
+            parted = self._parting.copy()
+            for nodes in self._levels:
+                parted[forest.left[nodes]] |= parted[nodes]
+                parted[forest.right[nodes]] |= parted[nodes]
+            wanted &= parted | self._may_part
+        return atoms_of(self.form, forest, self.pairs, np.flatnonzero(wanted))
+
+    def together(self, atoms: Atoms) -> Reached:
+        trees = np.flatnonzero(self._may_part[self.forest.roots])
+        return self._walk(atoms, trees, self.forest.roots[trees], self.forest.roots[trees])
+
+    def alone(self, atoms: Atoms, is_ahead: bool) -> Reached:
+        """One of the two goes down every tree, while the other waits at some leaf."""
+        roots = self.forest.roots
+        idle = np.full_like(roots, np.argmin(self.forest.axis))
+        return self._walk(
+            atoms, np.arange(len(roots)), *((idle, roots) if is_ahead else (roots, idle))
+        )
+
+    def _walk(
+        self,
+        atoms: Atoms,
+        trees: NDArray[np.intp],
+        behind: NDArray[np.int32],
+        ahead: NDArray[np.int32],
+    ) -> Reached:
+        forest, boxes = self.forest, np.tile(atoms.whole, (len(trees), 1))
+        ended, count = [], 0
+        while True:
+            self.budget.check()
+            same = behind == ahead
+            behind_done, ahead_done = forest.axis[behind] < 0, forest.axis[ahead] < 0
+            done = np.where(same, ~self._may_part[behind], behind_done & ahead_done)
+            ended.append((boxes[done], trees[done], behind[done], ahead[done]))
+            count += len(ended[-1][0])
+            if done.all():
+                return Reached(*map(np.concatenate, zip(*ended, strict=True)))
+            going = np.flatnonzero(~done)
+            self.check_room(count + 2 * len(going), atoms)
+            trees, behind, ahead = trees[going], behind[going], ahead[going]
+            both = same[going] & ~self._parting[behind]
+            # The one ahead takes a parting split just after the one behind, so they can meet again.
+            lags = (forest.left[ahead] == behind) | (forest.right[ahead] == behind)
+            turn = behind_done[going] | (lags & ~ahead_done[going])
+            nodes = np.where(turn, ahead, behind)
+            parts, has_left, has_right = atoms.split(boxes[going], turn.astype(np.intp), nodes)
+            kept = np.flatnonzero(np.concatenate([has_left, has_right]))
+            source = kept % len(going)
+            children = np.concatenate([forest.left[nodes], forest.right[nodes]])[kept]
+            behind = np.where(turn[source], behind[source], children)
+            ahead = np.where((turn | both)[source], children, ahead[source])
+            boxes, trees = parts.take(kept, axis=0), trees[source]
+
+    def check_room(self, leaves: int, atoms: Atoms) -> None:
+        size = leaves * (len(atoms.whole) + INTEGERS_BESIDE_A_BOX) * self.sharers
+        if self.budget.quick and size > QUICK_INTEGERS:
+            raise OnlyQuick
+        if size > MOST_INTEGERS:
+            raise Unsettled(
+                "The model's trees are too large to search within the limit on memory.",
+                "Narrow the spec's `domains`, or use fewer or shallower trees.",
+            )
+
+
+def gains(forest: Forest, aims: Aims, paired: Reached) -> NDArray[np.bool_]:
+    """The paired leaves, of which a flip must reach at least one.
+
+    Rounding never reverses an order: if no leaf is better for the one ahead, nor is the real score.
+    """
+    difference = forest.value[paired.ahead] - forest.value[paired.behind]
+    gained: NDArray[np.bool_] = (
+        difference @ aims.ahead[0] > 0 if aims.needs_gain else difference.any(axis=1)
+    )
+    return gained
+
+
+def sums_of(atoms: Atoms, sums: list[tuple[Reached, NDArray[np.float64]]]) -> Leaves:
+    """Leaves for the search, from each sum's trees and their values."""
+    boxes, values, trees, aims = [], [], [], []
+    for aim, (reached, value) in enumerate(sums):
+        # A tree that adds 0 everywhere is left out.
+        adds = np.bincount(reached.trees, weights=value != 0) > 0
+        order = np.flatnonzero(adds[reached.trees])
+        order = order[np.lexsort((-value[order], reached.trees[order]))]
+        boxes.append(reached.boxes.take(order, axis=0))
+        values.append(value[order])
+        trees.append((len(aims) + np.cumsum(adds) - 1)[reached.trees[order]])
+        aims += [aim] * int(adds.sum())
+    return Leaves(
+        np.concatenate(boxes),
+        np.concatenate(values),
+        np.concatenate(trees).astype(np.int32),
+        np.array(aims, dtype=np.int32),
+        np.cumsum([0, *(len(top) for top in atoms.tops)])[:-1],
+        atoms.word_start,
+    )

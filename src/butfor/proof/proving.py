@@ -1,0 +1,232 @@
+"""Decide whether anyone at all can flip: from structure, from the data, and then by search."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf, isfinite
+from typing import Any, Unpack
+
+from butfor.adapters.forms import BlackBox, Forest, Form
+from butfor.causal import Mechanisms
+from butfor.causal.given import Given
+from butfor.errors import listed
+from butfor.perturb import Audit, Witness, flip_rule, prepare
+from butfor.perturb.audit import Running
+from butfor.proof import exhaustion, forest, linear
+from butfor.proof.aims import Aims, Step, flip_aims
+from butfor.proof.budget import Budget, OutOfTime, Unsettled
+from butfor.proof.comparisons import comparisons
+from butfor.proof.leaves import Pairing
+from butfor.proof.results import Proof
+from butfor.proof.scope import Scope, scope_of
+from butfor.proof.spans import Pairs
+from butfor.proof.structure import by_structure, under_graph
+from butfor.proof.twin_trials import Trials
+from butfor.proof.witnesses import People
+from butfor.record.proof import Method
+from butfor.spec import Spec
+from butfor.stats import Verdict
+
+TWINS_BEFORE_SEARCH = 8_192
+TWINS_INSTEAD_OF_SEARCH = 262_144
+# Up to this many settings, each two get a search of their own, which is quicker than one for all.
+MOST_SEPARATE_SETTINGS = 3
+
+
+def prove(
+    model: Any,
+    data: Any,
+    spec: Spec,
+    *,
+    timeout: float = 60,
+    mechanisms: Mechanisms | None = None,
+    seed: int = 0,
+    **running: Unpack[Running],
+) -> Proof:
+    """Prove that nobody in the domain flips, or find someone who does.
+
+    ``data`` may be None if the spec declares every input's domain. ``timeout`` is in seconds.
+
+    >>> def lender(rows):
+    ...     return rows["points"] + 2 * (rows["sex"] == "M") >= 700
+    >>> domains = {"sex": {"values": ["F", "M"]}, "points": {"values": range(300, 851, 5)}}
+    >>> spec = Spec(sensitive=["sex"], allowed=["points"], domains=domains)
+    >>> prove(lender, None, spec).verdict
+    Verdict.PROVED
+    >>> domains["points"] = {"kind": "integer", "min": 300, "max": 850}
+    >>> prove(lender, None, spec.replace(domains=domains)).witness.row
+    {'sex': 'F', 'points': 698}
+    """
+    budget = Budget(timeout)
+    return _proof(prepare(model, data, spec, seed=seed, mechanisms=mechanisms, **running), budget)
+
+
+def attempt_proof(audit: Audit, timeout: float, *, quick: bool = False) -> Proof:
+    """``quick`` gives up after about a tenth of a second's work, at the same point on every run."""
+    return _proof(audit, Budget(timeout, quick))
+
+
+def _proof(audit: Audit, budget: Budget) -> Proof:
+    flip_rule(audit)  # refuses a one-sided rule that compares nothing
+    people = People(audit)
+    people.check_steady()
+    if (settled := by_structure(audit)) is not None:
+        return settled
+    attempt = _Attempt(people, Trials(people, budget), budget)
+    try:
+        return attempt.run()
+    except Unsettled as stop:
+        return attempt.give_up(stop)
+
+
+@dataclass
+class _Attempt:
+    people: People
+    trials: Trials
+    budget: Budget
+    method: Method | None = None
+    scope: Scope | None = None
+    lead: float = inf
+    """The most that the score can move in what is left to search."""
+
+    def run(self) -> Proof:
+        audit, form = self.people.audit, self.people.audit.form
+        graph = self.trials.twinner.graph
+        if isinstance(form, Form) and graph is None:
+            self.method = "forest" if isinstance(form.body, Forest) else "linear"
+        if (witness := self.trials.in_data(TWINS_BEFORE_SEARCH)) is not None:
+            return self._failed(witness, in_data=True)
+        if graph is not None:
+            return self._through_graph(graph.columns, list(graph.mechanisms.items()))
+        self.scope = scope = scope_of(audit, audit.reads)
+        if isinstance(form, BlackBox):
+            size = exhaustion.size_of(scope.shared, scope.sensitive, self.budget)
+            self.method, how = "exhaustion", f"All {size:,} inputs were tried."
+        else:
+            how = (
+                f"The model's own {'trees' if self.method == 'forest' else 'coefficients'} show it."
+            )
+        witness = self._search(scope)
+        return self._proved(how) if witness is None else self._failed(witness, in_data=False)
+
+    def _through_graph(self, columns: tuple[str, ...], mechanisms: list[tuple[str, Any]]) -> Proof:
+        audit = self.people.audit
+        if fitted := [node for node, mechanism in mechanisms if not isinstance(mechanism, Given)]:
+            raise Unsettled(
+                f"The graph lets a sensitive attribute change {listed(fitted)}, and through that "
+                "the decision. A mechanism fitted to data can be tested, but proves nothing.",
+                "Run certify to test it, or give each of those an equation, or list it as allowed.",
+            )
+        self.scope = scope_of(audit, dict.fromkeys([*audit.reads, *columns]))
+        size = exhaustion.size_of(self.scope.shared, self.scope.sensitive, self.budget)
+        self.method = "exhaustion"
+        if (witness := self.trials.through_equations(self.scope)) is not None:
+            return self._failed(witness, in_data=False)
+        return self._proved(f"All {size:,} people were tried, with twins from your equations.")
+
+    def _search(self, scope: Scope) -> Witness | None:
+        """The searches take turns, so that a hard one cannot hide an easy flip in another."""
+        searches = deque((search, inf) for search in self._searches(scope))
+        stopped: Unsettled | None = None
+        while searches:
+            search, _ = searches.popleft()
+            try:
+                if (step := next(search, None)) is None:
+                    continue
+            except OutOfTime:
+                raise
+            except Unsettled as stop:
+                stopped = stop
+                continue
+            if (witness := self.people.flip_in(step.cells, self.budget)) is not None:
+                return witness
+            searches.append((search, step.bound))
+            self.lead = inf if stopped else max(bound for _, bound in searches)
+        if stopped is not None:
+            self.lead = inf
+            raise stopped
+        return None
+
+    def _searches(self, scope: Scope) -> list[Iterator[Step]]:
+        audit, form, budget = self.people.audit, self.people.audit.form, self.budget
+        one_sum = isinstance(form, Form) and len(form.body.base) == 1
+        asked = comparisons(audit, scope, MOST_SEPARATE_SETTINGS if one_sum else 0)
+        every = [pairs for group in asked.values() for pairs in group]
+        if isinstance(form, BlackBox):
+            return [exhaustion.flip_cells(self.people, pairs, budget) for pairs in every]
+        body = form.body
+        if isinstance(body, Forest):
+            highest = forest.highest_score(body)
+            jobs = [(p, aims) for p in every for aims in flip_aims(form, audit.model, p, highest)]
+            return [
+                forest.flip_cells(Pairing(form, body, pairs, budget, len(jobs)), aims)
+                for pairs, aims in jobs
+            ]
+
+        def aims_under(pairs: Pairs, index: int, highest: float) -> Aims:
+            return flip_aims(form, audit.model, pairs, highest)[index]
+
+        return [
+            linear.flip_cells(
+                form, body, self.people.outward(pairs), partial(aims_under, pairs, index), budget
+            )
+            for pairs in every
+            for index in range(len(flip_aims(form, audit.model, pairs, inf)))
+        ]
+
+    def _proved(self, how: str) -> Proof:
+        audit = self.people.audit
+        claim = f"Nobody in the domain gets another decision with another {_names(audit)}."
+        for name in audit.spec.never_penalised:
+            others = ", and no other sensitive attribute matters" * (len(audit.attributes) > 1)
+            claim = f"Nobody in the domain does worse for a protected value of {name}{others}."
+        assert self.scope is not None
+        proof = Proof(Verdict.PROVED, self.method, f"{claim} {how}", domain=self.scope.text)
+        return under_graph(audit, proof)
+
+    def _failed(self, witness: Witness, in_data: bool) -> Proof:
+        audit = self.people.audit
+        who = "Someone in the data" if in_data else "A possible applicant"
+        changed = [
+            name
+            for name in audit.spec.sensitive
+            if not set(witness.changed).isdisjoint(audit.spec.columns_of(name))
+        ]
+        step = "Take the sensitive inputs out of the model, or run certify to see how many flip."
+        if not set(witness.changed) <= set(audit.spec.sensitive_columns):
+            step = "Run certify to see how many people flip, and along which paths of the graph."
+        elif not in_data:
+            step = "If no such applicant can exist, narrow the spec's `domains` to say so."
+        return Proof(
+            Verdict.FAILED,
+            self.method,
+            f"{who} gets another decision with another {' and '.join(changed)}.",
+            step,
+            witness,
+            self.scope.text if self.scope else {},
+        )
+
+    def give_up(self, stop: Unsettled) -> Proof:
+        """No proof is to be had, so what time is left goes on more of the data."""
+        timed_out, form = isinstance(stop, OutOfTime), self.people.audit.form
+        try:
+            if not self.budget.quick and (witness := self.trials.in_data(TWINS_INSTEAD_OF_SEARCH)):
+                return self._failed(witness, in_data=True)
+        except OutOfTime:
+            timed_out = True
+        reason = f"No flip was found, but none is ruled out. {stop.reason}"
+        if isinstance(form, BlackBox) and self.method is None:
+            reason += f" The model is a black box: {form.reason}."
+        if isfinite(self.lead):
+            reason += (
+                f" In what was left to search, the raw score moves by at most {self.lead:.3g}."
+            )
+        proof = Proof(
+            Verdict.INCONCLUSIVE, self.method, reason, stop.next_step, timed_out=timed_out
+        )
+        return replace(proof, domain=self.scope.text) if self.scope and self.method else proof
+
+
+def _names(audit: Audit) -> str:
+    return " or ".join(audit.spec.sensitive)

@@ -1,0 +1,98 @@
+"""What ``prove`` and ``worst_gap`` give back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import isfinite
+from typing import Any
+
+import pandas as pd
+
+from butfor.display import Shown
+from butfor.perturb import Witness
+from butfor.record.base import rows_of
+from butfor.record.proof import GapRecord, Method, ProofRecord
+from butfor.stats import Verdict
+
+
+@dataclass(frozen=True, repr=False)
+class Proof(Shown):
+    """Whether anyone in the domain can flip: PROVED that nobody can, FAILED, or INCONCLUSIVE."""
+
+    verdict: Verdict
+    method: Method | None
+    """How it was attempted. None where no prover applies to the model and its domain."""
+    reason: str
+    next_step: str | None = None
+    witness: Witness | None = None
+    domain: dict[str, str] = field(default_factory=dict)
+    """The values covered, in words, for each sensitive attribute and each input that is read."""
+    assumptions: tuple[str, ...] = ()
+    timed_out: bool = False
+
+    def record(self) -> ProofRecord:
+        changed = () if self.witness is None else self.witness.changed
+        return ProofRecord(**_without(vars(self), "witness"), changed=changed)
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        yield f"{self.verdict}. {self.reason}"
+        if self.witness is not None:
+            yield from self.witness._parts()
+        else:
+            yield from _domain_table(self.domain)
+        yield from self.assumptions
+        if self.next_step is not None:
+            yield f"Next: {self.next_step}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Gap(Shown):
+    """The most that the sensitive attributes can move anyone's raw score is from low to high."""
+
+    low: float
+    """The real model gave the witness and its twin scores this far apart."""
+    high: float
+    """No gap in the domain is wider, the model's rounding included. May be infinite."""
+    settled: bool
+    """Whether the search finished, so that the bounds differ by rounding alone."""
+    scale: str
+    method: Method | None
+    reason: str
+    directions: pd.DataFrame
+    """Columns behind, ahead, low and high: bounds on how much better the score can be ahead."""
+    next_step: str | None = None
+    witness: Witness | None = None
+    domain: dict[str, str] = field(default_factory=dict)
+    indirect: tuple[str, ...] = ()
+    """Inputs that the graph lets a sensitive attribute change. The gap holds them still."""
+    doubt: str | None = None
+    """Why other inputs may not stay still either: how the data contradicts the graph."""
+    assumptions: tuple[str, ...] = ()
+    timed_out: bool = False
+
+    def record(self) -> GapRecord:
+        return GapRecord(
+            **_without(vars(self), "witness", "high", "directions"),
+            high=self.high if isfinite(self.high) else None,
+            directions=rows_of(self.directions),  # type: ignore[arg-type]
+        )
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        yield self.reason
+        if len(self.directions) > 1:
+            yield self.directions
+        if self.witness is not None:
+            yield from self.witness._parts()
+        yield from self.assumptions
+        if self.doubt is not None:
+            yield self.doubt
+        if self.next_step is not None:
+            yield f"Next: {self.next_step}"
+
+
+def _without(fields: dict[str, object], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
+def _domain_table(domain: dict[str, str]) -> Iterator[pd.DataFrame]:
+    if domain:
+        yield pd.DataFrame({"variable": list(domain), "domain": list(domain.values())})

@@ -1,0 +1,157 @@
+"""The domain that a proof covers, as spans, and the words that state it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf, isfinite
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from butfor.adapters.forms import Axis, Form, Linear
+from butfor.perturb import Audit
+from butfor.population import Attribute, Domain
+from butfor.proof.budget import Unsettled
+from butfor.proof.spans import Numbers, Span
+from butfor.tables import Batch
+from butfor.tables.profile import is_number
+
+LARGEST_EXACT_WHOLE = 2.0**53
+# A linear model's rounding grows with its terms, so open ends are closed where it reaches this.
+LINEAR_ROUNDING = 1e-7
+LARGEST_EXPONENT = 30.0
+TIMES_THE_DATA = 10
+
+
+@dataclass(frozen=True)
+class Scope:
+    shared: tuple[Span, ...]
+    """The inputs that the model reads and that are not sensitive."""
+    sensitive: tuple[Span, ...]
+    text: dict[str, str]
+
+
+def scope_of(audit: Audit, columns: Iterable[str]) -> Scope:
+    """The values of these columns and of the sensitive attributes. Nobody in the data is left out."""
+    form = audit.form if isinstance(audit.form, Form) else None
+    sensitive_columns = audit.spec.sensitive_columns
+    others = [column for column in columns if column not in sensitive_columns]
+    domains = audit.population.domains([*others, *sensitive_columns])
+    spans, text = [], {}
+    for attribute in audit.attributes:
+        if len(attribute.columns) > 1:
+            span = _one_hot_span(audit, attribute, domains)
+            levels = replace(domains[attribute.columns[0]], values=attribute.values)
+            words = str(replace(levels, missing=len(span.listed) > len(attribute.values)))
+        else:
+            span, words = _span(_as_sensitive(domains[attribute.name], attribute), form, True)
+        spans.append(span)
+        text[attribute.name] = words
+    for column in others:
+        declared = audit.spec.domains.get(column)
+        is_listed = declared is not None and declared.values is not None
+        span, text[column] = _span(domains[column], form, is_listed)
+        spans.append(span)
+    count = len(audit.attributes)
+    return Scope(tuple(spans[count:]), tuple(spans[:count]), text)
+
+
+def _as_sensitive(domain: Domain, attribute: Attribute) -> Domain:
+    """A sensitive number goes no further than is declared or, failing that, than was seen."""
+    if attribute.complete:
+        return replace(domain, values=attribute.values)
+    low = domain.low if isfinite(domain.low) else min(attribute.values)
+    return replace(
+        domain, low=low, high=domain.high if isfinite(domain.high) else max(attribute.values)
+    )
+
+
+def _span(domain: Domain, form: Form | None, is_listed: bool) -> tuple[Span, str]:
+    """``is_listed`` keeps to the domain's values, where an encoder knows more."""
+    read = form is not None and domain.name in form.reads
+    axis = next(axis for axis in form.axes if axis.name == domain.name) if form and read else None
+    if axis is not None:
+        domain = replace(domain, missing=domain.missing and axis.takes_missing)
+        if axis.categories is not None:
+            domain = replace(domain, values=_categories(domain, axis, is_listed))
+    missing = [(None,)] * domain.missing
+    blank = Span(domain.name, {domain.name: domain.dtype}, None, ())
+    if not is_number(domain.dtype) or (axis is not None and axis.categories is not None):
+        assert domain.values is not None
+        return blank.only(listed=[*((value,) for value in domain.values), *missing]), str(domain)
+
+    largest = inf if axis is None else axis.largest
+    if domain.values is None:
+        numbers, words = _run(domain, largest, _linear_reach(domain, form) if read else inf)
+    else:
+        grid = np.unique(np.array(domain.values, dtype=np.float64))
+        numbers, words = Numbers(grid[0], grid[-1], grid=grid), str(domain)
+    seen = domain.seen
+    narrow = seen is not None and (seen.low < numbers.low or seen.high > numbers.high)
+    if narrow or max(-numbers.low, numbers.high) > largest or numbers.low > numbers.high:
+        raise Unsettled(
+            f"{domain.name!r} takes numbers too large for the model's arithmetic to be followed.",
+            f"Correct or rescale the largest values of {domain.name!r}.",
+        )
+    return blank.only(numbers, missing), words
+
+
+def _categories(domain: Domain, axis: Axis, is_listed: bool) -> tuple[Any, ...]:
+    """The values of a column that the model takes as a category."""
+    assert axis.categories is not None
+    if is_listed and domain.values is not None:
+        return domain.values
+    if not is_number(domain.dtype):
+        return axis.categories
+    return tuple(value for value in axis.categories if domain.low <= value <= domain.high)
+
+
+def _run(domain: Domain, largest: float, reach: float) -> tuple[Numbers, str]:
+    """The numbers that the column's dtype and the model can take. ``reach`` closes open ends."""
+    held = np.dtype(getattr(domain.dtype, "numpy_dtype", domain.dtype))
+    if held.kind == "f":
+        every = Numbers(
+            float(np.finfo(held).min), float(np.finfo(held).max), domain.whole, held.type
+        )
+    else:
+        every = Numbers(float(np.iinfo(held).min), float(np.iinfo(held).max), whole=True)
+        largest = min(largest, LARGEST_EXACT_WHOLE)
+    # The column holds a declared end as the nearest float, which may lie just outside.
+    with np.errstate(over="ignore"):
+        nearest = np.array([domain.low, domain.high]).astype(every.precision).tolist()
+    low = min(domain.low, nearest[0]) if isfinite(domain.low) else min(-reach, domain.high - reach)
+    high = max(domain.high, nearest[1]) if isfinite(domain.high) else max(reach, domain.low + reach)
+    numbers = every.between(max(low, -largest), min(high, largest)) or replace(every, low=inf)
+    if held.kind == "f" and min(-numbers.low, numbers.high) >= every.high:
+        return numbers, str(domain)
+    kind = "integer" if numbers.whole else "number"
+    return numbers, str(replace(domain, kind=kind, low=numbers.low, high=numbers.high))
+
+
+def _linear_reach(domain: Domain, form: Form | None) -> float:
+    if form is None or not isinstance(linear := form.body, Linear):
+        return inf
+    index = [axis.name for axis in form.axes].index(domain.name)
+    if not (slope := float(np.abs(linear.slope[index]).max())):
+        return inf
+    term = LINEAR_ROUNDING / linear.relative_rounding
+    term = min(term, LARGEST_EXPONENT) if form.link == "exp" else term
+    seen = domain.seen
+    data = 0.0 if seen is None or seen.low > seen.high else max(-seen.low, seen.high)
+    reach = max(max(term, LARGEST_EXPONENT) / slope / len(form.axes), TIMES_THE_DATA * data, 1.0)
+    return float(10 ** np.ceil(np.log10(reach)))
+
+
+def _one_hot_span(audit: Audit, attribute: Attribute, domains: dict[str, Domain]) -> Span:
+    levels = list(attribute.stored.itertuples(index=False, name=None))
+    if audit.population.table is not None and any(domains[c].missing for c in attribute.columns):
+        gaps = audit.table.fold(partial(_rows_with_gaps, attribute.columns), "Reading the data")
+        levels += sorted(set(gaps), key=repr)
+    return Span(attribute.name, dict(attribute.stored.dtypes), None, tuple(levels))
+
+
+def _rows_with_gaps(columns: tuple[str, ...], batch: Batch) -> list[tuple[Any, ...]]:
+    rows = batch.frame[list(columns)]
+    gaps = rows[rows.isna().any(axis=1)].drop_duplicates()
+    return [tuple(None if pd.isna(bit) else bit for bit in row) for row in gaps.to_numpy(object)]

@@ -1,0 +1,138 @@
+"""Sets of values, and sets of pairs of people: what a proof covers, and the cells that it visits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """The numbers from ``low`` to ``high`` that a column can hold. Both ends are among them."""
+
+    low: float
+    high: float
+    whole: bool = False
+    precision: type[np.floating] = np.float64
+    grid: NDArray[np.float64] | None = None
+    """If given, only these, in rising order."""
+
+    def at_most(self, limit: Any) -> NDArray[np.float64]:
+        """The greatest number of this kind that is <= limit, whatever the ends."""
+        if self.grid is not None:
+            return np.append(-inf, self.grid)[np.searchsorted(self.grid, limit, "right")]
+        with np.errstate(over="ignore", under="ignore"):
+            near = np.asarray(limit).astype(self.precision)
+            near = np.where(near.astype(float) > limit, np.nextafter(near, -inf), near)
+        return np.asarray(np.floor(near) if self.whole else near, dtype=np.float64)
+
+    def at_least(self, limit: Any) -> NDArray[np.float64]:
+        if self.grid is not None:
+            return np.append(self.grid, inf)[np.searchsorted(self.grid, limit, "left")]
+        return 0.0 - self.at_most(-np.asarray(limit, dtype=np.float64))
+
+    def above(self, limit: Any) -> NDArray[np.float64]:
+        with np.errstate(over="ignore", under="ignore"):
+            return self.at_least(np.nextafter(limit, inf, dtype=np.float64))
+
+    def between(self, low: float, high: float) -> "Numbers | None":
+        low, high = (
+            max(self.low, float(self.at_least(low))),
+            min(self.high, float(self.at_most(high))),
+        )
+        return replace(self, low=low, high=high) if low <= high else None
+
+    def count(self) -> float:
+        """How many there are. Fractions count as infinitely many."""
+        if self.grid is not None:
+            return len(self.each())
+        return self.high - self.low + 1 if self.whole or self.low == self.high else inf
+
+    def each(self) -> NDArray[np.float64]:
+        if self.grid is not None:
+            return self.grid[(self.low <= self.grid) & (self.grid <= self.high)]
+        return self.low + np.arange(self.count())
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """Some values of one variable: a run of numbers, or values without an order, or both."""
+
+    name: str
+    dtypes: dict[str, Any]
+    """Its column or, for a one-hot attribute, its columns."""
+    numbers: Numbers | None
+    listed: tuple[tuple[Any, ...], ...]
+    """Categories and missing values, with an entry for each column. None is missing."""
+
+    def only(self, numbers: Numbers | None = None, listed: Any = ()) -> "Span":
+        return Span(self.name, self.dtypes, numbers, tuple(listed))
+
+    def count(self) -> float:
+        return len(self.listed) + (0 if self.numbers is None else self.numbers.count())
+
+    def each(self) -> list[tuple[Any, ...]]:
+        numbers = [] if self.numbers is None else self.numbers.each().tolist()
+        return [*((number,) for number in numbers), *self.listed]
+
+    def singles(self) -> Iterator["Span"]:
+        if self.numbers is not None:
+            for number in self.numbers.each().tolist():
+                yield self.only(replace(self.numbers, low=number, high=number))
+        for value in self.listed:
+            yield self.only(listed=[value])
+
+    def known(self) -> "Span":
+        """Without the missing values, which a person may have but no twin is given."""
+        return self.only(self.numbers, (value for value in self.listed if None not in value))
+
+    def halves(self) -> tuple["Span", "Span"]:
+        """Two parts that hold all of its values, of which there must be two or more."""
+        numbers, listed = self.numbers, self.listed
+        if numbers is None:
+            half = len(listed) // 2
+            return self.only(listed=listed[:half]), self.only(listed=listed[half:])
+        if listed:
+            return self.only(numbers), self.only(listed=listed)
+        middle = numbers.low / 2 + numbers.high / 2
+        middle = middle if numbers.low <= middle < numbers.high else numbers.low
+        return (
+            self.only(numbers.between(-inf, middle)),
+            self.only(numbers.between(float(numbers.above(middle)), inf)),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Every pair of people who share the values of some variables and may differ in the rest.
+
+    The question is always whether the one called *ahead* can do better than the one *behind*.
+    """
+
+    shared: tuple[Span, ...]
+    behind: tuple[Span, ...]
+    ahead: tuple[Span, ...]
+    person_is_ahead: bool = False
+    """Which of the two is the person. The other is the twin."""
+    one_sided: bool = False
+    """Whether the same pairs are not also asked about the other way round."""
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return (*self.shared, *self.behind, *self.ahead)
+
+    def narrowed(self, spans: Any) -> "Pairs":
+        """Some of these pairs. ``spans`` stands in for ``self.spans``."""
+        spans, first = tuple(spans), len(self.shared)
+        second = first + len(self.behind)
+        return replace(self, shared=spans[:first], behind=spans[first:second], ahead=spans[second:])
+
+    def places(self, is_ahead: bool) -> dict[str, int]:
+        """For each column of one of the two, the place of its variable in ``spans``."""
+        first = len(self.shared) + is_ahead * len(self.behind)
+        own = [*range(len(self.shared)), *range(first, first + len(self.behind))]
+        spans = self.spans
+        return {column: place for place in own for column in spans[place].dtypes}

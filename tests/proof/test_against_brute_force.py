@@ -1,0 +1,110 @@
+"""On small models of every kind, the prover says what calling the real model on everyone says."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from butfor import Verdict
+from butfor.proof import attempt_proof, bound_gap, forest, proving
+from tests.forms.models import LINEAR, TREES, cases
+from tests.proof.brute import brute_force
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture(autouse=True)
+def search_alone(monkeypatch):
+    """Most flips are in the data, where the search would not be needed. It stays uncompiled."""
+    monkeypatch.setattr(proving.Trials, "in_data", lambda *_: None)
+    monkeypatch.setattr(forest, "UNCOMPILED_WORK", 10**9)
+
+
+@st.composite
+def questions(draw, kinds):
+    """A model, and a spec with any sensitive columns, one-sided or not."""
+    case = draw(cases(kinds))
+    sensitive = draw(
+        st.sampled_from(["sex", "sex", "group", "age", "sex group", "age sex"])
+    ).split()
+    spec = case.spec.replace(sensitive=sensitive, allowed=case.data.columns.drop(sensitive))
+    if spec.tolerance is not None:
+        spec = spec.replace(favorable="higher", tolerance=draw(st.sampled_from([0.05, 1, 3])))
+    protected = None
+    if draw(st.booleans()):
+        name = sensitive[0]
+        value = draw(st.sampled_from(sorted(case.data[name].dropna().unique().tolist())))
+        rule, protected = {"values": [value]}, (name, lambda other: other == value)
+        if name == "age":
+            rule, protected = {"min": 1, "max": 3}, (name, lambda age: 1 <= age <= 3)
+        spec = spec.replace(never_penalised={name: rule})
+    return replace(case, spec=spec), protected
+
+
+def seen(column):
+    return [*column.dropna().unique().tolist(), *[None] * column.hasnans]
+
+
+def check(case, values, protected):
+    flips, widest = brute_force(case.model, case.data, case.spec, values, protected)
+    audit = case.audit()
+    proof, gap = attempt_proof(audit, 60), bound_gap(audit, 60)
+    assert proof.method in ("forest", "linear", "structure")
+    assert proof.verdict is (Verdict.FAILED if flips else Verdict.PROVED), proof
+    assert gap.settled
+    rounding = 1e-4 * (1 + widest)
+    if proof.method == "linear":
+        rounding += gap.high - gap.low
+    assert widest - rounding <= gap.low <= gap.high <= widest + rounding
+    assert widest <= gap.high
+    if flips:
+        pair = pd.DataFrame([proof.witness.row, proof.witness.twin]).astype(case.data.dtypes)
+        decisions = audit.model(pair).decision
+        assert decisions[0] != decisions[1]
+        assert set(proof.witness.changed) <= set(case.spec.sensitive)
+
+
+def around_thresholds(audit, name):
+    """Numbers on both sides of every split of a column, as near to it as its dtype allows."""
+    body, column = audit.form.body, audit.table.frame[name]
+    cuts = body.threshold[body.axis == audit.model.inputs.index(name)]
+    cuts = np.append(cuts[np.abs(cuts) < 1e30], 0)
+    if audit.population.domains([name])[name].whole:
+        near = np.floor(cuts)[:, None] + [-1, 0, 1]
+    else:
+        cuts = cuts.astype(column.dtype)
+        near = np.c_[np.nextafter(cuts, -np.inf), cuts, np.nextafter(cuts, np.inf)]
+    return list(dict.fromkeys([*near.astype(column.dtype).ravel().tolist(), *seen(column)]))
+
+
+@settings(max_examples=60)
+@given(questions(TREES))
+def test_forests_over_all_numbers(question):
+    case, protected = question
+    audit = case.audit()
+    values = {name: seen(column) for name, column in case.data.items()}
+    for name in ("group", "age", "income"):
+        if name in case.spec.allowed and case.data[name].dtype != "category":
+            values[name] = around_thresholds(audit, name)
+    check(case, values, protected)
+
+
+@settings(max_examples=60)
+@given(questions(TREES + LINEAR * 4), st.integers(1, 12))
+def test_any_model_over_the_values_of_a_few_people(question, people):
+    """A small domain often has no flip, although the model reads the attribute."""
+    case, protected = question
+    data, few = case.data.copy(), {}
+    for name in set(case.spec.allowed) & {"age", "income"}:
+        few[name] = data[name].dropna().iloc[:people].unique().tolist()
+        data[name] = np.resize(np.array(few[name], dtype=data[name].dtype), len(data))
+    if data["group"].dtype != "category":
+        few["group"] = [0, 1, 2]
+    if data["sex"].dtype.kind == "i":
+        few["sex"] = [0, 1]
+    spec = case.spec.replace(domains={name: {"values": values} for name, values in few.items()})
+    values = {name: seen(column) for name, column in data.items()}
+    check(replace(case, data=data, spec=spec), values, protected)
