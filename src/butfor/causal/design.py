@@ -19,6 +19,7 @@ from butfor.causal.variables import FEW_VALUES, Numbers, Variable
 UNPENALISED = 1e-6
 MOST_PAIRS = 15
 PAIR_KNOTS = 5
+MOST_FINE_PAIR = 100
 MOST_DENSE_WIDTH = 48
 MOST_LEVELS = 1_000
 
@@ -50,7 +51,10 @@ def between_knots(values: Numbers, knots: Numbers) -> Block:
 
 
 def knots_of(values: Numbers, count: int) -> Numbers:
-    return np.unique(np.quantile(values, np.linspace(0.005, 0.995, count), method="nearest"))
+    """Quantiles that crowd towards the tails, where even ones would lie far apart."""
+    even = np.linspace(0, 1, count)
+    shares = 0.002 + 0.996 * (even + 3 * np.sin(even * np.pi / 2) ** 2) / 4
+    return np.unique(np.quantile(values, shares, method="nearest"))
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Levels:
 
     rank: NDArray[np.intp]
     """Each level's place, from the commonest down."""
+    bends = False
 
     @staticmethod
     def of(values: Numbers, levels: int) -> "Levels":
@@ -75,11 +80,8 @@ class Levels:
         cells, width = self.cells(values, MOST_LEVELS)
         yield Block(width, [(cells, 1.0)], UNPENALISED if width <= 2 * FEW_VALUES else 1.0)
 
-    def bends(self, values: Numbers) -> Iterator[Block]:
-        yield from ()
-
-    def coarse(self, values: Numbers) -> Block:
-        cells, width = self.cells(values, FEW_VALUES)
+    def basis(self, values: Numbers, *, coarse: bool) -> Block:
+        cells, width = self.cells(values, FEW_VALUES if coarse else MOST_LEVELS)
         return Block(width, [(cells, 1.0)])
 
 
@@ -91,6 +93,7 @@ class Line:
     spread: float
     gaps: bool
     knots: Numbers
+    bends = True
 
     @staticmethod
     def of(values: Numbers, knots: int) -> "Line":
@@ -111,12 +114,9 @@ class Line:
         if self.gaps:
             yield Block(1, [(0, np.isnan(values).astype(float))], UNPENALISED)
 
-    def bends(self, values: Numbers) -> Iterator[Block]:
-        yield between_knots(self._filled(values), self.knots)
-
-    def coarse(self, values: Numbers) -> Block:
-        kept = np.unique(np.linspace(0, len(self.knots) - 1, PAIR_KNOTS).round().astype(np.intp))
-        return between_knots(self._filled(values), self.knots[kept])
+    def basis(self, values: Numbers, *, coarse: bool) -> Block:
+        few = np.unique(np.linspace(0, len(self.knots) - 1, PAIR_KNOTS).round().astype(np.intp))
+        return between_knots(self._filled(values), self.knots[few] if coarse else self.knots)
 
     def _filled(self, values: Numbers) -> Numbers:
         known = np.isfinite(values)
@@ -145,12 +145,14 @@ class Design:
         for axis, values in columns:
             yield from axis.straight(values)
         if self.curved:
-            for axis, values in columns:
-                yield from axis.bends(values)
-            coarse = [axis.coarse(values) for axis, values in columns]
+            fine = [axis.basis(values, coarse=False) for axis, values in columns]
+            coarse = [axis.basis(values, coarse=True) for axis, values in columns]
+            yield from (each for each, axis in zip(fine, self.axes, strict=True) if axis.bends)
             # Sensitive parents come first, so their products are never the ones left out.
-            for first, second in islice(combinations(coarse, 2), MOST_PAIRS):
-                yield first * second
+            for first, second in islice(combinations(range(len(columns)), 2), MOST_PAIRS):
+                narrow = fine[first].width * fine[second].width <= MOST_FINE_PAIR
+                bases = fine if narrow else coarse
+                yield bases[first] * bases[second]
 
     def matrix(self, parents: Numbers) -> tuple[Any, Numbers]:
         """The features, sparse if there are many, and the ridge penalty on each."""

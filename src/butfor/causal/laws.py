@@ -19,6 +19,7 @@ from butfor.causal.variables import FEW_VALUES, Numbers
 from butfor.stats import uniform_noise
 
 SPARE_NOISES = 1_000
+SLOTS_PER_PERSON = 2**20
 LEAST_SCALE = 0.1
 EXACT_FIT = 1e-6
 
@@ -34,8 +35,10 @@ class Draws:
     def uniform(self, purpose: str) -> Numbers:
         return uniform_noise(self.seed, f"{purpose}:{self.node}", self.positions)
 
-    def exponentials(self, width: int) -> Numbers:
-        slots = self.positions[:, None] * width + np.arange(width)
+    def exponentials(self, levels: Numbers) -> Numbers:
+        """One for each person and level, whichever other levels a refit happens to see."""
+        places = np.nan_to_num(levels, nan=-1).astype(np.int64) + 1
+        slots = self.positions[:, None] * SLOTS_PER_PERSON + places
         return -np.log(uniform_noise(self.seed, f"race:{self.node}", slots))
 
 
@@ -61,9 +64,10 @@ def shapes(uniform: Numbers) -> Numbers:
 
 def ranks(values: Numbers) -> Numbers:
     """From 0 to 1, with ties at their middle. A missing value stands at one half."""
-    known = np.sort(values[~np.isnan(values)])
-    middle = np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")
-    return np.where(np.isnan(values), 0.5, middle / max(2 * len(known), 1))
+    missing = np.isnan(values)
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    middles = (counts.cumsum() - counts / 2) / max(len(values) - missing.sum(), 1)
+    return np.where(missing, 0.5, middles[place])
 
 
 @dataclass(frozen=True)
@@ -226,7 +230,7 @@ class GumbelMax:
 
     def noise(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
         own, known = self._classes(values)
-        noise = draws.exponentials(self.width)
+        noise = draws.exponentials(self.levels)
         # Given the winner, its time is exponential, and each loser needs an exponential more.
         winning_time = -np.log(draws.uniform("winner")) * known
         noise[known, own[known]] = 0
