@@ -25,6 +25,11 @@ class Outputs:
     score: NDArray[np.floating] | None
     """The favourable class's probability, or else the model's own number, if it gives one."""
 
+    @property
+    def outcome(self) -> NDArray[Any]:
+        """What is averaged over a group: being favoured, or else the amount."""
+        return self.decision.astype(np.float64) if self.favored is None else self.favored
+
     def map(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> "Outputs":
         return Outputs(
             change(self.decision),

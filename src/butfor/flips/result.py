@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.display import Shown
+from butfor.flips.rules import Rule, find_rules, rule_table
 from butfor.flips.tally import CHANGED, FAVORED, FLIPPED, HARMED, HELPED, STATES, FlipTally
 from butfor.flips.through_graph import GraphFlips
 from butfor.flips.unseen import Unseen, unseen_twins
@@ -167,6 +168,15 @@ class FlipResult(Shown):
         return _occupied(tables)
 
     @cached_property
+    def rules(self) -> pd.DataFrame:
+        """The few kinds of people who hold most flips, measured on rows not used to find them."""
+        return rule_table(self._rules)
+
+    @cached_property
+    def _rules(self) -> tuple[Rule, ...]:
+        return find_rules(self.audit, self.flipped) if self.rate.count else ()
+
+    @cached_property
     def witnesses(self) -> pd.DataFrame:
         """``examples`` as a table: two lines for each, the person and then the twin."""
         return witness_table(self.examples, self.tally.leads.rows.index.tolist())
@@ -208,6 +218,7 @@ class FlipResult(Shown):
             by_group=rows_of(self.by_group),
             by_attribute=rows_of(self.by_attribute),
             pairs=rows_of(self.pairs),
+            rules=tuple(rule.record() for rule in self._rules),
             score_movement=self.score_movement,
             scoring=self.scoring,
             graph=None if self.graph is None else self.graph.record(),

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import hypot
+from numbers import Integral
 from statistics import NormalDist
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.errors import DataError
+from butfor.errors import DataError, SpecError
 from butfor.learning.columns import Codes, Column, Floats, encode
 from butfor.learning.learner import learn
 from butfor.learning.repeats import repeated_people
@@ -19,6 +21,7 @@ from butfor.stats.rate import REPLICATE_FACTOR
 from butfor.tables import Batch
 
 FOLDS = 5
+FEWEST_SAMPLED = 100
 
 
 @dataclass(frozen=True)
@@ -63,9 +66,22 @@ class Sample:
             variance = max(variance, spread)
         return float(np.sqrt(variance))
 
-    def estimate(self, value: float, influence: Floats, tail: float) -> Estimate:
-        """A normal interval, of which each end is wrong with probability ``tail``."""
-        margin = normal_bound(tail) * self.error(influence)
+    def gap(
+        self,
+        value: float,
+        influence: Floats,
+        tail: float,
+        groups: Sequence[NDArray[np.bool_]],
+        outcome: NDArray[Any],
+    ) -> Estimate:
+        """A difference in ``outcome`` between two groups. Each end is wrong with chance ``tail``.
+
+        A normal interval has no width where a group's outcomes are all alike, so it is widened as
+        a score interval would be.
+        """
+        fewest = min(np.sum(w) ** 2 / np.sum(w**2) for w in (self.weights[each] for each in groups))
+        z, unit = normal_bound(tail), 1.0 if outcome.dtype == bool else float(outcome.std())
+        margin = hypot(z * self.error(influence), unit * z**2 / (fewest + z**2))
         return Estimate(float(value), float(value - margin), float(value + margin))
 
 
@@ -73,10 +89,14 @@ def normal_bound(tail: float) -> float:
     return -NormalDist().inv_cdf(tail)
 
 
-def draw_sample(population: Population, names: Sequence[str], most: int, seed: int) -> Sample:
+def draw_sample(
+    population: Population, names: Sequence[str], most: int, seed: int, merge_repeats: bool = True
+) -> Sample:
     """At most ``most`` people, with these columns encoded."""
     table, spec = population.table, population.spec
     assert table is not None
+    if not isinstance(most, Integral) or most < FEWEST_SAMPLED:
+        raise SpecError(f"sample must be a number of rows, {FEWEST_SAMPLED} or more, not {most!r}.")
     frame = table.sample(most, seed)
     rows_used, notes = len(frame), []
     if rows_used < table.rows:
@@ -98,7 +118,8 @@ def draw_sample(population: Population, names: Sequence[str], most: int, seed: i
     columns = encode(frame, names, spec)
     groups = _groups(population, frame)
     allowed = [column for column in columns if column.name in spec.allowed]
-    if (person := repeated_people(columns, allowed, list(groups.values()))) is not None:
+    person = repeated_people(columns, allowed, list(groups.values())) if merge_repeats else None
+    if person is not None:
         shuffled = np.argsort(uniform_noise(seed, "repeats", np.arange(len(frame))))
         first = shuffled[np.unique(person[shuffled], return_index=True)[1]]
         notes.append(

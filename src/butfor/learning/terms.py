@@ -10,7 +10,6 @@ Arrays have a row for each fit, and a column for each person or coefficient.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -79,20 +78,18 @@ class Curves:
         return replace(self, basis=self.basis.take(rows, axis=1))
 
     def totals(self, slope: Floats, curve: Floats) -> tuple[Floats, Floats]:
-        return slope @ self.basis.T, curve @ self._squares.T
+        return slope @ self.basis.T, curve @ (self.basis**2).T
 
     def newton(self, slope: Floats, curve: Floats, precision: Floats, at: Floats) -> Floats:
-        hessians = np.array([(self.basis * row) @ self.basis.T for row in curve])
+        basis = self.basis.astype(np.float32)
+        scaled = (basis * row for row in np.sqrt(curve, dtype=np.float32))
+        hessians = np.array([each @ each.T for each in scaled], dtype=np.float64)
         hessians += precision[:, :, None] * np.eye(self.size)
         slopes = slope @ self.basis.T - precision * at
         return np.linalg.solve(hessians, slopes[:, :, None])[:, :, 0].astype(np.float64)
 
     def scores(self, coefficients: Floats) -> Floats:
         return coefficients @ self.basis
-
-    @cached_property
-    def _squares(self) -> Floats:
-        return self.basis**2
 
 
 Term = Cells | Curves
@@ -128,10 +125,13 @@ class Bases:
 
     def __init__(self, terms: Sequence[Curves]) -> None:
         self.starts = np.cumsum([0, *(term.size for term in terms[:-1])])
-        self.stacked = Curves((), np.concatenate([term.basis for term in terms]))
+        self.basis = np.concatenate([term.basis for term in terms], dtype=np.float32)
+        self.squares = self.basis**2
 
     def evidence(self, slope: Floats, curve: Floats) -> Floats:
-        return evidence(*self.stacked.totals(slope, curve), self.starts)
+        slopes = (self.basis @ slope.astype(np.float32).T).T
+        curves = (self.squares @ curve.astype(np.float32).T).T
+        return evidence(slopes, curves, self.starts)
 
 
 def plane(columns: Sequence[Column]) -> Curves | None:

@@ -5,7 +5,10 @@ regress the one remainder on the other (Robinson's partially linear model). Peop
 others like them exist in the other group, so nothing is extrapolated.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from butfor.learning import Sample
 from butfor.learning.columns import Codes, Floats
@@ -20,7 +23,7 @@ def gap_between(
     leak: Leak,
     groups: Codes,
     pair: tuple[int, int],
-    outcome: Floats,
+    outcome: NDArray[Any],
     expected: Floats,
     tail: float,
 ) -> tuple[float, Estimate]:
@@ -38,4 +41,4 @@ def gap_between(
     remainder -= np.average(remainder, weights=sample.weights * (member | reference))
     gap = sample.weights @ (surprise * remainder) / overlap
     influence = surprise * (remainder - gap * surprise) / overlap
-    return float(one - other), sample.estimate(gap, influence, tail)
+    return float(one - other), sample.gap(gap, influence, tail, (member, reference), outcome)

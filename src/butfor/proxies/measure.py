@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from butfor.learning import Sample, draw_sample, one_thread
 from butfor.learning.columns import Floats
@@ -27,8 +28,8 @@ from butfor.record.proxies import (
 from butfor.spec import Spec
 from butfor.stats import Estimate
 
-MOST_ROWS = 50_000
-MOST_CELLS = 1_000_000
+MOST_ROWS = 40_000
+MOST_CELLS = 800_000
 FEWEST_SAMPLED = 10_000
 SMALLEST_SHARE_NAMED = 0.02
 
@@ -45,7 +46,7 @@ def proxy_test(
     """How much the model's other inputs, taken together, reveal about each sensitive attribute.
 
     The other inputs are those that are neither sensitive nor allowed. Without a model they are
-    taken from ``spec.inputs``. ``sample`` is the most rows to use: by default 50,000, and fewer
+    taken from ``spec.inputs``. ``sample`` is the most rows to use: by default 40,000, and fewer
     where there are over 20 columns.
 
     >>> import numpy as np, pandas as pd, butfor
@@ -66,14 +67,13 @@ def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
     if most_rows is None:
         most_rows = min(MOST_ROWS, max(FEWEST_SAMPLED, MOST_CELLS // max(len(names), 1)))
     sample = draw_sample(audit.population, names, most_rows, audit.seed)
-    outputs = audit.decider(sample.frame)
-    outcome = outputs.decision.astype(np.float64) if outputs.favored is None else outputs.favored
+    outcome = audit.decider(sample.frame).outcome
     with one_thread():
         allowed = [sample.columns[name] for name in spec.allowed]
         expected = sample.predict(allowed, outcome)
         inputs = with_stand_ins(sample, allowed, [sample.columns[name] for name in others])
         attributes = tuple(
-            _measure(audit, sample, inputs, attribute, outcome.astype(np.float64), expected)
+            _measure(audit, sample, inputs, attribute, outcome, expected)
             for attribute in audit.attributes
         )
     return Proxies(
@@ -98,7 +98,7 @@ def _measure(
     sample: Sample,
     inputs: Inputs,
     attribute: Attribute,
-    outcome: Floats,
+    outcome: NDArray[Any],
     expected: Floats,
 ) -> ProxyAttributeRecord:
     spec, grouping = audit.spec, attribute.grouping

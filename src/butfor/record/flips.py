@@ -2,6 +2,7 @@
 
 from butfor.record.base import RateRecord, Record
 from butfor.record.graph import GraphRecord, UnseenRecord
+from butfor.record.rules import RuleRecord
 
 
 class GroupFlips(Record):
@@ -59,6 +60,8 @@ class FlipsRecord(Record):
     by_group: tuple[GroupFlips, ...]
     by_attribute: tuple[AttributeFlips, ...]
     pairs: tuple[PairFlips, ...]
+    rules: tuple[RuleRecord, ...] = ()
+    """Where flips concentrate. Counts are of the half of a sample that did not find the rules."""
     score_movement: ScoreMovement | None
     scoring: str
     """Whether the model was read or called on every twin, and why."""

@@ -1,0 +1,210 @@
+"""Split a gap between two groups, after Plecko and Bareinboim's counterfactual effects.
+
+Take the people of the first group and change one thing at a time, until they are the second group:
+
+1. They are treated as the second group is, with their own mediators and confounders.
+2. Their mediators become those of people in the second group with the same confounders.
+3. Their confounders become the second group's.
+
+The first step is the direct effect. The indirect and the spurious effect are the other two taken
+backwards, as published, so total = direct - indirect - spurious.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters.recorded import recorded
+from butfor.display import Shown, percent
+from butfor.effects.means import Mean, Members, mean_if_treated_as, mean_of
+from butfor.effects.roles import chosen_attribute, chosen_groups, roles
+from butfor.errors import listed
+from butfor.learning import Sample, draw_sample, one_thread
+from butfor.perturb import Audit, Running, prepare
+from butfor.population import Attribute
+from butfor.spec import Spec
+from butfor.stats import Estimate
+
+MOST_UNMATCHED = 0.05
+MOST_CLASSES = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Decomposition(Shown):
+    """The second group's mean outcome less the first's: total = direct - indirect - spurious."""
+
+    attribute: str
+    groups: tuple[str, str]
+    total: Estimate
+    direct: Estimate
+    """The change for the first group, were only the attribute changed to the second's."""
+    indirect: Estimate
+    """The change, once treated as the second group, on going back to the first's mediators."""
+    spurious: Estimate
+    """The change, for the second group, on going back to the first's confounders."""
+    mediators: tuple[str, ...]
+    confounders: tuple[str, ...]
+    assumptions: tuple[str, ...]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The four effects. The parts' ``adds_to_gap`` sum to the total."""
+        signs = {"total": 1, "direct": 1, "indirect": -1, "spurious": -1}
+        table = pd.DataFrame([vars(getattr(self, name)) for name in signs], dtype=float)
+        table.insert(0, "effect", list(signs))
+        return table.assign(adds_to_gap=table["value"] * list(signs.values()) + 0.0)
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        source, target = self.groups
+        yield f"The mean outcome where {self.attribute} is {target}, less that where it is {source}:"
+        yield self.table.map(lambda cell: cell if isinstance(cell, str) else _number(cell))
+        yield "total = direct - indirect - spurious"
+        yield f"Mediators: {listed(self.mediators, most=20) or 'none'}."
+        yield f"Confounders: {listed(self.confounders, most=20) or 'none'}."
+        yield from self.assumptions
+
+
+def _number(value: float) -> str:
+    if np.isnan(value):
+        return "undefined"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def decompose(
+    model: Any,
+    data: Any,
+    spec: Spec,
+    *,
+    attribute: str | None = None,
+    groups: Sequence[Any] | None = None,
+    mediators: Iterable[str] | None = None,
+    confounders: Iterable[str] | None = None,
+    seed: int = 0,
+    sample: int = 250_000,
+    **running: Unpack[Running],
+) -> Decomposition:
+    """Split the gap in mean outcome between ``groups``, (from, to), of a sensitive attribute.
+
+    The outcome is the model's decision or, with ``model=None``, the spec's ``decision``, ``score``
+    or ``label``. Mediators (caused by the attribute) and confounders (not caused by it) come from
+    ``spec.graph`` unless given. ``sample`` is the most rows to use.
+
+    >>> import numpy as np, pandas as pd, butfor
+    >>> random = np.random.default_rng(0)
+    >>> female = random.integers(2, size=4000)
+    >>> hours = random.normal(40 - 4 * female, 5)
+    >>> pay = random.normal(hours - 2 * female)
+    >>> data = pd.DataFrame({"female": female, "hours": hours, "pay": pay})
+    >>> spec = butfor.Spec(sensitive="female", label="pay")
+    >>> gap = butfor.decompose(None, data, spec, groups=(0, 1), mediators=["hours"])
+    >>> [round(part.value) for part in (gap.total, gap.direct, gap.indirect, gap.spurious)]
+    [-6, -2, 4, 0]
+    """
+    audit = _prepare(model, data, spec, seed, running)
+    chosen = chosen_attribute(audit, attribute)
+    through, behind, notes = roles(audit, chosen, mediators, confounders)
+    people = draw_sample(audit.population, [*behind, *through], sample, seed, merge_repeats=False)
+    codes = people.groups[chosen.name]
+    pair = chosen_groups(audit, chosen, codes[people.weights > 0], groups)
+    first, second = (codes == group for group in pair)
+    outcome = audit.decider(people.frame).outcome
+
+    def treated_as_second(names: Sequence[str]) -> Mean:
+        columns = [people.columns[name] for name in names]
+        return mean_if_treated_as(people, columns, outcome, first, second, seed)
+
+    with one_thread():
+        start, end = mean_of(people, outcome, first), mean_of(people, outcome, second)
+        own_confounders = treated_as_second(behind) if behind else end
+        asked = _ask_model(audit, people, chosen, (*behind, *through), outcome, first, pair[1])
+        if asked is not None:
+            own_mediators = mean_of(people, asked, first)
+            own_confounders = own_confounders if through else own_mediators
+        else:
+            own_mediators = treated_as_second((*behind, *through)) if through else own_confounders
+
+        def effect(difference: Mean) -> Estimate:
+            if difference.unmatched > MOST_UNMATCHED:
+                return Estimate(None, None, None)
+            tail = (1 - audit.spec.confidence) / 2
+            return people.gap(
+                difference.value, difference.influence, tail, (first, second), outcome
+            )
+
+        nothing = Estimate(0.0, 0.0, 0.0)
+        labels = chosen.grouping.labels[pair[0]], chosen.grouping.labels[pair[1]]
+        return Decomposition(
+            chosen.name,
+            labels,
+            total=effect(end - start),
+            direct=nothing if asked is outcome else effect(own_mediators - start),
+            indirect=effect(own_mediators - own_confounders) if through else nothing,
+            spurious=effect(own_confounders - end) if behind else nothing,
+            mediators=through,
+            confounders=behind,
+            assumptions=(
+                *people.notes,
+                *notes,
+                *_assumptions(audit, labels, (own_mediators - own_confounders).unmatched),
+            ),
+        )
+
+
+def _prepare(model: Any, data: Any, spec: Spec, seed: int, running: Running) -> Audit:
+    """Unlike a test, this takes a label as the outcome, and needs no tolerance for an amount."""
+    if model is None and isinstance(spec, Spec) and spec.decision is None:
+        if spec.score is None or spec.threshold is None:
+            spec = spec.replace(decision=spec.score or spec.label)
+    audit = prepare(model, data, spec, seed=seed, **running)
+    unsaid = (spec.favorable, spec.threshold, spec.tolerance) == (None, None, None)
+    if model is None and unsaid and spec.decision is not None:
+        seen = audit.table.profile([spec.decision])[spec.decision]
+        many = seen.counts is None or len(seen.counts) > MOST_CLASSES
+        if seen.low <= seen.high and (many or not seen.whole):
+            return replace(audit, decider=recorded(spec.replace(tolerance=0)))
+    return audit
+
+
+def _ask_model(
+    audit: Audit,
+    people: Sample,
+    attribute: Attribute,
+    held: Sequence[str],
+    outcome: NDArray[Any],
+    first: Members,
+    target: int,
+) -> NDArray[Any] | None:
+    """Outcomes with only the attribute changed, where the model itself can say what they are."""
+    if not audit.has_model or not set(audit.reads) <= {*held, *attribute.columns}:
+        return None
+    if set(audit.reads).isdisjoint(attribute.columns):
+        return outcome
+    if attribute.grouping.edges:
+        return None
+    place = attribute.values.index(attribute.grouping.values[target])
+    twins = people.frame[first].reset_index(drop=True)
+    for column in attribute.columns:
+        twins[column] = attribute.stored[column].array.take(np.full(len(twins), place))
+    asked = outcome.copy()
+    asked[first] = audit.model(twins).outcome
+    return asked
+
+
+def _assumptions(audit: Audit, labels: tuple[str, str], unmatched: float) -> Iterator[str]:
+    rule = audit.decider.rule
+    yield "The outcome is an amount." if rule.is_amount else str(rule)
+    yield (
+        "The parts are causal only if nothing unmeasured drives two of the attribute, the "
+        "mediators and the outcome, and no confounder is caused by the attribute."
+    )
+    if unmatched > MOST_UNMATCHED / 10:
+        ending = "is undefined" if unmatched > MOST_UNMATCHED else "is extrapolated for them"
+        yield (
+            f"{percent(unmatched)} of group {labels[0]} have almost nobody like them in group "
+            f"{labels[1]}, so any part that compares the two {ending}. Look for a mediator or "
+            "confounder that gives the group away."
+        )

@@ -1,0 +1,138 @@
+"""The conditions that a rule can put on one column: a range, a few values, or being missing."""
+
+from math import floor, log, log10
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.learning import Column
+from butfor.population.grouping import value_label
+
+FEWEST_PEOPLE = 10
+MOST_VALUES_NAMED = 4
+MOST_STEPS = 60
+MOST_CODES = 1_000
+CUTS = 24
+
+Mask = NDArray[np.bool_]
+
+
+class Conditions:
+    """A column cut into cells, the last for missing values. A condition is a set of cells."""
+
+    def __init__(self, column: Column, searched: Mask, flips: Mask) -> None:
+        self.column = column
+        self.edges: list[Any] | None = None
+        self.cells, self.size = column.ranks, len(column.counts)
+        values = column.distinct
+        rare = column.counts[:-1].min(initial=FEWEST_PEOPLE) < FEWEST_PEOPLE
+        if column.numbers is not None and values.dtype.kind in "iufM":
+            self.whole = values.dtype.kind != "M" and not (values.to_numpy(float) % 1 > 0).any()
+            if len(values) > MOST_STEPS or (rare and not self.whole):
+                self.edges = _round_edges(column, searched, flips, self.whole)
+                places = np.searchsorted(values.searchsorted(self.edges), column.ranks, "right")
+                self.size = len(self.edges) + 2
+                self.cells = np.where(column.missing, self.size - 1, places)
+        self.ordered = column.numbers is not None and self.size <= 2 * MOST_STEPS
+
+    def best(
+        self, rows: NDArray[np.intp], flips: Mask, everyone: tuple[int, int]
+    ) -> tuple[Mask, float]:
+        """The best condition to put on these rows, and by how much it beats luck."""
+        counts = np.bincount(self.cells[rows] * 2 + flips[rows], minlength=2 * self.size)
+        people, flipped = counts[::2] + counts[1::2], counts[1::2]
+        before = _contrast(people.sum(), flipped.sum(), everyone)
+        best, most = np.ones(self.size, dtype=bool), 0.0
+        for options, price in self._options(people, flipped):
+            if len(options):
+                gains = _contrast(options @ people, options @ flipped, everyone) - before - price
+                if gains.max() > most:
+                    best, most = options[gains.argmax()], float(gains.max())
+        return best, most
+
+    def _options(self, people: NDArray[Any], flipped: NDArray[Any]) -> list[tuple[Mask, Any]]:
+        """Conditions, one to a row, each with the contrast that it must add to be believed."""
+        cell, last = np.arange(self.size), self.size - 1
+        each_choice = 1 + log(self.size)
+        options: list[tuple[Mask, Any]] = []
+        if self.ordered:
+            low, high = np.triu_indices(last)
+            ranges = (cell >= low[:, None]) & (cell <= high[:, None])
+            price = 3 + each_choice * ((low > 0).astype(int) + (high < last - 1))
+            options.append((ranges, price))
+            if people[last]:
+                options += [(ranges | (cell == last), price + 1), ((cell == last)[None], 3)]
+        if self.edges is None and (self.size > 3 or not self.ordered):
+            # A value that few people hold is never named.
+            common = np.flatnonzero(people >= FEWEST_PEOPLE)
+            excess = flipped[common] - people[common] * flipped.sum() / max(people.sum(), 1)
+            ranked = common[np.argsort(-excess, kind="stable")]
+            for count in range(1, min(MOST_VALUES_NAMED, len(ranked)) + 1):
+                sets = np.array([np.isin(cell, ranked[:count]), ~np.isin(cell, ranked[-count:])])
+                options.append((sets, 3.5 + each_choice * count))
+        return options
+
+    def describe(self, cells: Mask) -> str:
+        name, taken = self.column.name, np.flatnonzero(cells[:-1])
+        missing = ["missing"] * bool(cells[-1] and self.column.counts[-1])
+        unbroken = len(taken) > 0 and taken[-1] - taken[0] + 1 == len(taken)
+        if len(taken) == self.size - 1:
+            return f"{name} is not missing"
+        if self.ordered and unbroken and (self.edges is not None or len(taken) > 1):
+            return f"{name} is {' or '.join([self._range(taken[0], taken[-1]), *missing])}"
+        rest = np.flatnonzero(~cells[:-1])
+        all_common = (self.column.counts[taken] >= FEWEST_PEOPLE).all()
+        if len(taken) <= 1 or (len(taken) <= MOST_VALUES_NAMED and all_common):
+            return f"{name} is {' or '.join([*map(self._value, taken), *missing])}"
+        missing = ["missing"] * bool(not cells[-1] and self.column.counts[-1])
+        return f"{name} is not {' or '.join([*map(self._value, rest), *missing])}"
+
+    def _range(self, first: int, last: int) -> str:
+        is_lowest, is_highest = first == 0, last == self.size - 2
+        if self.edges is None:
+            low, high = self._value(first), self._value(last)
+            return f"at most {high}" if is_lowest else f"at least {low}" if is_highest else f"{low} to {high}"
+        low, high = (_label(self.edges[place % len(self.edges)]) for place in (first - 1, last))
+        return f"under {high}" if is_lowest else f"at least {low}" if is_highest else f"{low} to under {high}"
+
+    def _value(self, cell: int) -> str:
+        return _label(self.column.distinct[cell : cell + 1].tolist()[0])
+
+
+def _label(value: Any) -> str:
+    return value_label(value).removesuffix(" 00:00:00")
+
+
+def _round_edges(column: Column, searched: Mask, flips: Mask, whole: bool) -> list[Any]:
+    """Quantiles of everyone and of those who flip, rounded so as to be nobody's own value."""
+    known = searched & np.isfinite(column.numbers)  # type: ignore[arg-type]
+    levels = np.linspace(0, 1, CUTS + 1)
+    ranks = [
+        np.quantile(column.ranks[rows], levels, method="nearest")
+        for rows in (known, known & flips)
+        if rows.any()
+    ]
+    if not ranks:
+        return []
+    cuts = column.distinct[np.concatenate(ranks)]
+    if cuts.dtype.kind == "M":
+        return list(cuts.normalize().unique().sort_values())
+    numbers = cuts.to_numpy(dtype=np.float64)
+    spread = (numbers[CUTS - 2] - numbers[2]) or np.ptp(numbers) or 1.0
+    digits = -floor(log10(spread / 50))
+    digits = min(digits, 0) if whole else digits
+    # One step past the highest too, so that a range can end just above the last flip.
+    return sorted({round(edge, digits) for edge in [*numbers.tolist(), float(numbers[-1]) + 10.0**-digits]})
+
+
+def _contrast(people: Any, flipped: Any, everyone: tuple[int, int]) -> Any:
+    """The log likelihood gained by giving these people a higher flip rate than the rest."""
+
+    def likelihood(total: Any, hits: Any) -> Any:
+        return sum(n * np.log(np.maximum(n, 1) / np.maximum(total, 1)) for n in (hits, total - hits))
+
+    total, hits = everyone
+    gain = likelihood(people, flipped) + likelihood(total - people, hits - flipped)
+    counts = (people >= FEWEST_PEOPLE) & (flipped * total > hits * people)
+    return np.where(counts, gain - likelihood(total, hits), 0.0)
