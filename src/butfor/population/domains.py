@@ -11,6 +11,7 @@ from butfor.errors import DataError, SpecError, listed
 from butfor.spec import DeclaredDomain
 from butfor.tables import Profile
 from butfor.tables.profile import MOST_COUNTED_VALUES, is_number
+from butfor.tables.wanted import look_alikes
 
 Kind = Literal["number", "integer", "codes", "ordered", "category"]
 
@@ -94,6 +95,16 @@ def observed_domain(name: str, declared: DeclaredDomain, dtype: Any, seen: Profi
         values = in_order(seen.counts, dtype)
     missing = bool(declared.missing) or seen.missing > 0
     return Domain(name, dtype, kind, values, *_ends(declared), missing, seen)
+
+
+def check_spellings(name: str, declared: DeclaredDomain | None, seen: Profile) -> None:
+    """Refuse Female beside female, which are two groups only where the spec lists them both."""
+    if (declared is None or declared.values is None) and (alike := look_alikes(seen.counts or ())):
+        raise DataError(
+            f"Column {name!r} holds {listed(alike)}, which look like one value. Correct the data, "
+            f"or list the column's values in domains.{name}.values: a file's other spellings are "
+            "then read as those."
+        )
 
 
 def declared_domain(name: str, declared: DeclaredDomain) -> Domain:

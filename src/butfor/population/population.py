@@ -7,12 +7,13 @@ import pandas as pd
 
 from butfor.errors import SpecError, suggestion
 from butfor.population.attributes import Attribute, column_attribute, one_hot_attribute
-from butfor.population.domains import Domain, declared_domain, observed_domain
+from butfor.population.domains import Domain, check_spellings, declared_domain, observed_domain
 from butfor.population.grouping import Grouping, grouping_of
 from butfor.population.one_hot import with_listed_one_hot, with_named_one_hot
 from butfor.population.weights import Weights
 from butfor.spec import DeclaredDomain, Spec
 from butfor.tables import Table
+from butfor.tables.profile import is_number
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ def describe_population(table: Table | None, spec: Spec) -> Population:
     _check_names(table, spec)
     if table is not None:
         spec = with_listed_one_hot(spec, table)
+        outcomes = filter(None, (spec.label, spec.decision))
+        texts = [name for name in outcomes if not is_number(table.schema.dtypes[name])]
+        for name, seen in table.profile([*spec.sensitive_columns, *texts]).items():
+            check_spellings(name, spec.domains.get(name), seen)
     plain = _domains(table, spec, [name for name in spec.sensitive if name not in spec.one_hot])
     attributes = tuple(
         column_attribute(plain[name], _bins(spec, name), table)

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from butfor.errors import DataError, listed
-from butfor.tables.cells import is_gap, read_cells
+from butfor.tables.cells import read_cells
 from butfor.tables.profile import is_number
 from butfor.tables.wanted import folded
 
@@ -54,8 +54,7 @@ class Column:
             values = [str(number).removesuffix(".0") for number in values]
         place = {value: at for at, value in enumerate(categories.tolist())}
         values = respelled(values, tuple(value for value in place if isinstance(value, str)))
-        strays = [value for value in values if value not in place]
-        self._refuse([value for value in strays if not (self.reading and is_gap(str(value)))])
+        self._refuse([value for value in values if value not in place])
         places = np.array([place.get(value, -1) for value in values] + [-1])
         return pd.Series(pd.Categorical.from_codes(places[codes], dtype=self.dtype))
 
@@ -83,7 +82,8 @@ class Column:
                 trained = f"the categories {listed(self.dtype.categories.tolist(), most=20)}"
             raise DataError(
                 f"Column {self.name!r} holds {held}, but the model was trained on {trained} "
-                "there. Correct the data, or pass a DataFrame, whose dtypes are left as they are."
+                "there. Correct the data, list what means missing in the spec's file.missing, or "
+                "pass a pandas DataFrame, whose dtypes are left as they are."
             )
 
 

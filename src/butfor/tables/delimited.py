@@ -68,9 +68,13 @@ class Delimited:
         try:
             cells = pyarrow.csv.read_csv(
                 pa.BufferReader(block),
-                pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(block) + 1, column_names=names
+                ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=quoted, invalid_row_handler=leave_out
+                    delimiter=self.separator,
+                    newlines_in_values=quoted,
+                    invalid_row_handler=leave_out,
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False, column_types=dict.fromkeys(names, pa.string())
@@ -84,20 +88,25 @@ class Delimited:
                 f"{ragged[0].actual_columns}: {ragged[0].text!r:.80}. Delete it if it is not a "
                 f"person, or put quotes around any cell that holds {self.separator!r}."
             ) from None
-        if quoted and block.count(b"\n") > len(cells):
-            self._refuse_swallowed_rows(cells)
+        if quoted and max(map(block.rstrip().count, (b"\n", b"\r"))) >= len(cells):
+            self._refuse_swallowed_rows(cells, block)
         return cells
 
-    def _refuse_swallowed_rows(self, cells: pa.Table) -> None:
-        """After a stray quote, whole people would vanish into one cell."""
-        for column in cells.columns:
-            long = column.filter(pc.match_substring(column, "\n"))
-            separators = pc.max(pc.count_substring(long, self.separator)).as_py()
-            if separators is not None and separators >= max(cells.num_columns - 1, 1):
-                raise DataError(
-                    f"In {self.file.name}, a quote is not closed on its line, so other rows fall "
-                    f"into the cell {long[0].as_py()!r:.60}. Close or remove the quote."
+    def _refuse_swallowed_rows(self, cells: pa.Table, block: bytes) -> None:
+        """After a stray quote, Arrow lets whole people vanish into one cell."""
+        broken = (c.filter(pc.match_substring_regex(c, "[\r\n]")) for c in cells.columns)
+        if long := next(filter(len, broken), None):
+            try:
+                list(
+                    csv.reader(
+                        io.StringIO(block.decode(), ""), delimiter=self.separator, strict=True
+                    )
                 )
+            except csv.Error:
+                raise DataError(
+                    f"In {self.file.name}, a quote is not closed, so other rows fall into a cell "
+                    f"such as {long[-1].as_py()!r:.60}. Close or remove the quote."
+                ) from None
 
 
 def delimited_part(file: File, wanted: Wanted) -> Delimited:
@@ -121,8 +130,10 @@ def delimited_part(file: File, wanted: Wanted) -> Delimited:
         raise DataError(f"Cannot read {file.name} as CSV: {error}.") from None
     layout = find_layout([row for row, _ in rows], wanted, file.name)
     skipped = rows[layout.first_row - 1][1] if layout.first_row else 0
-    spaced = any(f'{separator} "' in line for line in lines) or all(
-        separator + " " in line for line in lines[skipped:] if line.strip()
+    unstripped = (row[1:] for row in csv.reader(lines[skipped:], delimiter=separator) if row[1:])
+    spaced = any(
+        all(cell.startswith(" ") for cell in row) or any(cell.startswith(' "') for cell in row)
+        for row in unstripped
     )
     return Delimited(file, encoding, separator, spaced, skipped, layout, notes, options.decimal)
 
@@ -131,7 +142,8 @@ def _encoding(head: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
     # A few accents cannot tell code pages apart, so others than the Western one must be named.
-    guess = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    fits = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    guess = min(fits, key=lambda fit: fit.encoding == "cp1252", default=None)
     if guess is None or "\0\0" in str(guess):
         raise DataError(
             f"{name} is not text in a usual encoding. butfor reads CSV, TSV, Parquet, Excel and "

@@ -47,7 +47,7 @@ def find_layout(head: Sequence[Sequence[str]], wanted: Wanted, source: str) -> L
         raise DataError(f"file.header_row is {options.header_row}, past the start of {source}.")
 
     first = _first_full_row(rows) if at is None else at + 1
-    while first < len(rows) and _is_heading(rows[first], numeric):
+    while at is not None and first < len(rows) and _is_heading(rows, first, numeric):
         first += 1
     header = [] if at is None else rows[at]
     skipped = sum(any(row) for row in rows[:first]) - (at is not None)
@@ -56,6 +56,11 @@ def find_layout(head: Sequence[Sequence[str]], wanted: Wanted, source: str) -> L
     )
     if any(header[width:]):
         width = len(header)
+    if at is not None and len(header) < width and any(row[-1] for row in rows if len(row) == width):
+        raise DataError(
+            f"In {source}, the header has {len(header)} names and the rows have {width} cells, so "
+            "the names may be shifted. Name every column, or save it without row names."
+        )
     header = (header + [""] * width)[:width]
     if options.columns:
         if len(options.columns) != width:
@@ -74,7 +79,9 @@ def find_layout(head: Sequence[Sequence[str]], wanted: Wanted, source: str) -> L
     else:
         given = [
             typed if typed in wanted.names else cell or f"Unnamed: {place}"
-            for place, (cell, typed) in enumerate(zip(header, [*head[at], *header], strict=False))
+            for place, (cell, typed) in enumerate(
+                zip(header, [*head[at], *[""] * width], strict=False)
+            )
         ]
     names, renamed = wanted.match(given)
     return Layout(first, tuple(header), tuple(names), (*notes, *renamed))
@@ -93,7 +100,7 @@ def _header_row(rows: list[list[str]], numeric: list[int], wanted: Wanted) -> in
     if wanted.options.columns and not numeric:
         return top if rows[top] == list(wanted.options.columns) else None
     last = top
-    while last + 1 < len(rows) and _is_heading(rows[last + 1], numeric):
+    while last + 1 < len(rows) and _is_heading(rows, last + 1, numeric):
         last += 1
     return max(range(top, last + 1), key=lambda at: (named[at:][:1], len({*rows[at]} - {""})))
 
@@ -116,14 +123,18 @@ def _number_columns(rows: list[list[str]], width: int) -> list[int]:
     ]
 
 
-def _is_heading(row: list[str], numeric: list[int]) -> bool:
-    """Words over every column of numbers, as in a second header or a row of units."""
-    cells = _cells(row, numeric)
-    words = [cell for cell in cells if _is_word(cell)]
-    # The same word all along, such as "unknown", is a person with gaps.
-    return (
-        len(set(words)) > 1 and len(words) == sum(map(bool, cells)) and len(words) > len(cells) / 2
-    )
+def _is_heading(rows: list[list[str]], at: int, numeric: list[int]) -> bool:
+    """Whether a row near the top is a second header or a row of units, and so no person."""
+    row = rows[at]
+    cells = [cell for cell in _cells(row, numeric) if cell]
+    if not cells or any(map(looks_like_number, cells)):
+        return False
+    texts = [(place, cell) for place, cell in enumerate(row) if cell and place not in numeric]
+    if not texts:
+        return len(numeric) < len(row) or any(map(_is_word, cells))
+    # Someone who answered "unknown" and "refused" still shares a sex or a town with others.
+    shares = any(later[place:][:1] == [cell] for later in rows[at + 1 :] for place, cell in texts)
+    return len({*filter(_is_word, cells)}) > 1 and not shares
 
 
 def _cells(row: list[str], places: list[int]) -> list[str]:

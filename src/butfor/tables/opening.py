@@ -133,10 +133,17 @@ def _read(
 ) -> Table:
     """Survey every part. A table that turns out small is kept from that one reading."""
     keeper = _Keeper()
-    if cluster is None:
-        surveys = [survey_chunks(keeper.watch(part), wanted) for part in parts]
-    else:
-        surveys = list(cluster.map(partial(survey_part, wanted), parts))
+    surveying = (
+        (survey_chunks(keeper.watch(part), wanted) for part in parts)
+        if cluster is None
+        else cluster.map(partial(survey_part, wanted), parts)
+    )
+    surveys: list[Survey] = []
+    report = progress or (lambda step, done, total: None)
+    report("Opening the data", 0, len(parts))
+    for survey in surveying:
+        surveys.append(survey)
+        report("Opening the data", len(surveys), len(parts))
     whole = _joined(surveys)
     plan = plan_for(whole, wanted)
     table: Table
@@ -144,7 +151,9 @@ def _read(
         frame = pd.concat([plan.frame(chunk) for chunk in keeper.chunks], ignore_index=True)
         table = _held(frame, batch_size, workers, progress)
     else:
-        fitting = min(BATCH_ROWS, ceil(BATCH_CELLS / len(whole.columns)))
+        fitting = min(
+            BATCH_ROWS, ceil(BATCH_CELLS / len(whole.columns)), ceil(whole.rows / workers)
+        )
         reader = Reader(plan, batch_size or fitting)
         table = StreamedTable(parts, [s.rows for s in surveys], reader, progress, cluster)
     table.notes = plan.notes

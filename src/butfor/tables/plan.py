@@ -150,12 +150,8 @@ def _remarks(column: Column, seen: Seen) -> Iterator[str]:
 def _text_remarks(column: Column, cells: Cells, gaps: list[str]) -> Iterator[str]:
     if cells.spaced:
         yield "Spaces around text were removed"
-    categories = getattr(column.dtype, "categories", None)
     for gap in gaps:
-        if categories is None or respelled([gap], column.spellings)[0] in categories:
-            yield f"{gap!r} was kept as a value, since file.missing does not list it"
-        else:
-            yield f"{gap!r} was read as missing"
+        yield f"{gap!r} was kept as a value, since file.missing does not list it"
     if cells.codes:
         yield "Codes with leading zeros or over 18 digits were kept as text"
     elif 2 * cells.numbers > cells.filled and not column.spellings:

@@ -86,7 +86,9 @@ class JsonLines:
             return pyarrow.json.read_json(
                 pa.BufferReader(block),
                 pyarrow.json.ReadOptions(block_size=len(block) + 1),
-                pyarrow.json.ParseOptions(explicit_schema=pa.schema(dict.fromkeys(texts, pa.string()))),
+                pyarrow.json.ParseOptions(
+                    explicit_schema=pa.schema(dict.fromkeys(texts, pa.string()))
+                ),
             )
 
         try:

@@ -18,7 +18,7 @@ MOST_COLUMNS = 20_000
 
 def folded(text: str) -> str:
     """Text without the differences that a reader would not call another word."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def name_key(name: str) -> str:
@@ -26,7 +26,7 @@ def name_key(name: str) -> str:
 
 
 def look_alikes(values: Iterable[Any]) -> list[str]:
-    """The first texts among distinct values that differ only in letter case or spacing."""
+    """The first texts among distinct values that differ only in case, spaces or a full stop."""
     spellings: dict[str, list[str]] = {}
     for text in sorted(value for value in values if isinstance(value, str)):
         spellings.setdefault(folded(text), []).append(text)
@@ -100,8 +100,13 @@ def wanted_by(spec: Spec | None, expected: Expected | None) -> Wanted:
         *spec.domains,
         *expected.columns,
     )
-    values = {name: domain.values for name, domain in spec.domains.items() if domain.values}
+    values: dict[str, tuple[Any, ...]] = {
+        name: domain.values for name, domain in spec.domains.items() if domain.values
+    }
     numbers = {*spec.bookkeeping_columns} - {spec.label, spec.decision}
+    favorable = spec.favorable if isinstance(spec.favorable, tuple) else (spec.favorable,)
+    if all(isinstance(value, str) for value in favorable):
+        values = dict.fromkeys(filter(None, (spec.label, spec.decision)), favorable) | values
     categories = set()
     for name, domain in spec.domains.items():
         ranged = domain.min is not None or domain.max is not None or domain.bins
