@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from butfor import datasets, errors, remedies, report, testing
     from butfor.adapters.loading import load_model
     from butfor.causal import fit_mechanisms
-    from butfor.certificate import certify, verify
+    from butfor.certificate.issuing import certify
+    from butfor.certificate.verifying import verify
     from butfor.effects import decompose
     from butfor.flips import flip_test
     from butfor.groups import group_metrics
@@ -46,7 +47,7 @@ _HOMES = {
     "Rate": "stats",
     "Spec": "spec",
     "Verdict": "stats",
-    "certify": "certificate",
+    "certify": "certificate.issuing",
     "decompose": "effects",
     "fit_mechanisms": "causal",
     "flip_test": "flips",
@@ -55,7 +56,7 @@ _HOMES = {
     "prove": "proof",
     "proxy_test": "proxies",
     "twins": "perturb",
-    "verify": "certificate",
+    "verify": "certificate.verifying",
     "worst_gap": "proof",
 }
 

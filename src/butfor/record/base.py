@@ -52,6 +52,10 @@ class Check(Record):
     limit: float | None = None
 
 
+def overall_verdict(checks: tuple[Check, ...]) -> Verdict:
+    return Verdict.worst(check.verdict for check in checks if check.verdict is not None)
+
+
 def rows_of(table: Any) -> list[dict[str, Any]]:
     """A DataFrame's rows as dicts, with None for NaN and infinity, to make records from."""
     cells = table.astype(object)

@@ -1,0 +1,211 @@
+"""Judge the but-for property itself, from flips in the data, the prover and the search."""
+
+from dataclasses import dataclass
+from math import ceil, log
+
+from butfor.display import percent
+from butfor.flips import FlipResult, measure_flips
+from butfor.flips.result import NO_DIRECT_FLIPS
+from butfor.perturb import Audit, Witness
+from butfor.proof import Proof, attempt_proof
+from butfor.record.base import Check
+from butfor.search import Search, search_flips
+from butfor.stats import Verdict
+
+# At a limit of 0, finding no flip passes only if the rate is shown to be under this.
+NO_WITNESS_BOUND = 0.01
+
+Finding = tuple[Verdict | None, str, str | None]
+
+
+@dataclass(frozen=True)
+class FlipEvidence:
+    """Each kind is None where it was not needed. There are no ``flips`` without data."""
+
+    flips: FlipResult | None
+    proof: Proof | None
+    search: Search | None
+
+    @property
+    def witness(self) -> Witness | None:
+        if self.flips is not None and self.flips.examples:
+            return self.flips.examples[0]
+        return next((it.witness for it in (self.proof, self.search) if it and it.witness), None)
+
+
+def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None) -> FlipEvidence:
+    """Try the data, then the prover, then the search, stopping at a witness or a proof."""
+    flips = None if audit.population.table is None else measure_flips(audit)
+    if flips is not None and flips.examples:
+        return FlipEvidence(flips, None, None)
+    proof = attempt_proof(audit, timeout)
+    if proof.verdict is not Verdict.INCONCLUSIVE or not _twins_can_differ(audit):
+        return FlipEvidence(flips, proof, None)
+    return FlipEvidence(flips, proof, search_flips(audit, budget=budget))
+
+
+def flip_check(evidence: FlipEvidence, audit: Audit) -> Check:
+    return _check(audit, *_judge(evidence, audit))
+
+
+def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
+    """The check where there is no model."""
+    reason = "There is no model, so nobody's twin could be scored: only outcomes were compared."
+    if other_limits_judged and "flip_rate" not in audit.spec.limits.model_fields_set:
+        return _check(audit, None, reason, None)
+    next_step = (
+        "Give the model. To judge recorded decisions alone, declare a limit such as impact_ratio, "
+        "and none on flip_rate."
+    )
+    return _check(audit, Verdict.INCONCLUSIVE, reason, next_step)
+
+
+def constant_check() -> Check:
+    """For a model that gives everyone one decision, which would otherwise pass every test."""
+    return Check(
+        name="decisions_vary",
+        title="The decisions differ between people",
+        verdict=Verdict.INCONCLUSIVE,
+        reason="The model is constant: everyone gets the same decision, so no test could fail.",
+        next_step="Check `threshold`, `favorable` and the units of the inputs, and use data with "
+        "people on both sides of the decision.",
+    )
+
+
+def _check(audit: Audit, verdict: Verdict | None, reason: str, next_step: str | None) -> Check:
+    return Check(
+        name="flip_rate",
+        title=f"No decision turns on {_attributes(audit)}",
+        verdict=verdict,
+        reason=reason,
+        next_step=next_step,
+        limit=audit.spec.limits.flip_rate,
+    )
+
+
+def _twins_can_differ(audit: Audit) -> bool:
+    return audit.reads_sensitive or bool(audit.structure.reached(audit.reads))
+
+
+def _judge(evidence: FlipEvidence, audit: Audit) -> Finding:
+    flips, proof, search = evidence.flips, evidence.proof, evidence.search
+    limit = audit.spec.limits.flip_rate
+    if proof is not None and proof.verdict is Verdict.PROVED:
+        if limit == 0 or proof.method == "structure" or flips is None:
+            return Verdict.PROVED, proof.reason, None
+    elif not _twins_can_differ(audit) and audit.spec.graph is None and audit.other_inputs:
+        return None, f"{NO_DIRECT_FLIPS} That is no reason to pass: the proxy test decides.", None
+
+    in_data = flips is not None and bool(flips.examples)
+    found_beyond = evidence.witness is not None and not in_data
+    if limit == 0 and evidence.witness is not None and found_beyond:
+        reason = _beyond_the_data(audit, evidence.witness)
+        if search is None or not search.rests_on_fit:
+            return Verdict.FAILED, reason, _what_to_change(audit)
+        return (
+            Verdict.INCONCLUSIVE,
+            f"{reason} It rests on fitted mechanisms, so it may be an error of fitting.",
+            "Give the equations of the graph, or set limits.flip_rate above 0.",
+        )
+    if flips is None:
+        assert proof is not None, "without data the prover is always tried"
+        return Verdict.INCONCLUSIVE, proof.reason, "Give data, so that a rate can be measured."
+    verdict, reason, next_step = _judge_rate(flips, audit)
+    if found_beyond:
+        reason += " Outside the data, there is a possible person whose decision does flip."
+    elif search is not None and search.tried:
+        reason += f" A search of {search.tried:,} generated people found no flip either."
+    return verdict, reason, next_step
+
+
+def _judge_rate(flips: FlipResult, audit: Audit) -> Finding:
+    limit, graph, rate = audit.spec.limits.flip_rate, flips.graph, flips.rate
+    low, high = rate.one_sided() if graph is None else graph.bounds_for_verdict
+    fitted = graph is not None and not graph.exact
+    reason = _in_the_data(flips, audit)
+    confidence = f"{100 * audit.spec.confidence:g}% confidence"
+
+    if limit == 0 and flips.examples and not fitted:
+        return Verdict.FAILED, reason, _what_to_change(audit)
+    if low is not None and low > limit:
+        bound = f"With {confidence} the rate is over {percent(low)}; the limit is {percent(limit)}."
+        return Verdict.FAILED, f"{reason} {bound}", _what_to_change(audit)
+    if graph is not None and graph.contradicted:
+        return (
+            Verdict.INCONCLUSIVE,
+            f"{reason} But the data does not bear out the graph. {graph.findings[0]}",
+            "Correct the graph or its mechanisms: the report lists every finding.",
+        )
+    if flips.lower_bound:
+        return (
+            Verdict.INCONCLUSIVE,
+            f"{reason} But not every sensitive value could be tried, so the rate may be higher.",
+            "Declare fewer values in `domains`, or certify the attributes in smaller sets. If the "
+            "model does not read an attribute, leave it out of `inputs`.",
+        )
+    if high is None:
+        return Verdict.INCONCLUSIVE, "Every row has a weight of 0.", "Correct the weights."
+
+    goal = limit or NO_WITNESS_BOUND
+    reason += f" With {confidence} the rate is under {percent(high)}"
+    reason += f"; the limit is {percent(limit)}." if limit else "."
+    if high <= goal and (limit > 0 or not flips.examples):
+        return Verdict.PASSED, reason, None
+    return Verdict.INCONCLUSIVE, reason, _what_would_settle(flips, goal)
+
+
+def _what_would_settle(flips: FlipResult, goal: float) -> str:
+    rate, graph = flips.rate, flips.graph
+    needed = ceil(log(1 - rate.confidence) / log(1 - goal))
+    if not rate.count and rate.effective_total < needed:
+        weighted = "" if rate.effective_total == rate.total else ", after allowing for weights"
+        return f"Test at least {needed:,} people{weighted}, to show a rate under {percent(goal)}."
+    if graph is not None and graph.discrete:
+        return (
+            "Data cannot tell whose categories would change with a sensitive attribute. Give "
+            "their equations, take them out of the model, or allow them."
+        )
+    if graph is not None and not graph.exact:
+        return (
+            "The error of fitting the mechanisms leaves it open. Use more data, give the "
+            "equations, or set limits.flip_rate above that error."
+        )
+    return "The rate is close to the limit. Test more people."
+
+
+def _attributes(audit: Audit) -> str:
+    *others, last = audit.spec.sensitive
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def _in_the_data(flips: FlipResult, audit: Audit) -> str:
+    rate = flips.rate
+    change = f"if their {_attributes(audit)} were different"
+    if flips.twinner.graph is not None:
+        change += ", along with all that it causes that is not allowed"
+    if not rate.count:
+        return f"None of the {rate.total:,} people tested would get another decision {change}."
+    sentence = (
+        f"{rate.count:,} of {rate.total:,} people ({percent(rate.value)}) would get another "
+        f"decision {change}."
+    )
+    if flips.harmed.value is None:
+        return sentence
+    return f"{sentence} {flips.harmed.count:,} would do better, and {flips.helped.count:,} worse."
+
+
+def _beyond_the_data(audit: Audit, witness: Witness) -> str:
+    return (
+        f"There is a possible person, not in the data, who would get another decision if their "
+        f"{_attributes(audit)} were different. The model confirmed it on two rows that differ "
+        f"only in {', '.join(witness.changed)}."
+    )
+
+
+def _what_to_change(audit: Audit) -> str:
+    carriers = audit.structure.columns(audit.structure.reached(audit.reads))
+    culprits = [name for name in audit.reads if name in (*audit.spec.sensitive_columns, *carriers)]
+    return (
+        f"Look at the witnesses, then retrain the model without {', '.join(culprits)} and certify "
+        "it again."
+    )

@@ -1,0 +1,210 @@
+"""Gather every kind of evidence from one audit, judge it, and write it down."""
+
+import platform
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any, Unpack
+
+from butfor.adapters.digest import describe, model_digest
+from butfor.adapters.forms import Form
+from butfor.adapters.loading import is_remote
+from butfor.causal import Mechanisms
+from butfor.certificate.certificate import Certificate, Evidence
+from butfor.certificate.checks.flips import (
+    FlipEvidence,
+    constant_check,
+    flip_check,
+    gather_flip_evidence,
+    unchecked_flips,
+)
+from butfor.certificate.checks.groups import group_checks
+from butfor.certificate.checks.presets import preset_checks
+from butfor.certificate.checks.proxies import proxy_check
+from butfor.certificate.checks.score_gap import score_gap_check
+from butfor.certificate.stored_spec import spec_digest, stored_spec
+from butfor.errors import SpecError
+from butfor.groups import measure_groups, measure_presets
+from butfor.perturb import Audit, Running, prepare
+from butfor.perturb.settings import joint_settings
+from butfor.proof import Gap, bound_gap
+from butfor.proxies import measure_proxies
+from butfor.record.base import Check, overall_verdict
+from butfor.record.document import DataRecord, Document, ModelRecord
+from butfor.search import DEFAULT_BUDGET
+from butfor.spec import Spec
+
+DEFAULT_TIMEOUT = 30.0
+# The worst gap is always reported, but only a limit on it is worth a long wait.
+UNJUDGED_GAP_SECONDS = 1.0
+PASSES_WITH_A_GRAPH = 10
+RECORDED_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn", "xgboost", "lightgbm", "onnxruntime")
+
+
+def certify(
+    model: Any,
+    data: Any,
+    spec: Spec,
+    *,
+    timeout: float = DEFAULT_TIMEOUT,
+    mechanisms: Mechanisms | None = None,
+    seed: int = 0,
+    **running: Unpack[Running],
+) -> Certificate:
+    """Run every check that applies, and judge each against the spec's limits.
+
+    ``model`` is None for an audit of recorded decisions. ``timeout`` is the seconds that the
+    prover may spend on each question.
+
+    >>> import pandas as pd
+    >>> people = pd.DataFrame({"sex": ["F", "M"] * 50, "income": range(100)})
+    >>> spec = Spec(sensitive=["sex"], allowed=["income"])
+    >>> certify(lambda rows: rows.income + 10 * (rows.sex == "M") >= 50, people, spec).verdict
+    Verdict.FAILED
+    >>> certify(lambda rows: rows.income >= 50, people, spec.replace(inputs=["income"])).verdict
+    Verdict.PROVED
+    """
+    return issue(prepare(model, data, spec, seed=seed, mechanisms=mechanisms, **running), timeout)
+
+
+def issue(audit: Audit, timeout: float) -> Certificate:
+    if not 0 <= timeout < float("inf"):
+        raise SpecError(f"timeout must be a number of seconds, 0 or more, but is {timeout}.")
+    evidence = _gather(audit, timeout)
+    return Certificate(_document(audit, evidence, _checks(audit, evidence), timeout), evidence)
+
+
+def most_rows_sent(audit: Audit) -> int | None:
+    """About how many rows ``issue`` can send to an endpoint. None for a model in this process."""
+    if not audit.has_model or not is_remote(audit.model.raw):
+        return None
+    twins = len(joint_settings(audit.attributes, audit.seed))
+    # A graph is followed again for each mediator and each refit, though on samples.
+    passes = 1 if audit.mechanisms is None else PASSES_WITH_A_GRAPH
+    # Beside the twins, each row is scored for the group rates and for the proxy test.
+    return audit.table.rows * (twins * passes + 2) + DEFAULT_BUDGET
+
+
+def _gather(audit: Audit, timeout: float) -> Evidence:
+    # Groups come first: they are quick, and find most mistakes in a spec.
+    groups = measure_groups(audit)
+    presets = measure_presets(audit, groups)
+    flipping, gap = FlipEvidence(None, None, None), None
+    if audit.has_model:
+        flipping, gap = gather_flip_evidence(audit, timeout), _worst_gap(audit, timeout)
+    proxies = None
+    if audit.other_inputs if audit.has_model else audit.spec.inputs:
+        audit.table.report("Looking for proxies", 0)
+        proxies = measure_proxies(audit)
+    return Evidence(flipping, gap, proxies, groups, presets)
+
+
+def _worst_gap(audit: Audit, timeout: float) -> Gap | None:
+    if audit.spec.limits.score_gap is not None:
+        return bound_gap(audit, timeout)
+    if audit.reads_sensitive and isinstance(audit.form, Form):
+        return bound_gap(audit, min(timeout, UNJUDGED_GAP_SECONDS))
+    return None
+
+
+def _checks(audit: Audit, evidence: Evidence) -> tuple[Check, ...]:
+    spec, flipping = audit.spec, evidence.flipping
+    on_outcomes = [*group_checks(evidence.groups, spec), *preset_checks(evidence.presets, spec)]
+    on_flips = (
+        flip_check(flipping, audit)
+        if audit.has_model
+        else unchecked_flips(audit, any(check.verdict is not None for check in on_outcomes))
+    )
+    checks = [on_flips, proxy_check(evidence.proxies, spec), score_gap_check(evidence.gap, spec)]
+    only_allowed = audit.has_model and not audit.reads_sensitive and not audit.other_inputs
+    if evidence.groups.constant and flipping.witness is None and not only_allowed:
+        checks.insert(0, constant_check())
+    return (*checks, *on_outcomes)
+
+
+def _document(
+    audit: Audit, evidence: Evidence, checks: tuple[Check, ...], timeout: float
+) -> Document:
+    verdict = overall_verdict(checks)
+    deciding = [check for check in checks if check.verdict is verdict]
+    if verdict.ok:
+        # Whatever else passed, a reader must learn what is known of flips.
+        deciding = [
+            check for check in checks if check.verdict is not None or check.name == "flip_rate"
+        ]
+    steps = [check.next_step for check in deciding if check.next_step]
+    spec, table, flipping = stored_spec(audit.spec), audit.table, evidence.flipping
+    sections = {
+        "flips": flipping.flips,
+        "proof": flipping.proof,
+        "search": flipping.search,
+        "worst_gap": evidence.gap,
+        "proxies": evidence.proxies,
+        "groups": evidence.groups,
+        "presets": evidence.presets,
+    }
+    records: dict[str, Any] = {
+        name: None if result is None else result.record() for name, result in sections.items()
+    }
+    return Document(
+        format=1,
+        verdict=verdict,
+        summary=" ".join(check.reason for check in deciding[:2]),
+        next_step=steps[0] if steps else None,
+        checks=checks,
+        issued=datetime.now(UTC).isoformat(timespec="seconds"),
+        seed=audit.seed,
+        timeout=timeout,
+        confidence=audit.spec.confidence,
+        versions=_versions(),
+        model=None if flipping.flips is None else _model(audit, flipping.flips.scoring),
+        data=DataRecord(source=table.source, rows=table.rows, sha256=table.digest()),
+        spec=spec,
+        spec_sha256=spec_digest(spec),
+        decision_rule=str(audit.decider.rule),
+        assumptions=tuple(dict.fromkeys(_assumptions(audit, evidence))),
+        **records,
+    )
+
+
+def _model(audit: Audit, scoring: str) -> ModelRecord:
+    roles = dict.fromkeys(audit.model.inputs, "unread")
+    roles |= {
+        name: "allowed" if name in audit.spec.allowed else "sensitive" for name in audit.reads
+    }
+    roles |= dict.fromkeys(audit.other_inputs, "other")
+    digest = model_digest(audit.model.raw)
+    return ModelRecord(
+        kind=describe(audit.model.raw),
+        sha256=digest.sha256,
+        covers=digest.covers,
+        scoring=scoring,
+        inputs=roles,
+    )
+
+
+def _assumptions(audit: Audit, evidence: Evidence) -> Iterator[str]:
+    yield "The rows are a fair sample of the people whom these decisions are about."
+    if audit.has_model and audit.spec.allowed:
+        yield "The allowed variables may sway a decision, however closely they follow a sensitive one."
+    yield from audit.table.notes
+    flipping = evidence.flipping
+    graph = None if flipping.flips is None else flipping.flips.graph
+    results = (
+        flipping.flips,
+        graph,
+        flipping.proof,
+        flipping.search,
+        evidence.gap,
+        evidence.proxies,
+    )
+    for result in (*results, evidence.groups):
+        yield from () if result is None else result.assumptions
+
+
+def _versions() -> dict[str, str]:
+    loaded = {
+        name: sys.modules[name].__version__ for name in RECORDED_LIBRARIES if name in sys.modules
+    }
+    return {"butfor": version("butfor"), "python": platform.python_version(), **loaded}

@@ -1,0 +1,180 @@
+"""The commands and their options. Each imports what it needs, so that --help is instant."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import butfor
+from butfor.errors import ButforError
+
+app = Typer(
+    help="Would this decision differ but for sex, race or age?\n\n"
+    "Exit codes: 0 PROVED or PASSED, 1 FAILED, 2 bad input, 3 INCONCLUSIVE.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+SpecFile = Annotated[Path, Argument(metavar="SPEC", help="The spec, a TOML file.")]
+CertificateFile = Annotated[Path, Argument(metavar="CERTIFICATE", help="A certificate.json.")]
+DATA = Option(metavar="FILE", help="CSV, Parquet, Excel or JSON Lines, with a row for each person.")
+MODEL = Option("--model", metavar="MODEL", help="file.py:name, module:name, a model file or a URL.")
+TrustPickle = Annotated[
+    bool, Option("--trust-pickle", help="Load a pickle or joblib model, which runs its code.")
+]
+TrustedTypes = Annotated[
+    list[str] | None,
+    Option("--trust-type", metavar="NAME", help="A further type that a skops file may hold."),
+]
+Timeout = Annotated[float, Option(min=0, help="Seconds that the prover may take.")]
+Seed = Annotated[int, Option(min=0, help="For everything that is drawn at random.")]
+Workers = Annotated[int | None, Option(min=1, help="Processes to share a slow model's work.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+
+
+@app.command()
+def init(
+    data: Annotated[str, DATA],
+    model: Annotated[str | None, MODEL] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write.")] = Path("spec.toml"),
+    trust_pickle: TrustPickle = False,
+    trust_type: TrustedTypes = None,
+) -> None:
+    """Write a commented spec.toml to start from."""
+    from butfor.certificate.folder import write_files
+    from butfor.cli.starter import starter_spec
+    from butfor.cli.terminal import say
+
+    if out.exists():
+        raise ButforError(f"{out} exists already. Move it away, or name another file with --out.")
+    text = starter_spec(data, _load(model, trust_pickle, trust_type))
+    write_files(out.parent, {out.name: text.encode()})
+    say(f"Wrote {out}. Check `sensitive`, and list in `allowed` what a decision may depend on.")
+
+
+@app.command()
+def certify(
+    spec: SpecFile,
+    data: Annotated[str, DATA],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the certificate and report.")],
+    model: Annotated[str | None, MODEL] = None,
+    sign: Annotated[Path | None, Option(metavar="KEY", help="Sign with this private key.")] = None,
+    witnesses: Annotated[
+        bool, Option("--witnesses", help="Also show and write the rows of people who flip.")
+    ] = False,
+    timeout: Timeout = 30,
+    seed: Seed = 0,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    trust_pickle: TrustPickle = False,
+    trust_type: TrustedTypes = None,
+) -> None:
+    """Check a model, or recorded decisions, against a spec, and issue a certificate."""
+    from butfor.certificate.folder import check_writable
+    from butfor.certificate.signing import read_private_key
+    from butfor.cli import terminal
+
+    declared = butfor.Spec.from_toml(spec)
+    check_writable(out)
+    if sign is not None:
+        read_private_key(sign)
+    with terminal.progress_display() as progress:
+        from butfor.certificate.issuing import issue, most_rows_sent
+        from butfor.perturb import prepare
+
+        loaded = _load(model, trust_pickle, trust_type)
+        audit = prepare(
+            loaded,
+            data,
+            declared,
+            seed=seed,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+        )
+        if (rows := most_rows_sent(audit)) is not None:
+            terminal.show_note(f"The endpoint will be sent up to about {rows:,} rows.")
+        certificate = issue(audit, timeout)
+        progress("Writing the report", 0, 1)
+        certificate.save(out, sign=sign, witnesses=witnesses)
+    terminal.show_certificate(certificate, out, witnesses)
+    raise Exit(certificate.verdict.exit_code)
+
+
+@app.command()
+def prove(
+    spec: SpecFile,
+    model: Annotated[str, MODEL],
+    data: Annotated[str | None, DATA] = None,
+    timeout: Timeout = 60,
+    trust_pickle: TrustPickle = False,
+    trust_type: TrustedTypes = None,
+) -> None:
+    """Prove that no possible person's decision flips, or show one whose decision does."""
+    from butfor.cli import terminal
+
+    declared = butfor.Spec.from_toml(spec)
+    with terminal.progress_display() as progress:
+        loaded = _load(model, trust_pickle, trust_type)
+        progress("Proving", 0, 1)
+        proof = butfor.prove(loaded, data, declared, timeout=timeout)
+    terminal.say(repr(proof))
+    raise Exit(proof.verdict.exit_code)
+
+
+@app.command()
+def verify(
+    certificate: CertificateFile,
+    key: Annotated[Path | None, Option(metavar="KEY.pub", help="The signer's public key.")] = None,
+    model: Annotated[str | None, MODEL] = None,
+    data: Annotated[str | None, DATA] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    trust_pickle: TrustPickle = False,
+    trust_type: TrustedTypes = None,
+) -> None:
+    """Check that a certificate is genuine: exit 0 if it is, whatever its verdict, and 1 if not."""
+    from butfor.cli import terminal
+
+    with terminal.progress_display() as progress:
+        verification = butfor.verify(
+            certificate,
+            public_key=key,
+            model=_load(model, trust_pickle, trust_type),
+            data=data,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    terminal.say(repr(verification))
+
+
+@app.command()
+def report(certificate: CertificateFile) -> None:
+    """Draw report.html again, beside a certificate and from it alone."""
+    from butfor.certificate.folder import write_files
+    from butfor.cli.terminal import say
+    from butfor.record.reading import parse_document, read_bytes
+
+    path, content = read_bytes(certificate)
+    page = butfor.report.html(parse_document(content, path))
+    write_files(path.parent, {"report.html": page.encode()})
+    say(f"Wrote {path.parent / 'report.html'}.")
+
+
+@app.command()
+def keygen(name: Annotated[Path, Argument(metavar="NAME")]) -> None:
+    """Write a private signing key to NAME, and its public key to NAME.pub."""
+    from butfor.certificate.signing import write_key_pair
+    from butfor.cli.terminal import say
+
+    public = write_key_pair(name)
+    say(f"Wrote {name}, which you keep secret, and {public}, which verifiers need.")
+
+
+def _load(model: str | None, trust_pickle: bool, trusted_types: list[str] | None) -> Any:
+    if model is None:
+        return None
+    return butfor.load_model(model, trust_pickle=trust_pickle, trusted_types=trusted_types or ())

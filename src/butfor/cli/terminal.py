@@ -1,0 +1,129 @@
+"""What the commands print. Names from users' data stay text: never markup or an escape code."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from butfor.display import percent
+
+if TYPE_CHECKING:
+    from butfor.certificate.certificate import Certificate
+
+STYLES = {"PROVED": "green", "PASSED": "green", "INCONCLUSIVE": "yellow", "FAILED": "red"}
+CONTROL_CODES = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+MOST_GROUPS_SHOWN = 20
+SECONDS_BETWEEN_LOG_LINES = 10
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(CONTROL_CODES.sub("\ufffd", str(text)), style)
+
+
+def say(text: str) -> None:
+    Console().print(plain(text), soft_wrap=True)
+
+
+def show_note(text: str) -> None:
+    Console(stderr=True).print(plain(text), soft_wrap=True)
+
+
+def show_error(message: str) -> None:
+    Console(stderr=True).print(plain("Error:", "bold red"), plain(message), soft_wrap=True)
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal. In a log, a line now and then, and none for quick work."""
+    console = Console(stderr=True)
+    columns = (SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn())
+    last_line = time.monotonic()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Loading", total=None)
+
+        def update(step: str, done: int, total: int) -> None:
+            nonlocal last_line
+            # A finished task stops its clock, and there is always another step to come.
+            bar.update(task, description=step, completed=done, total=total + 1)
+            if bar.disable and time.monotonic() - last_line > SECONDS_BETWEEN_LOG_LINES:
+                show_note(f"{step}: {done / total:.0%}" if done else step)
+                last_line = time.monotonic()
+
+        yield update
+
+
+def show_certificate(certificate: "Certificate", folder: Path, witnesses: bool) -> None:
+    console, document = Console(), certificate.document
+    verdict = document.verdict.name
+    console.print(plain(f"{verdict}:", f"bold {STYLES[verdict]}"), plain(document.summary))
+    if document.next_step:
+        console.print(plain("Next:", "bold"), plain(document.next_step))
+    console.print()
+    console.print(_checks(certificate))
+    console.print()
+    console.print(plain(document.decision_rule))
+    for note in document.groups.notes:
+        console.print(plain(note))
+    console.print(_groups(certificate))
+
+    witness = certificate.evidence.flipping.witness
+    if witness is not None and witnesses:
+        say(f"\nA witness (all are in {folder / 'witnesses.csv'}):\n{witness!r}")
+    elif witness is not None:
+        say("\nAdd --witnesses to see the rows that flip.")
+    say(f"\nCertificate: {folder / 'certificate.json'}\nReport:      {folder / 'report.html'}")
+
+
+def _checks(certificate: "Certificate") -> Table:
+    table = Table(box=None, show_header=False, pad_edge=False)
+    table.add_column(no_wrap=True)
+    table.add_column()
+    for check in certificate.checks:
+        if check.verdict is None:
+            continue
+        said = check.reason in certificate.document.summary
+        about = check.title if said else f"{check.title}. {check.reason}"
+        table.add_row(plain(check.verdict, STYLES[check.verdict.name]), plain(about))
+    if unjudged := [check.name for check in certificate.checks if check.verdict is None]:
+        table.add_row(plain("not judged", "dim"), plain(", ".join(unjudged), "dim"))
+    return table
+
+
+def _groups(certificate: "Certificate") -> Table:
+    document = certificate.document
+    by_group = () if document.flips is None else document.flips.by_group
+    flips = {(each.attribute, each.group): each for each in by_group}
+    lines = []
+    for breakdown in document.groups.breakdowns:
+        for group in breakdown.groups if len(breakdown.attributes) == 1 else ():
+            name = breakdown.attributes[0]
+            line = {"group": f"{name} = {group.label}", "people": f"{group.people:,}"}
+            if selected := group.rates.get("selection_rate"):
+                line["favoured"] = percent(selected.value)
+            elif group.mean is not None and group.mean.value is not None:
+                line["mean"] = f"{group.mean.value:,.5g}"
+            if flipped := flips.get((name, group.label)):
+                line["flip"] = percent(flipped.rate)
+                if flipped.harmed_rate is not None:
+                    line |= {"harmed": f"{flipped.harmed:,}", "helped": f"{flipped.helped:,}"}
+            lines.append(line)
+    table = Table(box=None, pad_edge=False)
+    headings = list(dict.fromkeys(heading for line in lines for heading in line))
+    for heading in headings:
+        table.add_column(
+            heading, justify="left" if heading == "group" else "right", overflow="fold"
+        )
+    for line in lines[:MOST_GROUPS_SHOWN]:
+        table.add_row(*(plain(line.get(heading, "")) for heading in headings))
+    if len(lines) > MOST_GROUPS_SHOWN:
+        table.add_row(plain(f"and {len(lines) - MOST_GROUPS_SHOWN:,} more in the report", "dim"))
+    return table

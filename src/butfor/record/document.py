@@ -1,0 +1,73 @@
+"""The whole of certificate.json."""
+
+from typing import Any, Literal
+
+from butfor.record.base import Check, Record
+from butfor.record.flips import FlipsRecord
+from butfor.record.groups import GroupsRecord
+from butfor.record.presets import PresetRecord
+from butfor.record.proof import GapRecord, ProofRecord
+from butfor.record.proxies import ProxiesRecord
+from butfor.record.search import SearchRecord
+from butfor.stats import Verdict
+
+DISCLAIMER = (
+    "This is evidence against a declared policy. It does not say that a model is fair, or lawful."
+)
+
+
+class ModelRecord(Record):
+    kind: str
+    sha256: str | None
+    """Null where no digest could vouch for the model, as for a URL or a closure."""
+    covers: str
+    """What the digest covers, or why there is none."""
+    scoring: str
+    """Whether its insides were read, or why it was treated as a black box."""
+    inputs: dict[str, Literal["sensitive", "allowed", "other", "unread"]]
+    """The role of each column that it is given. An unread one cannot sway it."""
+
+
+class DataRecord(Record):
+    source: str | None
+    """The file's name. Null for a frame."""
+    rows: int
+    sha256: str
+    """Of the column names and values, in order: the same for one table in any format."""
+
+
+class Document(Record):
+    """A butfor certificate. A section is null where that evidence was not needed or not to be had."""
+
+    format: Literal[1]
+    verdict: Verdict
+    """The worst verdict among the checks."""
+    summary: str
+    """Why, in a few sentences."""
+    next_step: str | None
+    checks: tuple[Check, ...]
+
+    issued: str
+    """The date and time in UTC, as ISO 8601."""
+    seed: int
+    timeout: float
+    """The seconds that the prover was allowed."""
+    confidence: float
+    versions: dict[str, str]
+    model: ModelRecord | None
+    """Null for an audit of recorded decisions."""
+    data: DataRecord
+    spec: dict[str, Any]
+    """The keys that were declared. An equation in Python is only named."""
+    spec_sha256: str
+    """Of ``spec`` as ASCII JSON with sorted keys and no spaces."""
+    decision_rule: str
+    assumptions: tuple[str, ...]
+
+    flips: FlipsRecord | None
+    proof: ProofRecord | None
+    worst_gap: GapRecord | None
+    search: SearchRecord | None
+    proxies: ProxiesRecord | None
+    groups: GroupsRecord
+    presets: tuple[PresetRecord, ...]
