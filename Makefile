@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench schema
 
 demo: $(VENV)/.examples
 	$(BIN)/python models/mortgage/lender.py out/applications.csv
@@ -29,6 +29,10 @@ lint: $(VENV)/.test
 ONLY ?= *
 bench: $(VENV)/.test
 	@for script in benchmarks/bench_$(ONLY).py; do $(BIN)/python $$script || exit 1; done
+
+schema: $(VENV)/.test
+	$(BIN)/python -c 'import json; from butfor.record.document import Document; \
+		print(json.dumps(Document.model_json_schema(), indent=1))' > docs/certificate.schema.json
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

@@ -11,7 +11,12 @@ class Record(BaseModel):
     """Frozen, and strict JSON: an undefined number is None, never NaN."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, from_attributes=True, defer_build=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        from_attributes=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
     )
 
 
