@@ -151,3 +151,8 @@ def test_pairs_taken_a_few_at_a_time_give_the_same_answer(monkeypatch):
     at_once = checks(data, limits=LIMITS)
     monkeypatch.setattr(widest, "PAIRS_AT_ONCE", 30)
     assert checks(data, limits=LIMITS) == at_once
+
+
+def test_groups_with_the_same_counts_are_still_compared_with_each_other():
+    data = selections(a=(5, 10), b=(5, 10), c=(5, 10))
+    assert selection_verdicts(data) == {Verdict.INCONCLUSIVE}

@@ -127,6 +127,13 @@ def test_zero_counts_have_width_and_undefined_stays_undefined():
     assert equality_test(nobody, sample(3, 20))[0].tolist() == [None]
 
 
+def test_an_effective_size_under_one_says_next_to_nothing():
+    first, second = (Sample(np.array([share]), np.array([0.3])) for share in (0.2, 0.7))
+    _, low, high = score_difference(first, second, 0.95)
+    assert high - low > 1.5
+    assert equality_test(first, second)[1].tolist() == [1]
+
+
 @pytest.mark.parametrize("sizes", [(1, 50), (5, 5), (8, 120), (60, 40)])
 def test_intervals_from_exact_bounds_cover_even_in_tiny_groups(sizes):
     """Every possible pair of counts is weighed, so this is the coverage and no estimate of it."""

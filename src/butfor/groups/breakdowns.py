@@ -151,5 +151,7 @@ def references(
         ]
         defined = ~np.isnan(merit[rows])
         eligible = groups.known[rows] & (share[rows] >= least_share)
-        chosen[rows] = rows[np.lexsort([share[rows], merit[rows], eligible, matches, defined])[-1]]
+        # The last of these counts for most.
+        claims = np.array([share[rows], merit[rows], eligible, matches, defined])
+        chosen[rows] = rows[np.lexsort(claims)[-1]]
     return chosen

@@ -65,10 +65,8 @@ def count_cells(
     score_powers: int = 0,
 ) -> Cells:
     """Decide for everyone, and count them. A score on an edge is in the bin above it."""
-    plan = _Plan(
-        audit.decider, audit.population.weights, tuple(groupings), label, score_edges, score_powers
-    )
-    tally = audit.table.fold(partial(_tally, plan), "Counting groups")
+    plan = _Plan(audit.population.weights, tuple(groupings), label, score_edges, score_powers)
+    tally = audit.table.fold(partial(_tally, audit.decider, plan), "Counting groups")
     # Each cell's sums are a stack of powers, of which the first is the count.
     occupied = {key: sums for key, sums in tally.sums.items() if sums[0, 0]}
     if not occupied:
@@ -102,7 +100,6 @@ def count_cells(
 
 @dataclass(frozen=True)
 class _Plan:
-    decider: Model | Recorded
     weights: Weights
     groupings: tuple[Grouping, ...]
     label: str | None
@@ -144,12 +141,13 @@ class _Tally:
         return _Tally(self.plan, sums, self.exponents)
 
 
-def _tally(plan: _Plan, batch: Batch) -> _Tally:
+def _tally(decider: Model | Recorded, plan: _Plan, batch: Batch) -> _Tally:
     layers = plan.weights.layers(batch.frame, batch.start)
-    outputs = plan.decider(batch.frame)
+    outputs = decider(batch.frame)
     nothing = np.zeros(len(batch.frame), dtype=np.int8)
     score_bin = nothing.copy()
     for edge in plan.score_edges:
+        assert outputs.score is not None
         # With this few edges, comparing with each is faster than searching.
         score_bin += outputs.score >= np.float64(edge)
     axes: list[Axis] = [(it.codes(batch), len(it.labels)) for it in plan.groupings]
@@ -159,7 +157,7 @@ def _tally(plan: _Plan, batch: Batch) -> _Tally:
     plan.check_classes(len(labels) - 1, len(classes) - 1)
 
     cell, members = occurring([*axes, (truth, len(labels)), (decision, len(classes))])
-    favored = nothing if outputs.favored is None else outputs.favored
+    favored: NDArray[Any] = nothing if outputs.favored is None else outputs.favored
     columns = [codes[members] for codes, _ in axes]
     columns += [favored[members], labels[truth[members]], classes[decision[members]]]
     keys = list(zip(*(column.tolist() for column in columns), strict=True))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
-from butfor.stats.comparisons import Bounded, combined_difference, combined_ratio
+from butfor.stats.comparisons import Bounded, Sample, combined_difference, combined_ratio
 from butfor.stats.rate import clopper_pearson
 
 PAIRS_AT_ONCE = 2**18
@@ -58,9 +58,10 @@ def widest_gap(
     defined = [it.rows[~np.isnan(measures.value[it.rows, column])] for it, column in comparisons]
     pairs = sum(len(rows) * (len(rows) - 1) // 2 for rows in defined)
     found: list[list[Pair]] = []
-    for (breakdown, column), rows in zip(comparisons, defined, strict=True):
-        if len(rows) < 2:
+    for (breakdown, column), candidates in zip(comparisons, defined, strict=True):
+        if len(candidates) < 2:
             continue
+        rows = candidates[_two_of_each(measures.sample(candidates, column))]
         share, size = measures.sample(rows, column)
         bounds = clopper_pearson(share, size * more_people, (1 - confidence) / 2 / pairs)
         every = Bounded(share, *bounds)
@@ -82,6 +83,13 @@ def widest_gap(
         max(worst, key=lambda pair: pair.high),
         pairs,
     )
+
+
+def _two_of_each(sample: Sample) -> NDArray[np.intp]:
+    """Many groups are small ones, whose counts repeat. A third with the same makes no new pair."""
+    counts = sample.share + 1j * sample.size
+    first, last = (np.unique(it, return_index=True)[1] for it in (counts, counts[::-1]))
+    return np.union1d(first, len(counts) - 1 - last)
 
 
 def _gaps(every: Bounded, some: NDArray[np.intp], as_ratio: bool) -> Bounded:

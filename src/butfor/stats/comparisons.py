@@ -81,7 +81,7 @@ def score_ratio(first: Sample, second: Sample, confidence: float) -> Bounded:
 def _allowance(first: Sample, second: Sample, confidence: float) -> Floats:
     from scipy.special import ndtri
 
-    both = first.size + second.size
+    both = np.maximum(first.size + second.size, 2)  # an effective size can be under 1
     allowance: Floats = ndtri((1 + confidence) / 2) ** 2 * both / (both - 1)
     return allowance
 
@@ -176,7 +176,7 @@ def _fisher(hits: float, other_hits: float, size: float, other_size: float) -> f
     all_hits = hits + other_hits
     if np.isnan(all_hits):
         return np.nan
-    expected = all_hits * size / (size + other_size)
+    expected = all_hits * size / max(size + other_size, 1)
     # Further from the expected count than this, every probability underflows.
     reach = 40 * expected**0.5 + 750
     fewest = max(0, all_hits - other_size, int(expected - reach))

@@ -13,6 +13,8 @@ from butfor.record.base import rows_of
 from butfor.record.presets import ColumnKind, ColumnRecord, PresetRecord, PresetTableRecord
 from butfor.spec import Spec
 
+Column = tuple[ColumnKind, Any]
+
 
 @dataclass(frozen=True)
 class PresetTable:
@@ -22,7 +24,7 @@ class PresetTable:
     kinds: tuple[ColumnKind, ...]
 
     @staticmethod
-    def of(name: str, title: str, **columns: tuple[ColumnKind, Any]) -> "PresetTable":
+    def of(name: str, title: str, **columns: Column) -> "PresetTable":
         frame = pd.DataFrame(
             {
                 column: np.asarray(cells, dtype=np.int64) if kind == "count" else cells

@@ -9,7 +9,7 @@ from butfor.groups.breakdowns import groups_of
 from butfor.groups.cells import count_cells
 from butfor.groups.measures import Measures, measures_of
 from butfor.groups.outcomes import Metric
-from butfor.groups.presets.base import Preset, PresetTable, highest, weighting_notes
+from butfor.groups.presets.base import Column, Preset, PresetTable, highest, weighting_notes
 from butfor.groups.scores import has_score, middle_scores
 from butfor.perturb import Audit
 
@@ -21,7 +21,7 @@ def nyc_ll144(audit: Audit, measures: Measures) -> Preset:
     spec = audit.spec
     least = min(spec.limits.min_group_share, LARGEST_LEFT_OUT)
     notes = ["Each impact ratio is against the highest rate in its table. There is no pass mark."]
-    tables = []
+    tables: list[PresetTable] = []
     if measures.means is None:
         tables += _tables(measures, least, "selection", "selected")
     if has_score(audit):
@@ -66,12 +66,13 @@ def _tables(measures: Measures, least: float, kind: str, counted: str) -> Iterat
         rows = breakdown.rows[measures.groups.known[breakdown.rows]]
         rate, kept = measures.value[rows, 0], measures.share[rows] >= least
         best = measures.value[highest(measures, rows[kept]), 0] if kept.any() else 0
+        selected: dict[str, Column] = {counted: ("count", measures.part[rows, 0, 0])}
         yield PresetTable.of(
             f"nyc_{kind}_{number}",
             f"{kind.capitalize()} rates by {breakdown.title}",
             category=("text", [measures.groups.label(row) for row in rows]),
             applicants=("count", measures.people[rows]),
-            **{counted: ("count", measures.part[rows, 0, 0])},
+            **selected,
             rate=("share", rate),
             impact_ratio=("number", np.where(kept, rate, np.nan) / (best or np.nan)),
         )
