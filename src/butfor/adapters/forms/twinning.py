@@ -3,21 +3,26 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from math import frexp
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from butfor.adapters.forms.evaluating import Matrix, terms
-from butfor.adapters.forms.neutral import Forest, Form, Linear
+from butfor.adapters.forms.neutral import Form, Linear
+from butfor.adapters.forms.routes import Lanes, Routes, lanes_of, routes_of
 
 Result = TypeVar("Result")
+Steps = NDArray[np.int64]
 
 TWINS_PER_BLOCK = 2**20
 LINEAR_BLOCK = 8_192
 # A block must be large enough to fill a tree's nodes, and small enough for the processor's cache.
-PEOPLE_PER_NODE, FEWEST_PEOPLE, MOST_PEOPLE = 8, 2_048, 32_768
+PEOPLE_PER_NODE, MOST_PEOPLE = 8, 32_768
+SWEPT_BLOCK = 4_096
+KEPT_TESTS = 512
+# Past this many nodes in the average tree, dividing people is quicker than sweeping them.
+MOST_SWEPT_NODES = 800
 
 
 def over_settings(
@@ -37,11 +42,15 @@ def over_settings(
         size, threads = LINEAR_BLOCK, 1
         score = partial(_added, body, _terms(body, settings, varied) + body.base, varied)
     else:
-        from butfor.adapters.forms.kernel import THREADS
+        from butfor.adapters.forms.kernels import THREADS
 
+        routes, threads = routes_of(body, settings, varied), THREADS
         nodes = len(body.axis) // len(body.roots)
-        size, threads = min(max(PEOPLE_PER_NODE * nodes, FEWEST_PEOPLE), MOST_PEOPLE), THREADS
-        score = _walker(body, settings, varied)
+        if nodes <= MOST_SWEPT_NODES:
+            size, walk = SWEPT_BLOCK, partial(_sweep, routes, lanes_of(body, routes))
+        else:
+            size, walk = min(PEOPLE_PER_NODE * nodes, MOST_PEOPLE), partial(_divide, routes)
+        score = partial(_summed, walk, routes.unit, body.base, len(settings))
     size = max(1, min(size, TWINS_PER_BLOCK // len(settings)))
 
     def work(start: int) -> Result:
@@ -64,43 +73,32 @@ def _added(linear: Linear, by_setting: Matrix, varied: NDArray[np.bool_], points
     return by_setting[:, None] + _terms(linear, points, ~varied)
 
 
-def _walker(forest: Forest, settings: Matrix, varied: NDArray[np.bool_]) -> Callable[..., Matrix]:
-    from butfor.adapters.forms.kernel import walk_block
+def _summed(
+    walk: Callable[[Matrix, Steps], None], unit: float, base: Matrix, settings: int, points: Matrix
+) -> Matrix:
+    steps = np.zeros((settings, len(base), len(points)), dtype=np.int64)
+    walk(np.ascontiguousarray(points.T), steps)
+    for setting in range(1, settings):
+        steps[setting] += steps[setting - 1]
+    scores: Matrix = steps * unit
+    scores += base[:, None]
+    return scores.transpose(0, 2, 1)
 
-    # The unit is so small that rounding to it costs less than adding floats would.
-    reach = np.maximum.reduceat(np.abs(forest.value), forest.roots).sum(axis=0).max()
-    unit = 2.0 ** max(frexp(reach)[1] - 61, -1000)
-    units = np.rint(forest.value / unit).astype(np.int64)
-    by_axis, count = np.ascontiguousarray(settings.T), len(settings)
-    levels, nodes = 1, forest.roots
-    while len(nodes := nodes[forest.axis[nodes] >= 0]):
-        levels, nodes = levels + 1, np.concatenate([forest.left[nodes], forest.right[nodes]])
 
-    def score(points: Matrix) -> Matrix:
-        people = len(points)
-        steps = np.zeros((count, len(forest.base), people), dtype=np.int64)
-        lists = np.empty(levels * people, dtype=np.uint16)
-        lists[:people] = np.arange(people)
-        walk_block(
-            np.ascontiguousarray(points.T),
-            by_axis,
-            varied,
-            forest.roots,
-            forest.axis,
-            forest.threshold,
-            forest.category_start,
-            forest.category_left,
-            forest.missing_left,
-            forest.left,
-            forest.right,
-            units,
-            steps,
-            lists,
-            np.empty(2 * levels * (count + 1), dtype=np.int64),
-            np.empty((levels, 7), dtype=np.int64),
-        )
-        scores: Matrix = steps * unit
-        scores += forest.base[:, None]
-        return scores.transpose(0, 2, 1)
+def _sweep(routes: Routes, lanes: Lanes, points: Matrix, steps: Steps) -> None:
+    from butfor.adapters.forms.kernels import sweep
 
-    return score
+    people = points.shape[1]
+    node_dtype = np.min_scalar_type(np.diff(routes.starts).max() - 1)
+    at = np.empty((lanes.lane.max() + 1, people), dtype=node_dtype)
+    turns, held = np.empty((KEPT_TESTS, people), dtype=np.uint8), np.full(KEPT_TESTS, -1)
+    sweep(routes, lanes, points, steps, at, turns, held, np.empty(people, dtype=np.int64))
+
+
+def _divide(routes: Routes, points: Matrix, steps: Steps) -> None:
+    from butfor.adapters.forms.kernels import divide
+
+    people = points.shape[1]
+    lists = np.empty(routes.levels * people, dtype=np.uint16)
+    lists[:people] = np.arange(people)
+    divide(routes, points, steps, lists, np.empty((routes.levels + 1, 4), dtype=np.int64))
