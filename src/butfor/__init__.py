@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from butfor import datasets, errors, remedies, report, testing
+    from butfor import datasets, errors, report, testing
     from butfor.adapters.loading import load_model
     from butfor.causal import fit_mechanisms
     from butfor.certificate.issuing import certify
@@ -35,7 +35,6 @@ __all__ = [
     "load_model",
     "prove",
     "proxy_test",
-    "remedies",
     "report",
     "testing",
     "twins",

@@ -120,7 +120,8 @@ def test_a_genuine_certificate_verifies_whatever_its_verdict(signed):
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
 def test_openssl_alone_checks_the_signature(signed):
-    command = "openssl pkeyutl -verify -pubin -inkey key.pub -rawin -in certificate.json -sigfile certificate.sig"
+    command = "openssl pkeyutl -verify -pubin -inkey key.pub -rawin -in certificate.json"
+    command += " -sigfile certificate.sig"
     assert subprocess.run(command.split(), cwd=signed).returncode == 0
     with open(signed / "certificate.json", "a") as file:
         file.write(" ")

@@ -12,6 +12,7 @@ from butfor import report
 from butfor.certificate.checks.flips import FlipEvidence
 from butfor.certificate.exports import csv_table, junit_xml
 from butfor.certificate.folder import write_files
+from butfor.certificate.remedies import Remedies
 from butfor.certificate.signing import read_private_key
 from butfor.display import Shown
 from butfor.flips import FlipResult
@@ -44,6 +45,8 @@ class Certificate(Shown):
     document: Document
     """What certificate.json holds."""
     evidence: Evidence
+    remedies: Remedies | None = None
+    """What would fix it, if that was asked for."""
 
     @property
     def verdict(self) -> Verdict:
@@ -99,7 +102,10 @@ class Certificate(Shown):
                 "flips_by_group": flips.by_group,
                 "flips_by_attribute": flips.by_attribute,
                 "flips_by_pair": flips.pairs,
+                "flip_rules": flips.rules,
             }
+        if self.remedies is not None:
+            tables |= {"remedies": self.remedies.table, "thresholds": self.remedies.sweep}
         return {name: table for name, table in tables.items() if len(table)}
 
     def figures(self) -> dict[str, "Figure"]:

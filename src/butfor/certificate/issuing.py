@@ -4,6 +4,7 @@ import platform
 import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from typing import Any, Unpack
 
@@ -23,6 +24,7 @@ from butfor.certificate.checks.groups import group_checks
 from butfor.certificate.checks.presets import preset_checks
 from butfor.certificate.checks.proxies import proxy_check
 from butfor.certificate.checks.score_gap import score_gap_check
+from butfor.certificate.remedies import find_remedies
 from butfor.certificate.stored_spec import spec_digest, stored_spec
 from butfor.errors import SpecError
 from butfor.groups import measure_groups, measure_presets
@@ -36,8 +38,6 @@ from butfor.search import DEFAULT_BUDGET
 from butfor.spec import Spec
 
 DEFAULT_TIMEOUT = 30.0
-# The worst gap is always reported, but only a limit on it is worth a long wait.
-UNJUDGED_GAP_SECONDS = 1.0
 PASSES_WITH_A_GRAPH = 10
 RECORDED_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn", "xgboost", "lightgbm", "onnxruntime")
 
@@ -48,6 +48,7 @@ def certify(
     spec: Spec,
     *,
     timeout: float = DEFAULT_TIMEOUT,
+    remedies: bool = False,
     mechanisms: Mechanisms | None = None,
     seed: int = 0,
     **running: Unpack[Running],
@@ -55,7 +56,8 @@ def certify(
     """Run every check that applies, and judge each against the spec's limits.
 
     ``model`` is None for an audit of recorded decisions. ``timeout`` is the seconds that the
-    prover may spend on each question.
+    prover may spend on each question. ``remedies`` also measures and certifies alternatives to
+    the model.
 
     >>> import pandas as pd
     >>> people = pd.DataFrame({"sex": ["F", "M"] * 50, "income": range(100)})
@@ -65,14 +67,20 @@ def certify(
     >>> certify(lambda rows: rows.income >= 50, people, spec.replace(inputs=["income"])).verdict
     Verdict.PROVED
     """
-    return issue(prepare(model, data, spec, seed=seed, mechanisms=mechanisms, **running), timeout)
+    audit = prepare(model, data, spec, seed=seed, mechanisms=mechanisms, **running)
+    return issue(audit, timeout, remedies)
 
 
-def issue(audit: Audit, timeout: float) -> Certificate:
-    if not 0 <= timeout < float("inf"):
-        raise SpecError(f"timeout must be a number of seconds, 0 or more, but is {timeout}.")
+def issue(audit: Audit, timeout: float, remedies: bool = False) -> Certificate:
+    if not 0 < timeout < float("inf"):
+        raise SpecError(f"timeout must be a number of seconds above 0, but is {timeout}.")
     evidence = _gather(audit, timeout)
-    return Certificate(_document(audit, evidence, _checks(audit, evidence), timeout), evidence)
+    document = _document(audit, evidence, _checks(audit, evidence), timeout)
+    certificate = Certificate(document, evidence)
+    if not remedies:
+        return certificate
+    found = find_remedies(audit, certificate, partial(issue, timeout=timeout))
+    return Certificate(document.model_copy(update={"remedies": found.record()}), evidence, found)
 
 
 def most_rows_sent(audit: Audit) -> int | None:
@@ -104,7 +112,8 @@ def _worst_gap(audit: Audit, timeout: float) -> Gap | None:
     if audit.spec.limits.score_gap is not None:
         return bound_gap(audit, timeout)
     if audit.reads_sensitive and isinstance(audit.form, Form):
-        return bound_gap(audit, min(timeout, UNJUDGED_GAP_SECONDS))
+        # The gap is always reported, but only a limit on it is worth a long wait.
+        return bound_gap(audit, timeout, quick=True)
     return None
 
 
@@ -187,7 +196,7 @@ def _model(audit: Audit, scoring: str) -> ModelRecord:
 def _assumptions(audit: Audit, evidence: Evidence) -> Iterator[str]:
     yield "The rows are a fair sample of the people whom these decisions are about."
     if audit.has_model and audit.spec.allowed:
-        yield "The allowed variables may sway a decision, however closely they follow a sensitive one."
+        yield "An allowed variable may sway a decision, even if it follows a sensitive one."
     yield from audit.table.notes
     flipping = evidence.flipping
     graph = None if flipping.flips is None else flipping.flips.graph

@@ -46,7 +46,7 @@ def reproduce(
         )
     if stored_spec(audit.spec) != document.spec:
         raise NotGenuineError("The certificate is for another spec.")
-    _compare(document, issue(audit, document.timeout).document)
+    _compare(document, issue(audit, document.timeout, document.remedies is not None).document)
 
 
 def _compare(claimed: Document, found: Document) -> None:

@@ -64,6 +64,9 @@ def certify(
     witnesses: Annotated[
         bool, Option("--witnesses", help="Also show and write the rows of people who flip.")
     ] = False,
+    remedies: Annotated[
+        bool, Option("--remedies", help="Also measure what would fix it, and at what cost.")
+    ] = False,
     timeout: Timeout = 30,
     seed: Seed = 0,
     workers: Workers = None,
@@ -96,7 +99,7 @@ def certify(
         )
         if (rows := most_rows_sent(audit)) is not None:
             terminal.show_note(f"The endpoint will be sent up to about {rows:,} rows.")
-        certificate = issue(audit, timeout)
+        certificate = issue(audit, timeout, remedies)
         progress("Writing the report", 0, 1)
         certificate.save(out, sign=sign, witnesses=witnesses)
     terminal.show_certificate(certificate, out, witnesses)

@@ -74,6 +74,8 @@ def show_certificate(certificate: "Certificate", folder: Path, witnesses: bool) 
     for note in document.groups.notes:
         console.print(plain(note))
     console.print(_groups(certificate))
+    if certificate.remedies is not None:
+        say(f"\nWhat would fix it:\n{certificate.remedies!r}")
 
     witness = certificate.evidence.flipping.witness
     if witness is not None and witnesses:

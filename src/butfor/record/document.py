@@ -8,6 +8,7 @@ from butfor.record.groups import GroupsRecord
 from butfor.record.presets import PresetRecord
 from butfor.record.proof import GapRecord, ProofRecord
 from butfor.record.proxies import ProxiesRecord
+from butfor.record.remedies import RemediesRecord
 from butfor.record.search import SearchRecord
 from butfor.stats import Verdict
 
@@ -37,7 +38,7 @@ class DataRecord(Record):
 
 
 class Document(Record):
-    """A butfor certificate. A section is null where that evidence was not needed or not to be had."""
+    """A butfor certificate. A section is null where it was not needed or not to be had."""
 
     format: Literal[1]
     verdict: Verdict
@@ -71,3 +72,4 @@ class Document(Record):
     proxies: ProxiesRecord | None
     groups: GroupsRecord
     presets: tuple[PresetRecord, ...]
+    remedies: RemediesRecord | None = None

@@ -38,7 +38,9 @@ def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None
     flips = None if audit.population.table is None else measure_flips(audit)
     if flips is not None and flips.examples:
         return FlipEvidence(flips, None, None)
-    proof = attempt_proof(audit, timeout)
+    # Above a limit of 0 the prover only informs, which is not worth a long wait.
+    informing = flips is not None and audit.spec.limits.flip_rate > 0
+    proof = attempt_proof(audit, timeout, quick=informing)
     if proof.verdict is not Verdict.INCONCLUSIVE or not _twins_can_differ(audit):
         return FlipEvidence(flips, proof, None)
     return FlipEvidence(flips, proof, search_flips(audit, budget=budget))
