@@ -136,6 +136,22 @@ def test_a_workbook_is_read_from_the_one_sheet_that_fits(tmp_path):
     assert open_table(tmp_path / "a.xlsx", SPEC.replace(file={"sheet": "2024"})).rows == 9
 
 
+def test_merged_cells_hold_for_each_of_their_rows(tmp_path):
+    frame = people(20).sort_values("sex", ignore_index=True)
+    frame.set_index(["sex", "age"]).to_excel(tmp_path / "a.xlsx")
+    assert pd.read_excel(tmp_path / "a.xlsx")["sex"].count() == 2
+    assert_frame_equal(whole(open_table(tmp_path / "a.xlsx", SPEC))[frame.columns], frame)
+
+
+def test_a_stray_cell_far_from_the_table_is_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("butfor.tables.workbook.MOST_CELLS", 10_000)
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        people(5).to_excel(book, sheet_name="People", index=False)
+        book.sheets["People"]["Z999"] = "x"
+    with pytest.raises(DataError, match="row 999 and column 26; the limit is 10,000 cells"):
+        open_table(tmp_path / "a.xlsx", SPEC)
+
+
 def test_the_source_has_no_folders_and_nothing_is_written(tmp_path, streaming, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.chdir(tmp_path)

@@ -24,6 +24,7 @@ READINGS = {
 }
 """Numbers with either decimal mark, whole numbers beside either mark, and truth values."""
 _PLAIN_WHOLE = r"0|-?[1-9]\d{0,17}"
+_UNREADABLE_NUMBER = r"\([\d.,]+\)|[\d.,+-]+ ?%|[\d.,]+-"
 _CODE = r"0\d+|\d{19,}"
 _MEANT_AS_NUMBER = r"\(?[+-]?[$€£¥]? ?[.,]?\d[\d.,]*(e[+-]?\d+)?\)? ?[%$€£¥-]?"
 
@@ -51,7 +52,7 @@ class Cells:
     """Whether any cell, such as 02134, would not survive as a number."""
     spaced: bool = False
     texts: frozenset[str] | None = None
-    """The distinct cells, unless they are many or plain whole numbers."""
+    """The distinct cells, unless they are many or plain numbers."""
 
     def __add__(self, other: "Cells") -> "Cells":
         texts = None if self.texts is None or other.texts is None else self.texts | other.texts
@@ -74,23 +75,32 @@ def survey_cells(cells: pa.ChunkedArray, missing: tuple[str, ...]) -> Cells:
     spaced = bool(pc.any(pc.not_equal(texts, typed)).as_py())
     texts, counts = texts.filter(pc.invert(gap)), counts.filter(pc.invert(gap))
     filled = pc.sum(counts, min_count=0).as_py()
-    if pc.all(_matches(texts, _PLAIN_WHOLE), min_count=0).as_py():
+    if _first_misfit(texts, _PLAIN_WHOLE) is None:
         misfits = {"boolean": texts[0].as_py()} if filled else {}
         return Cells(filled, filled, gaps, misfits, spaced=spaced, texts=frozenset())
 
-    bare = _undressed(texts)
-    fits = {reading: _matches(bare, pattern) for reading, pattern in READINGS.items()}
-    firsts = {reading: pc.index(fit, False).as_py() for reading, fit in fits.items()}
-    misfits = {reading: texts[at].as_py() for reading, at in firsts.items() if at >= 0}
+    plain = _first_misfit(texts, rf"({_PLAIN_WHOLE}|-0)(\.\d+)?") is None
+    bare = texts if plain else _undressed(texts)
+    misfits = {
+        reading: texts[at].as_py()
+        for reading, pattern in READINGS.items()
+        if not (plain and reading == ".") and (at := _first_misfit(bare, pattern)) is not None
+    }
     numbers = filled
     if "." in misfits and "," in misfits:
-        meant = pc.or_(
-            pc.or_(fits["."], fits[","]), _matches(bare, r"\([\d.,]+\)|[\d.,+-]+ ?%|[\d.,]+-")
-        )
+        meant = _matches(bare, "|".join([READINGS["."], READINGS[","], _UNREADABLE_NUMBER]))
         numbers = pc.sum(counts.filter(meant), min_count=0).as_py()
-    codes = pc.any(_matches(texts, _CODE)).as_py()
-    kept = frozenset(texts.to_pylist()) if len(texts) <= MOST_KEPT_TEXTS else None
+    codes = not plain and pc.any(_matches(texts, _CODE)).as_py()
+    kept = frozenset(texts.to_pylist()) if not plain and len(texts) <= MOST_KEPT_TEXTS else None
     return Cells(filled, numbers, gaps, misfits, codes, spaced, kept)
+
+
+def _first_misfit(texts: pa.Array, pattern: str) -> int | None:
+    # Most readings fail within a few cells, and a pattern is slow on a million.
+    for some in (texts[:64], texts) if len(texts) > 64 else (texts,):
+        if (at := pc.index(_matches(some, pattern), False).as_py()) >= 0:
+            return int(at)
+    return None
 
 
 def trimmed(cells: pa.Array, missing: tuple[str, ...]) -> pa.Array:
@@ -99,16 +109,18 @@ def trimmed(cells: pa.Array, missing: tuple[str, ...]) -> pa.Array:
     return pc.if_else(pc.is_in(texts, pa.array(["", *missing])), None, texts)
 
 
-def read_cells(cells: pa.ChunkedArray, reading: str, missing: tuple[str, ...]) -> pa.ChunkedArray:
+def read_cells(
+    cells: pa.ChunkedArray, reading: str, missing: tuple[str, ...], has_gaps: bool
+) -> pa.ChunkedArray:
     """The values of cells that are known to fit one of the READINGS, or "text"."""
     if reading == "text":
         return trimmed(cells, missing)
     kind = pa.int64() if reading.startswith("whole") else pa.float64()
-    if reading.endswith(".") and not missing:
+    if reading.endswith(".") and not has_gaps:
         try:
             return cells.cast(kind)
         except pa.ArrowInvalid:
-            pass  # there are gaps, spaces or marks to deal with first
+            pass  # there are spaces or marks to deal with first
     texts, places = (
         (encoded := cells.combine_chunks().dictionary_encode()).dictionary,
         encoded.indices,

@@ -24,10 +24,11 @@ class Column:
     """How bare text is read; None for a column that came with a type."""
     missing: tuple[str, ...] = ()
     spellings: tuple[str, ...] = ()
+    has_gaps: bool = True
 
     def convert(self, raw: pd.Series) -> pd.Series:
         if self.reading is not None:
-            raw = read_cells(text_cells(raw), self.reading, self.missing).to_pandas()
+            raw = read_cells(text_cells(raw), self.reading, self.missing, self.has_gaps).to_pandas()
         if isinstance(self.dtype, pd.CategoricalDtype):
             return self._categories(raw)
         if raw.dtype == self.dtype and not self.spellings:

@@ -76,7 +76,7 @@ def _column(seen: Seen, survey: Survey, wanted: Wanted) -> Column:
     trained = wanted.dtypes.get(seen.name)
     dtype = dtype if trained is None else pd.api.types.pandas_dtype(trained)
     spellings = wanted.spellings(seen.name) if dtype.kind in "OU" else ()
-    return Column(seen.name, dtype, reading, wanted.options.missing, spellings)
+    return Column(seen.name, dtype, reading, wanted.options.missing, spellings, has_gaps)
 
 
 def _reading(name: str, cells: Cells, survey: Survey, wanted: Wanted) -> str:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -61,7 +62,11 @@ class Wanted:
 
     def count_named(self, header: Iterable[str]) -> int:
         """How many of the wanted columns a row of cells names."""
-        return len({name_key(cell) for cell in header} & {name_key(name) for name in self.names})
+        return len(self._keys.intersection(map(name_key, header))) if self.names else 0
+
+    @cached_property
+    def _keys(self) -> frozenset[str]:
+        return frozenset(map(name_key, self.names))
 
     def match(self, header: Sequence[str]) -> tuple[list[str], list[str]]:
         """A file's column names as the spec and the model spell them, and notes on the changes."""

@@ -14,6 +14,8 @@ from butfor.tables.files import File
 from butfor.tables.grid import HEAD_ROWS, MOST_TITLE_ROWS, Layout, find_layout, people
 from butfor.tables.wanted import Wanted
 
+MOST_CELLS = 25_000_000
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -36,13 +38,27 @@ def sheet_part(file: File, wanted: Wanted) -> Sheet:
         if zipfile.is_zipfile(packed):
             file.check_expansion(sum(entry.file_size for entry in zipfile.ZipFile(packed).filelist))
     packed.seek(0)
+    has_merges = ".ods" not in (file.member or file.name).lower()
     try:
         book = CalamineWorkbook.from_filelike(packed)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=has_merges)
+            for name in book.sheet_names
+        }
     except CalamineError as error:
         raise DataError(f"Cannot read {file.name} as a workbook: {error}.") from None
     name = _choose(sheets, wanted, file.name)
+    last_row, last_column = sheets[name].end or (0, 0)
+    if (last_row + 1) * (last_column + 1) > MOST_CELLS:
+        raise DataError(
+            f"The sheet {name!r} reaches row {last_row + 1:,} and column {last_column + 1:,}; the "
+            f"limit is {MOST_CELLS:,} cells. Delete any stray cell, or save the sheet as CSV."
+        )
     rows = sheets[name].to_python(skip_empty_area=False)
+    # A cell merged down a column, such as one "Female" beside many people, holds for them all.
+    for (top, left), (bottom, _) in sheets[name].merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
     mark = wanted.options.decimal or "."
     layout = find_layout(_texts(rows[:HEAD_ROWS], mark), wanted, file.name)
     body = rows[layout.first_row :]
