@@ -1,0 +1,176 @@
+"""worst_gap and prove beside Veritas, CP-SAT and HiGHS, each on one thread. About seven minutes.
+
+Every contestant starts from the same parsed trees, without data in which a flip could be looked
+up, and its time includes its own encoding. butfor's also includes replaying what it finds on the
+real model. A solver that is stopped counts at the limit. Answers must agree.
+
+`python bench_proofs.py [LIMIT [WORD]]` sets the limit in seconds and keeps questions with WORD.
+"""
+
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+from statistics import geometric_mean
+
+import lightgbm
+import pandas as pd
+import xgboost
+from harness import DATA, ROOT, compare, heading, seconds
+from sklearn.ensemble import RandomForestClassifier
+
+from butfor import Spec, Verdict
+from butfor.perturb import prepare
+from butfor.proof import attempt_proof, bound_gap
+
+SOLVERS = ROOT / ".venv-solvers"
+PEERS = ("Veritas", "CP-SAT", "HiGHS")
+LIMIT = float(sys.argv[1]) if len(sys.argv) > 1 else 6.0
+WORD = sys.argv[2] if len(sys.argv) > 2 else ""
+SHAPES = ("100 x 4", "300 x 6", "500 x 8")
+SHARED = ("adult_t200_d5", "adult_t300_d6", "adult_t500_d6")
+TRAINED = tuple(f"{kind} {shape}" for kind in ("XGBoost", "LightGBM", "forest") for shape in SHAPES)
+
+# Adult's columns, scaled to run from 0 to 1. Some models turn down every young single person, and
+# approve every educated married one with capital gains, whatever their sex.
+EVERYONE = {}
+YOUNG = {"age": (0, 0.06), "capital-gain": (0, 0.02), "marital-status": (0.6, 0.7)}
+YOUNG |= {"capital-loss": (0, 0.3)}
+WEALTHY = {"age": (0.2, 0.55), "capital-gain": (0.15, 0.25), "marital-status": (0.3, 0.35)}
+WEALTHY |= {"education-num": (0.6, 1)}
+FLIP_QUESTIONS = [
+    *((name, "everyone", EVERYONE, {}) for name in (*SHARED[::2], *TRAINED[::2])),
+    *((name, "the young", YOUNG, {}) for name in (TRAINED[0], *TRAINED[5:8])),
+    *((name, "the wealthy", WEALTHY, {}) for name in (TRAINED[0], *TRAINED[7:])),
+    *(
+        (f"{name}, monotone", "one-sided", EVERYONE, {"never_penalised": {"sex": {"values": [1]}}})
+        for name in (TRAINED[1], TRAINED[5])
+    ),
+    *(
+        (f"{name}, amount", "tolerance", EVERYONE, {"tolerance": tolerance})
+        for name, tolerance in ((TRAINED[1], 0.75), (TRAINED[5], 1.5))
+    ),
+]
+
+
+@cache
+def adult():
+    rows = pd.read_csv(DATA / "forests" / "adult_test.csv.gz")
+    return rows.drop(columns="income"), rows["income"]
+
+
+@cache
+def model_named(name):
+    if name in SHARED:
+        return xgboost.Booster({"nthread": 1}, model_file=DATA / "forests" / f"{name}.json")
+    kind, trees, _, depth = name.partition(",")[0].split()
+    options = {"n_estimators": int(trees), "max_depth": int(depth), "n_jobs": 1, "random_state": 0}
+    if kind == "forest":
+        return RandomForestClassifier(**options).fit(*adult())
+    if "monotone" in name:
+        options["monotone_constraints"] = tuple(int(column == "sex") for column in adult()[0])
+    task = "Regressor" if "amount" in name else "Classifier"
+    if kind == "XGBoost":
+        return getattr(xgboost, f"XGB{task}")(learning_rate=0.1, **options).fit(*adult())
+    return getattr(lightgbm, f"LGBM{task}")(num_leaves=63, verbose=-1, **options).fit(*adult())
+
+
+def audit_of(name, ranges, keys):
+    box = dict.fromkeys(adult()[0], (0, 1)) | ranges
+    domains = {column: {"min": low, "max": high} for column, (low, high) in box.items()}
+    domains["sex"] = {"values": [0.0, 1.0]}
+    outcome = {} if "tolerance" in keys else {"threshold": 0.5}
+    spec = Spec(sensitive=["sex"], domains=domains, **outcome, **keys)
+    return prepare(model_named(name), None, spec), [box[column] for column in adult()[0]]
+
+
+def question_for(audit, box, any_flip):
+    form, forest = audit.form, audit.form.body
+    arrays = ("roots", "axis", "threshold", "left", "right")
+    return {
+        **{name: getattr(forest, name).tolist() for name in arrays},
+        "value": forest.value[:, 0].tolist(),
+        "box": box,
+        "sensitive": audit.model.inputs.index("sex"),
+        "directions": [(1, 0)] if audit.spec.never_penalised else [(0, 1), (1, 0)],
+        "floor": (audit.spec.tolerance or 0) if any_flip else None,
+        "cut": form.cut - forest.base[0] if any_flip and form.cut is not None else None,
+    }
+
+
+def ask(peer, path):
+    """The peer's answer and times. One that does not finish has no answer."""
+    command = [SOLVERS / "bin" / "python", Path(__file__).with_name("proof_peers.py"), peer, path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as solver:
+        solver.stdout.readline()
+        try:
+            solver.wait(LIMIT)
+        except subprocess.TimeoutExpired:
+            solver.kill()
+            return {"answer": None, "seconds": LIMIT, "solving": LIMIT}
+        return json.loads(solver.stdout.readline())
+
+
+def race(job, audit, box, any_flip):
+    """Print one row. Returns the ratios with and without the peers' encoding, and a note."""
+    results, solve = [], attempt_proof if any_flip else bound_gap
+    question = question_for(audit, box, any_flip)
+    ours = min(LIMIT, seconds(lambda: results.append(solve(audit, LIMIT)), budget=1.0))
+    result = results[0]
+    with tempfile.NamedTemporaryFile("w") as file:
+        json.dump(question, file)
+        file.flush()
+        theirs = {peer: ask(peer, file.name) for peer in PEERS}
+    answers = [found["answer"] for found in theirs.values() if found["answer"] is not None]
+    if result.timed_out:
+        outcome = "butfor timed out" + (", and a peer did NOT" if answers else "")
+    elif any_flip:
+        assert set(answers) <= {result.verdict is Verdict.FAILED}, (result, theirs)
+        outcome = "a flip" if result.verdict is Verdict.FAILED else "none"
+    else:
+        assert all(abs(answer - result.low) < 1e-3 for answer in answers), (result, theirs)
+        outcome = f"{result.low:.4f}"
+    best = min(theirs, key=lambda peer: theirs[peer]["seconds"])
+    times = ", ".join(
+        f"{peer} {'stopped' if found['answer'] is None else format(found['seconds'], '.2g')}"
+        for peer, found in theirs.items()
+    )
+    compare(f"{job}: {outcome}", ours, times, theirs[best]["seconds"])
+    return theirs[best]["seconds"] / ours, min(one["solving"] for one in theirs.values()) / ours
+
+
+def table(title, questions, any_flip):
+    heading(title)
+    ratios = [
+        race(job, *audit_of(name, ranges, keys), any_flip)
+        for name, label, ranges, keys in questions
+        if WORD in f"{title} {(job := f'{name}, {label}')}"
+    ]
+    if ratios:
+        whole, solving = map(geometric_mean, zip(*ratios, strict=True))
+        print(
+            f"\nGeometric mean against the best peer: {whole:.3g}x (target 2x, "
+            f"{'met' if whole >= 2 else 'MISSED'}); {solving:.3g}x if the peers' encoding is free."
+        )
+
+
+def main():
+    python, uv = SOLVERS / "bin" / "python", [sys.executable, "-m", "uv", "--quiet"]
+    if not python.exists():
+        subprocess.run([*uv, "venv", "--python", sys.executable, SOLVERS], check=True)
+    solvers = ["dtai-veritas", "ortools", "highspy"]
+    subprocess.run([*uv, "pip", "install", "--python", python, *solvers], check=True)
+    bound_gap(audit_of(SHARED[0], EVERYONE, {})[0], 60)  # loads the compiled search
+
+    gaps = [(name, "everyone", EVERYONE, {}) for name in (*SHARED, *TRAINED)]
+    table(f"worst_gap for sex, both directions (limit {LIMIT:g} s)", gaps, any_flip=False)
+    table(f"prove for sex (limit {LIMIT:g} s)", FLIP_QUESTIONS, any_flip=True)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"\nPeak memory, with every model loaded: {peak:.2f} GB (target: under 2 GB).")
+
+
+if __name__ == "__main__":
+    main()
