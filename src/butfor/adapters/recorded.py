@@ -41,6 +41,11 @@ def recorded(spec: Spec) -> Recorded:
             f"{spec.score!r} holds scores, not decisions. Set `threshold` to the score at which a "
             "decision turns, or `tolerance` if it is an amount, or name the `decision` column."
         )
+    if spec.decision is not None and spec.threshold is not None:
+        raise SpecError(
+            f"There is no model, and both the column {spec.decision!r} and `threshold` say what "
+            "was decided. Leave one of them out."
+        )
     return Recorded(spec.decision, spec.score, DecisionRule.of(spec))
 
 

@@ -95,7 +95,9 @@ def _checks(certificate: "Certificate") -> Table:
         said = check.reason in certificate.document.summary
         about = check.title if said else f"{check.title}. {check.reason}"
         table.add_row(plain(check.verdict, STYLES[check.verdict.name]), plain(about))
-    if unjudged := [check.name for check in certificate.checks if check.verdict is None]:
+    if unjudged := [
+        check.name.replace("_", " ") for check in certificate.checks if check.verdict is None
+    ]:
         table.add_row(plain("not judged", "dim"), plain(", ".join(unjudged), "dim"))
     return table
 
