@@ -67,7 +67,7 @@ def check_graph(
     placed = structure.columns([*structure.parents, *structure.sensitive])
     outside = [column for column in inputs if has_graph and column not in placed]
     nodes = list(dict.fromkeys([*structure.parents, *structure.sensitive, *outside]))
-    variables = variables_of(population, nodes, len(fitted_on))
+    variables = variables_of(population, nodes, fitted_on)
 
     tests = list(_fit_tests(mechanisms, variables, people, has_graph))
     if has_graph:

@@ -9,8 +9,10 @@ measure, which stays calibrated if either clearing is good.
 from dataclasses import dataclass
 from itertools import combinations, islice
 from math import erfc, sqrt
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from butfor.causal.design import MOST_PAIRS, Design, Levels, ridge
 from butfor.causal.laws import ranks, shapes
@@ -20,6 +22,7 @@ FALSE_ALARMS = 0.01
 TRIVIAL_CORRELATION = 0.03
 LEAST_VARIANCE = 1e-8
 PAIRED_COLUMNS = 3
+STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Dependence:
         return self.p_value * tests < FALSE_ALARMS and self.correlation >= TRIVIAL_CORRELATION
 
 
-def dependence(first: Numbers, second: Numbers) -> Dependence:
+def dependence(first: NDArray[Any], second: NDArray[Any]) -> Dependence:
     first, second = _standardised(first), _standardised(second)
     rows, pairs = len(first), first.shape[1] * second.shape[1]
     if not pairs:
@@ -47,12 +50,15 @@ def dependence(first: Numbers, second: Numbers) -> Dependence:
     return Dependence(min(1.0, float(abs(correlations.flat[best]))), p_value)
 
 
-def _standardised(columns: Numbers) -> Numbers:
-    centred = columns - columns.mean(axis=0)
-    variances = np.einsum("ij,ij->j", centred, centred) / len(centred)
-    varies = variances > LEAST_VARIANCE
-    scaled: Numbers = centred[:, varies] / np.sqrt(variances[varies])
-    return scaled
+def _standardised(columns: NDArray[Any]) -> NDArray[np.float32]:
+    """Without the constant ones. Single precision is ample, and twice as fast."""
+    rows = np.array(columns.T, dtype=np.float32, order="C")
+    rows -= rows.mean(axis=1, keepdims=True)
+    variances = np.einsum("ij,ij->i", rows, rows) / len(columns)
+    if not (varies := variances > LEAST_VARIANCE).all():
+        rows = rows[varies]
+    rows /= np.sqrt(variances[varies, None])
+    return rows.T
 
 
 def description(variable: Variable, values: Numbers) -> Numbers:
@@ -66,28 +72,26 @@ def description(variable: Variable, values: Numbers) -> Numbers:
     return np.column_stack([columns, missing]) if missing.any() else columns
 
 
-def probes(variables: tuple[Variable, ...], parents: Numbers) -> Numbers:
+def probes(variables: tuple[Variable, ...], parents: Numbers) -> NDArray[np.float32]:
     """Functions of the parents that a mechanism's residuals must not follow."""
-    alone = [
-        _standardised(description(variable, values))
-        for variable, values in zip(variables, parents, strict=True)
-    ]
-    steps = [
-        np.floor(ranks(values) * FEW_VALUES)[:, None] == np.arange(FEW_VALUES)
-        for variable, values in zip(variables, parents, strict=True)
-        if variable.kind != "category"
-    ]
-    leading = [columns[:, :PAIRED_COLUMNS] for columns in alone]
+    alone, steps = [], []
+    for variable, values in zip(variables, parents, strict=True):
+        alone.append(_standardised(description(variable, values)).T)
+        if variable.kind != "category":
+            # The first column rises evenly with the rank, from -sqrt(3) to sqrt(3).
+            step = np.floor((alone[-1][:1] / sqrt(12) + 0.5) * STEPS)
+            steps += [step == place for place in range(STEPS)]
+    leading = [rows[:PAIRED_COLUMNS] for rows in alone if len(rows)]
     products = [
-        (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
+        row * second
         for first, second in islice(combinations(leading, 2), MOST_PAIRS)
+        for row in first
     ]
     triples = [
-        first[:, :1] * second[:, :1] * third[:, :1]
+        first[:1] * second[:1] * third[:1]
         for first, second, third in islice(combinations(leading, 3), MOST_PAIRS)
-        if first.size and second.size and third.size
     ]
-    return np.column_stack([*alone, *steps, *products, *triples])
+    return np.vstack([*alone, *steps, *products, *triples], dtype=np.float32).T
 
 
 def cleared(sides: list[Numbers], variables: tuple[Variable, ...], given: Numbers) -> list[Numbers]:

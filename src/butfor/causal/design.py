@@ -67,14 +67,14 @@ class Levels:
 
     @staticmethod
     def of(values: Numbers, levels: int) -> "Levels":
-        codes = np.nan_to_num(values, nan=levels).astype(np.intp)
+        codes = np.fmin(values, levels).astype(np.intp)
         commonest_first = np.argsort(-np.bincount(codes, minlength=levels + 1), kind="stable")
         return Levels(np.argsort(commonest_first))
 
     def cells(self, values: Numbers, most: int) -> tuple[NDArray[np.intp], int]:
         """A cell for each person, and the number of cells. The rarest levels share the last."""
-        codes = np.where(np.isnan(values), len(self.rank) - 1, values).astype(np.intp)
-        return np.minimum(self.rank, most - 1)[codes], min(len(self.rank), most)
+        codes = np.fmin(values, len(self.rank) - 1).astype(np.intp)  # NaN takes the last
+        return np.minimum(self.rank, most - 1).take(codes), min(len(self.rank), most)
 
     def straight(self, values: Numbers) -> Iterator[Block]:
         cells, width = self.cells(values, MOST_LEVELS)
@@ -110,7 +110,9 @@ class Line:
         return cells, len(edges) + 2
 
     def straight(self, values: Numbers) -> Iterator[Block]:
-        yield Block(1, [(0, (self._filled(values) - self.mean) / self.spread)], UNPENALISED)
+        standard = self._filled(values) - self.mean
+        standard /= self.spread
+        yield Block(1, [(0, standard)], UNPENALISED)
         if self.gaps:
             yield Block(1, [(0, np.isnan(values).astype(float))], UNPENALISED)
 
@@ -185,7 +187,7 @@ class Design:
         for block in self.blocks(parents):
             for index, weight in block.terms:
                 by_row = weight if coefficients.ndim == 1 else np.reshape(weight, (-1, 1))
-                total += coefficients[start + index] * by_row
+                total += coefficients[start:].take(index, axis=0) * by_row
             start += block.width
         return total
 

@@ -21,6 +21,7 @@ MOST_LOGISTIC_LEVELS = 16
 QUANTILE_BINS = 64
 # A number is treated as discrete if one of its values is held by this share of people.
 LUMP = 0.1
+GLANCE = 5_000
 
 _straight = partial(learners.least_squares, curved=False)
 _curved = partial(learners.least_squares, curved=True)
@@ -83,8 +84,9 @@ def _ordered_forms(
     if regressor:
         name = f"additive noise, {type(estimator).__name__}"
         return [shift(name, partial(learners.estimated_mean, estimator))]
-    _, counts = np.unique(values, return_counts=True)
-    discrete = variable.kind != "number" or (judged and counts.max() >= LUMP * len(values))
+    some = values if len(values) <= GLANCE else np.random.default_rng(0).choice(values, GLANCE)
+    _, counts = np.unique(some, return_counts=True)
+    discrete = variable.kind != "number" or (judged and counts.max() >= LUMP * len(some))
     by_class = [
         quantile(name, learner, FEW_VALUES)
         for name, learner in _chance_learners(FEW_VALUES, len(values), estimator).items()

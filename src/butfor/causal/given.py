@@ -79,7 +79,10 @@ class Additive(Given):
         return self.variable.read(people) - self._numbers(self._call(self.equation, people))
 
     def evaluate(self, twins: pd.DataFrame, noise: Numbers) -> Any:
-        return self._or_own(twins, self._numbers(self._call(self.equation, twins)) + noise)
+        derived = self._numbers(self._call(self.equation, twins))
+        # Where the function has not changed, adding the noise back could change the last bit.
+        same = self.variable.read(twins) - derived == noise
+        return self._or_own(twins, np.where(same, np.nan, derived + noise))
 
     def unexplained(self, people: pd.DataFrame, noise: Numbers) -> NDArray[np.bool_]:
         return np.isnan(noise) & ~np.isnan(self.variable.read(people))

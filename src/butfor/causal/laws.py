@@ -59,7 +59,9 @@ class Law(Protocol):
 
 def shapes(uniform: Numbers) -> Numbers:
     """The position, spread and skew of ranks from 0 to 1, as three uncorrelated columns."""
-    return np.asarray(np.polynomial.legendre.legvander(2 * uniform - 1, 3)[:, 1:], np.float64)
+    centred = 2 * uniform - 1
+    squared = centred * centred
+    return np.array([centred, 3 * squared - 1, centred * (5 * squared - 3)]).T
 
 
 def ranks(values: Numbers) -> Numbers:
@@ -99,12 +101,14 @@ class Shift:
     ) -> "Shift":
         target = np.log(values) if logarithmic else values
         location = learner(variables, parents, target)
-        errors = target - location(parents)
+        some = np.random.default_rng(0).integers(len(values), size=SPARE_NOISES)
+        errors = target[some] - location(parents[:, some])
         spread = float(np.abs(errors).mean())
-        spread *= spread > EXACT_FIT * target.std()
-        scale = learner(variables, parents, np.abs(errors) / spread) if scaled and spread else None
-        some = slice(None, None, -(-len(values) // SPARE_NOISES))
-        spare = errors[some] / _at_least(scale, parents[:, some])
+        spread *= spread > EXACT_FIT * target[some].std()
+        scale = None
+        if scaled and spread:
+            scale = learner(variables, parents, np.abs(target - location(parents)) / spread)
+        spare = errors / _at_least(scale, parents[:, some])
         return Shift(location, scale, spread, logarithmic, whole, floor, np.sort(spare))
 
     def noise(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
@@ -114,15 +118,17 @@ class Shift:
             values = values + draws.uniform("rounding") - 0.5
         if self.logarithmic:
             values = np.log(np.maximum(values, np.finfo(np.float64).tiny))
-        noise = (values - self.location(parents)) / _at_least(self.scale, parents)
+        noise = values - self.location(parents)
+        noise /= _at_least(self.scale, parents)
         if (unknown := np.isnan(noise)).any():
             borrowed = self.spare[(draws.uniform("spare") * len(self.spare)).astype(np.intp)]
             return np.where(unknown, borrowed, noise)
         return noise
 
     def evaluate(self, parents: Numbers, noise: Numbers) -> Numbers:
-        values = self.location(parents) + _at_least(self.scale, parents) * noise
-        return np.exp(values) if self.logarithmic else np.maximum(values, self.floor)
+        values = _at_least(self.scale, parents) * noise
+        values += self.location(parents)
+        return np.exp(values) if self.logarithmic else np.maximum(values, self.floor, out=values)
 
     def redraw(self, parents: Numbers, noise: Numbers, uniform: Numbers) -> Numbers:
         return self.evaluate(parents, noise)

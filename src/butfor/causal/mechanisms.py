@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -33,7 +34,7 @@ class Mechanisms(Shown):
     seed: int
     _refits: dict[tuple[str, int], Fitted] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def structure(self) -> Structure:
         return Structure.of(self.spec)
 
@@ -113,7 +114,7 @@ def mechanisms_of(
         structure.check_names(population.columns)
     people = _people(population, seed)
     needed = dict.fromkeys(each for node in nodes for each in (*structure.parents[node], node))
-    variables = variables_of(population, list(needed), 0 if people is None else len(people))
+    variables = variables_of(population, list(needed), people)
 
     def mechanism(node: Variable) -> Mechanism:
         equation, parents = spec.equations.get(node.name), structure.parents[node.name]

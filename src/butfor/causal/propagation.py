@@ -59,32 +59,30 @@ class Propagation:
         each twin, to use in place of the person's noise.
         """
         source = np.arange(len(people)) if source is None else source
-        result = twins.copy(deep=False)
+        sensitive = self.structure.columns(self.structure.sensitive)
         moved = {
             column: _differ(people[column].array.take(source), twins[column].array)
-            for column in self.structure.columns(self.structure.sensitive)
-            if column in self.columns
+            for column in set(sensitive).intersection(self.columns)
         }
-        if only_through is not None:
-            for column in self.structure.columns(self.structure.sensitive):
-                result[column] = people[column].take(source).set_axis(twins.index)
-        set_by_twin = set(moved)
+        result = twins.copy(deep=False)
+        for column in sensitive if only_through is not None else ():
+            result[column] = people[column].take(source).set_axis(twins.index)
         for node, mechanism in self.mechanisms.items():
             parents = self.structure.columns(self.structure.parents[node])
-            seen = result[[*parents, node]]
-            for column in set_by_twin.intersection(parents) if only_through == node else ():
-                seen[column] = twins[column]
-            hidden = set() if only_through in (None, node) else set_by_twin
+            seen = result
+            if only_through == node:
+                seen = result.assign(**{column: twins[column] for column in sensitive})
+            elif only_through is not None:
+                parents = [column for column in parents if column not in sensitive]
             uniform = redraw(node) if redraw is not None and mechanism.discrete else None
             stirred = np.full(len(twins), uniform is not None)
-            for column in (moved.keys() & parents) - hidden:
+            for column in moved.keys() & parents:
                 stirred |= moved[column]
-            if not len(rows := np.flatnonzero(stirred)):
-                continue
-            own = people[[*parents, node]]
-            values = self._values(node, own, seen, source, rows, uniform)
-            result[node] = _with_values(result[node], rows, list(values))
-            moved[node] = _differ(seen[node].array, result[node].array)
+            if len(rows := np.flatnonzero(stirred)):
+                own = result[node]
+                values = self._values(node, people, seen, source, rows, uniform)
+                result[node] = new = _with_values(own, rows, list(values))
+                moved[node] = _differ(own.array, new.array)
         return result
 
     def _values(
@@ -98,27 +96,32 @@ class Propagation:
     ) -> Iterator[Any]:
         """The node's new values in these rows, a bounded number at a time."""
         mechanism = self.mechanisms[node]
+        columns = self.structure.columns([*self.structure.parents[node], node])
         step = max(1, NUMBERS_AT_ONCE // mechanism.width)
         for start in range(0, len(rows), step):
             these = rows[start : start + step]
             whose = source[these]
             is_new = np.append(True, whose[1:] != whose[:-1])
-            own = _rows(people, whose[is_new])
+            own = _rows(people, whose[is_new], columns)
             noise = mechanism.noise(own, Draws(self.seed, node, own.index.to_numpy()))
             noise = noise if is_new.all() else noise[is_new.cumsum() - 1]
+            theirs = _rows(twins, these, columns)
             if uniform is not None and isinstance(mechanism, Fitted):
-                yield mechanism.redraw(_rows(twins, these), noise, uniform[these])
+                yield mechanism.redraw(theirs, noise, uniform[these])
             else:
-                yield mechanism.evaluate(_rows(twins, these), noise)
+                yield mechanism.evaluate(theirs, noise)
 
 
-def _rows(frame: pd.DataFrame, rows: NDArray[np.intp]) -> pd.DataFrame:
-    every = len(rows) == len(frame) and np.array_equal(rows, np.arange(len(rows)))
-    return frame if every else frame.take(rows)
+def _rows(frame: pd.DataFrame, rows: NDArray[np.intp], columns: list[str]) -> pd.DataFrame:
+    every = len(rows) == len(frame) and (rows[1:] > rows[:-1]).all()
+    return frame if every else frame[columns].take(rows)
 
 
 def _differ(first: Any, second: Any) -> NDArray[np.bool_]:
     """Two missing values are the same."""
+    if isinstance(first, pd.arrays.NumpyExtensionArray) and first.dtype.kind in "biuf":
+        first, second = np.asarray(first), np.asarray(second)
+        return np.asarray((first != second) & ((first == first) | (second == second)))
     gaps, other_gaps = np.asarray(first.isna()), np.asarray(second.isna())
     if not (gaps.any() or other_gaps.any()):
         return np.asarray(first != second, dtype=bool)
@@ -128,9 +131,9 @@ def _differ(first: Any, second: Any) -> NDArray[np.bool_]:
 
 
 def _with_values(column: pd.Series, rows: NDArray[np.intp], pieces: list[Any]) -> pd.Series:
+    if len(rows) == len(column) and len(pieces) == 1:
+        return pd.Series(pieces[0], column.index, column.dtype, copy=False)
     parts = [pd.Series(piece, dtype=column.dtype, copy=False) for piece in pieces]
-    if len(rows) == len(column):
-        return pd.concat(parts).set_axis(column.index)
     place = np.arange(len(column))
     place[rows] = len(column) + np.arange(len(rows))
     return pd.concat([column, *parts], ignore_index=True).take(place).set_axis(column.index)

@@ -66,35 +66,54 @@ class Variable:
         """The column as numbers. NaN is a missing value, or a level that is not known."""
         if len(self.columns) > 1:
             found = hot_columns(frame, self.columns)
-        elif self.levels:
-            codes, distinct = frame[self.name].factorize()
-            found = np.append(places(distinct, self.levels, default=-1), -1)[codes]
-        else:
-            numbers: Numbers = frame[self.name].to_numpy(dtype=np.float64, na_value=np.nan)
-            return numbers
-        return np.where(found < 0, np.nan, found)
+            return np.where(found < 0, np.nan, found)
+        if not self.levels:
+            return np.asarray(frame[self.name].to_numpy(dtype=np.float64, na_value=np.nan))
+        codes, distinct = frame[self.name].array.factorize()
+        found = np.append(places(distinct, self.levels, default=-1), -1)
+        return np.where(found < 0, np.nan, found).take(codes)
 
     def write(self, numbers: Numbers) -> Any:
-        """A pandas array of the column's dtype, inside the column's domain."""
+        """An array of the column's dtype, inside the column's domain."""
         if self.levels:
             found = np.nan_to_num(numbers, nan=-1).astype(np.intp)
             levels = pd.Series(self.levels, dtype=self.dtype).array
             return levels.take(found, allow_fill=bool((found < 0).any()))
-        inside = np.clip(np.rint(numbers) if self.whole else numbers, self.low, self.high)
-        return pd.Series(inside, copy=False).astype(self.dtype).array
+        inside = np.rint(numbers) if self.whole else numbers
+        if np.isfinite([self.low, self.high]).any():
+            inside = np.clip(inside, self.low, self.high)
+        if isinstance(self.dtype, np.dtype):
+            return inside.astype(self.dtype, copy=False)
+        return pd.Series(inside).astype(self.dtype).array
 
 
-def variables_of(population: Population, nodes: list[str], rows: int) -> dict[str, Variable]:
-    """``rows`` is how many people the mechanisms will be fitted on."""
-    one_hot = population.spec.one_hot
-    domains = population.domains(node for node in nodes if node not in one_hot)
-    return {node: Variable.of(domain, rows) for node, domain in domains.items()} | {
+def variables_of(
+    population: Population, nodes: list[str], people: pd.DataFrame | None
+) -> dict[str, Variable]:
+    """``people`` are those that the mechanisms are fitted on."""
+    one_hot, declared = population.spec.one_hot, population.spec.domains
+    # One fraction shows that an undeclared column is any number, which saves a pass over it.
+    variables = {
+        node: Variable(node, (node,), people[node].dtype, "number")
+        for node in nodes
+        if people is not None and node not in one_hot and node not in declared
+        if people[node].dtype.kind == "f" and _has_a_fraction(people[node])
+    }
+    domains = population.domains(node for node in nodes if node not in one_hot | variables)
+    rows = 0 if people is None else len(people)
+    variables |= {node: Variable.of(domain, rows) for node, domain in domains.items()}
+    return variables | {
         attribute.name: Variable(
             attribute.name, attribute.columns, None, "category", attribute.values
         )
         for attribute in population.attributes
         if attribute.name in one_hot
     }
+
+
+def _has_a_fraction(column: pd.Series) -> bool:
+    first = column.array[:100].to_numpy(dtype=np.float64, na_value=np.nan)
+    return bool((first > np.floor(first)).any())
 
 
 def read_all(variables: tuple[Variable, ...], frame: pd.DataFrame) -> Numbers:

@@ -64,6 +64,12 @@ def flips_by_mediator(audit: Audit, twinner: Twinner, graph: Propagation) -> dic
     return dict(sorted(rates.items(), key=lambda item: -(item[1].value or 0)))
 
 
+def person_by_person(audit: Audit, twinner: Twinner) -> Rate:
+    """The flip rate if each of the people that a row stands for has noise of their own."""
+    people = _people(audit, TWINS_IN_A_STUDY // twinner.per_person)
+    return rate_among(audit, people, _flipped(audit, twinner, people))
+
+
 def extreme_rates(audit: Audit, twinner: Twinner) -> tuple[Rate, Rate]:
     """The least and the greatest flip rate under any coupling of the discrete nodes."""
     people = _people(audit, DRAWS_IN_A_STUDY // (DRAWS * twinner.per_person))

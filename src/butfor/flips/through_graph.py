@@ -9,7 +9,13 @@ import pandas as pd
 from butfor.causal import GraphCheck, Mechanisms
 from butfor.display import Shown, percent
 from butfor.errors import listed
-from butfor.flips.graph_study import FittingError, extreme_rates, fitting_error, flips_by_mediator
+from butfor.flips.graph_study import (
+    FittingError,
+    extreme_rates,
+    fitting_error,
+    flips_by_mediator,
+    person_by_person,
+)
 from butfor.perturb import Audit, Twinner
 from butfor.record.base import EstimateRecord, RateRecord
 from butfor.record.graph import GraphRecord, MediatorRecord, NodeRecord
@@ -57,7 +63,7 @@ class GraphFlips(Shown):
     @property
     def interval(self) -> Estimate:
         """The rate, with an interval that allows for sampling and for the error of fitting."""
-        return Estimate(self.rate.value, *self._widened([self.rate], self._tail / 2))
+        return Estimate(self.rate.value, *self._widened(self._rates, self._tail / 2))
 
     @property
     def bounds(self) -> Estimate:
@@ -75,7 +81,7 @@ class GraphFlips(Shown):
         only if nobody flips and high is under 1%; otherwise INCONCLUSIVE, even with a witness,
         which may be no more than an error of fitting.
         """
-        low, _ = self._widened([self.rate], self._tail)
+        low, _ = self._widened(self._rates, self._tail)
         if self.contradicted:
             return low, None
         return low, self._widened(self._possible_rates, self._tail)[1]
@@ -120,6 +126,11 @@ class GraphFlips(Shown):
             notes.append(
                 f"Data cannot tell whose {listed(self.discrete)} would change. The rate assumes "
                 "that few do (Gumbel-max, or a kept rank); the bounds do not."
+            )
+        if self._shares_noise:
+            notes.append(
+                "The people of one row share their noise, so the count is rough. The interval "
+                "also covers the rate with noise for each person."
             )
         variables = {
             variable.name: variable
@@ -191,9 +202,20 @@ class GraphFlips(Shown):
     def _fitting_error(self) -> FittingError:
         return fitting_error(self.audit, self.twinner)
 
+    @property
+    def _shares_noise(self) -> bool:
+        return self.audit.spec.frequency is not None and not self.exact
+
+    @cached_property
+    def _rates(self) -> list[Rate]:
+        return [
+            self.rate,
+            *([person_by_person(self.audit, self.twinner)] if self._shares_noise else ()),
+        ]
+
     @cached_property
     def _possible_rates(self) -> list[Rate]:
-        return [self.rate, *(extreme_rates(self.audit, self.twinner) if self.discrete else ())]
+        return [*self._rates, *(extreme_rates(self.audit, self.twinner) if self.discrete else ())]
 
     @cached_property
     def _mediators(self) -> tuple[MediatorRecord, ...]:

@@ -34,8 +34,8 @@ def as_edges(graph: Any) -> Edges:
     if hasattr(graph, "is_directed"):
         if not graph.is_directed():
             raise ValueError(f"the graph {UNDIRECTED}")
-        graph = graph.edges()
-    if isinstance(graph, Mapping) or not isinstance(graph, Iterable):
+        graph = iter(graph.edges())
+    if isinstance(graph, dict) or not isinstance(graph, Iterable):
         raise ValueError(
             "a graph is a networkx DiGraph, a list of [cause, effect] pairs or a file's name, "
             f"not {type(graph).__name__}"
