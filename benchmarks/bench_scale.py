@@ -29,7 +29,7 @@ SPEC = butfor.Spec(sensitive=["SEX", "RAC1P"], allowed=["AGEP", "SCHL", "WKHP"],
 
 
 def acs(split):
-    return pd.read_parquet(DATA / "acs" / f"ACSIncome.{split}.parquet").drop(columns="index")
+    return pd.read_parquet(DATA / "acs" / f"ACSIncome.{split}.parquet")
 
 
 def write_people(path, rows):

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
 
 import butfor
 from butfor.errors import DataError
@@ -99,6 +100,25 @@ def test_parquet_keeps_the_dtypes_that_pandas_saved(tmp_path):
     frame = people().astype({"sex": order, "children": "Int8", "income": "float32"})
     frame.sample(frac=1, random_state=0).to_parquet(tmp_path / "a.parquet")
     assert_frame_equal(open_table(tmp_path / "a.parquet").schema, frame[:0])
+
+
+def test_a_saved_index_is_a_column_only_if_the_spec_names_it(tmp_path):
+    people().set_index(["age", "sex"]).to_parquet(tmp_path / "a.parquet")
+    found = whole(open_table(tmp_path / "a.parquet", SPEC))
+    assert_frame_equal(found, people().drop(columns="age"), check_like=True)
+
+
+@pytest.mark.parametrize("name", ["a.tsv.zip", "a.xlsx", "a.jsonl", "folder", "polars"])
+def test_every_format_gives_the_same_certificate(name, tmp_path):
+    def issued(data):
+        model = LogisticRegression().fit(people()[["income"]], people()["income"] > 50)
+        document = butfor.certify(model, data, SPEC).document
+        # The assumptions include the notes on how a file was read.
+        return document.model_dump(
+            exclude={"issued": True, "assumptions": True, "data": {"source"}}
+        )
+
+    assert issued(saved(people(), tmp_path, name)) == issued(people())
 
 
 def test_a_partitioned_folder_gives_back_the_columns_in_its_paths(tmp_path, streaming):

@@ -116,6 +116,10 @@ def test_a_first_person_who_gave_no_numbers_is_not_a_heading(tmp_path):
     assert read(tmp_path, "sex,age,net_pay\nNA,NA,NA\n1,30,2\n2,40,3\n", SPEC).rows == 3
 
 
+def test_a_last_person_who_gave_one_answer_is_not_a_footnote(tmp_path):
+    assert read(tmp_path, TEXT + "Other,,\n", SPEC).rows == 4
+
+
 def test_line_breaks_in_quotes_survive_any_block_size(tmp_path, streaming):
     frame = pd.DataFrame(
         {"sex": ["F", "M"] * 300, "home": ['1, "The Mill",\nYork,\nUK', "x"] * 300}

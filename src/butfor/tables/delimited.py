@@ -144,7 +144,7 @@ def _encoding(head: bytes, name: str) -> str:
     # A few accents cannot tell code pages apart, so others than the Western one must be named.
     fits = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
     guess = min(fits, key=lambda fit: fit.encoding == "cp1252", default=None)
-    if guess is None or "\0\0" in str(guess):
+    if guess is None or str(guess).count("\0") > len(head) / 50:
         raise DataError(
             f"{name} is not text in a usual encoding. butfor reads CSV, TSV, Parquet, Excel and "
             "JSON Lines, and tells them by the name's ending. For text, set file.encoding."

@@ -179,7 +179,7 @@ def _refuse_footer(cells: pa.Table, source: str) -> None:
     filled = [(column, text) for column in cells.columns if (text := column[-1].as_py().strip())]
     words = [(column, text) for column, text in filled if _is_word(text)]
     for column, text in words[:1]:
-        is_remark = len(filled) == 1 and cells.num_columns > 2
+        is_remark = len(filled) == 1 and cells.num_columns > 2 and " " in text
         if (is_remark or TOTAL.fullmatch(text)) and pc.sum(
             pc.equal(column, column[-1])
         ).as_py() == 1:

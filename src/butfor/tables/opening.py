@@ -89,9 +89,12 @@ def _file_parts(path: Path, wanted: Wanted, rows: int) -> list[Part]:
         if file.format == "parquet":
             folders = () if path.is_file() else _folders_under(path, file.path)
             parts.extend(parquet_parts(file, folders, wanted, rows))
+        elif file.format == "workbook":
+            parts.append(sheet_part(file, wanted))
+        elif file.format == "json":
+            parts.append(JsonLines(file, wanted))
         else:
-            opener = {"text": delimited_part, "workbook": sheet_part, "json": JsonLines}
-            parts.append(opener[file.format](file, wanted))
+            parts.append(delimited_part(file, wanted))
     return parts
 
 
@@ -100,7 +103,7 @@ def _folders_under(given: Path, file: Path) -> list[str]:
 
 
 def _dask_parts(frame: Any) -> list[Part]:
-    from dask import delayed
+    from dask.delayed import delayed
 
     return [delayed(dask_part)(partition) for partition in frame.to_delayed()]
 

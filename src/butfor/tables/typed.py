@@ -1,6 +1,7 @@
 """Formats that state their own types: Parquet, JSON Lines, and frames in memory."""
 
 import codecs
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,12 +32,10 @@ class RowGroups:
         import pyarrow.parquet
 
         with self.file.reading(), pyarrow.parquet.ParquetFile(self.file.path) as parquet:
-            stored = [n for n in parquet.schema_arrow.names if not n.startswith("__index_level_")]
+            stored = _without_index(parquet.schema_arrow, self.wanted)
             keys = {key: value for key, value in self.keys.items() if key not in stored}
             matched, notes = self.wanted.match([*stored, *keys])
             names = dict(zip([*stored, *keys], matched, strict=True))
-            if len(names) < len(matched):
-                raise DataError(f"{self.file.name} has two columns of one name. Rename one.")
             read = [name for name in stored if columns is None or names[name] in columns]
             rows = max(CHUNK_CELLS // len(stored), 1)
             for group in self.groups:  # one at a time, or Arrow reads far ahead
@@ -113,9 +112,7 @@ class InMemory:
 
 
 def arrow_chunk(table: pa.Table, wanted: Wanted) -> Chunk:
-    table = table.select(
-        [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-    )
+    table = table.select(_without_index(table.schema, wanted))
     names, notes = wanted.match(table.column_names)
     return Chunk(_to_pandas(table).set_axis(names, axis=1), tuple(notes))
 
@@ -136,10 +133,20 @@ def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.columns.nlevels > 1:
         raise DataError("The data's columns have several levels. Give each column one name.")
     names = pd.Index([str(name) for name in frame.columns])
-    if names.has_duplicates:
-        twice = names[names.duplicated()].unique()
-        raise DataError(f"The data has several columns named {listed(twice)}. Rename or drop them.")
+    _refuse_repeats(names)
     return frame if names.equals(frame.columns) else frame.set_axis(names, axis=1)
+
+
+def _without_index(schema: pa.Schema, wanted: Wanted) -> list[str]:
+    """An index that pandas saved is no column, as in a frame, unless it is asked for by name."""
+    _refuse_repeats(schema.names)
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    return [name for name in schema.names if name not in index or wanted.count_named([name])]
+
+
+def _refuse_repeats(names: Sequence[str]) -> None:
+    if twice := [name for name, times in Counter(names).items() if times > 1]:
+        raise DataError(f"The data has several columns named {listed(twice)}. Rename or drop them.")
 
 
 def _is_nullable_text(dtype: Any) -> bool:
