@@ -23,17 +23,24 @@ from butfor.adapters.forms.evaluating import (
     undecided,
 )
 from butfor.adapters.forms.twinning import over_settings
+from butfor.adapters.forms.unwrapping import steps_of
+from butfor.adapters.libraries import kind_of
 from butfor.perturb.audit import Audit
-from butfor.perturb.scoring import TWINS_PER_CHUNK, Scored, score_batch, score_rows
+from butfor.perturb.scoring import Scored, score_batch, score_rows
 from butfor.perturb.settings import Standing, distinct_rows, with_settings
 from butfor.perturb.twinner import Twinner
 from butfor.tables import Batch
 
 # Below these, calling the model takes less time than reading it, or than loading the kernel.
 FEWEST_TWINS = 100_000
-FEWEST_NODE_VISITS = 300_000_000
+FEWEST_NODE_VISITS = 150_000_000
+XGBOOST_VISITS = 3  # in the time that the other libraries take for one
 # How many roundings an amount, and the difference of two, may cost.
 AMOUNT_ROUNDINGS = 16
+TWINS_PER_WALK = 2**24
+TWINS_PER_LOT = 2**20
+
+Digest = tuple[NDArray[np.bool_], Matrix, Matrix]
 
 
 @dataclass(frozen=True)
@@ -51,14 +58,14 @@ class Walk:
     def score_batch(self, batch: Batch) -> Iterator[Scored]:
         """As ``scoring.score_batch``, but with just two twins for people who cannot flip."""
         points = coordinates(self.form, batch.frame)
-        inside = covered(self.form, points) & _plainly_missing(self.form, batch.frame, points)
+        inside = covered(self.form, points)
         people = np.flatnonzero(inside)
         if len(outside := np.flatnonzero(~inside)):
             rows = Batch(batch.frame.take(outside).reset_index(drop=True))
             for scored in score_batch(self.model, self.twinner, rows):
                 yield replace(scored, people=outside[scored.people])
         standing = Standing.of(self.twinner.attributes, batch)
-        size = max(1, 4 * TWINS_PER_CHUNK // len(self.settings))
+        size = max(1, TWINS_PER_WALK // len(self.settings))
         for start in range(0, len(people), size):
             chunk = people[start : start + size]
             own_points = points[chunk] if len(outside) else points[start : start + size]
@@ -73,18 +80,21 @@ class Walk:
         rounding -= form.body.rounding  # counted in both
         digest = partial(self._digest, own_setting, own_raw, rounding)
         blocks = over_settings(form, points, self.settings, self.varied, digest)
-        steady, ends, raw = (np.concatenate(parts, axis=1) for parts in zip(*blocks, strict=True))
-        own = self._outputs(own_raw)
-
-        if len(who := np.flatnonzero(steady[0])):
-            # No twin flips, so nobody asks which settings the lowest and highest scores have.
-            unasked = np.zeros((2, 1), dtype=np.intp)
-            yield Scored(people[who], standing[people[who]], unasked, own[who], self._outputs(ends))
-        if len(who := np.flatnonzero(~steady[0])):
-            raw = np.concatenate([own_raw[None, who], raw])
-            outputs = self._settled(frame, people[who], raw, rounding[who])
-            every = np.arange(len(self.settings))[:, None]
-            yield Scored(people[who], standing[people[who]], every, outputs[0], outputs[1:])
+        done = 0
+        # Each lot is counted while the threads walk the next.
+        for lot in _lots(blocks, TWINS_PER_LOT // len(self.settings)):
+            steady, ends, raw = (np.concatenate(parts, axis=1) for parts in zip(*lot, strict=True))
+            if len(who := done + np.flatnonzero(steady)):
+                # No twin flips, so nobody asks which settings the lowest and highest scores have.
+                unasked = np.zeros((2, 1), dtype=np.intp)
+                own, twins = self._outputs(own_raw[who]), self._outputs(ends)
+                yield Scored(people[who], standing[people[who]], unasked, own, twins)
+            if len(who := done + np.flatnonzero(~steady)):
+                raw = np.concatenate([own_raw[None, who], raw])
+                outputs = self._settled(frame, people[who], raw, rounding[who])
+                every = np.arange(len(self.settings))[:, None]
+                yield Scored(people[who], standing[people[who]], every, outputs[0], outputs[1:])
+            done += steady.size
 
     def _own(self, points: Matrix) -> tuple[NDArray[np.intp], Matrix]:
         """Each person's setting. Those who have none get -1, and their raw score at once."""
@@ -109,7 +119,7 @@ class Walk:
         rounding: NDArray[np.float64],
         rows: slice,
         raw: Matrix,
-    ) -> tuple[NDArray[np.bool_], Matrix, Matrix]:
+    ) -> Digest:
         """Who in a block cannot flip, their lowest and highest twins, and all twins of the rest.
 
         Fills in ``own_raw`` for the block.
@@ -172,14 +182,16 @@ class Walk:
         return outputs
 
 
-def _plainly_missing(form: Form, frame: pd.DataFrame, points: Matrix) -> NDArray[np.bool_]:
-    """False for rows with None among objects: encoders tell it from NaN, and a form does not."""
-    plain = np.ones(len(frame), dtype=bool)
-    for axis, values in zip(form.axes, points.T, strict=True):
-        if frame[axis.name].dtype == object:
-            missing = np.flatnonzero(np.isnan(values))
-            plain[missing] &= [type(one) is float for one in frame[axis.name].to_numpy()[missing]]
-    return plain
+def _lots(blocks: Iterator[Digest], people: int) -> Iterator[list[Digest]]:
+    """Neighbouring blocks, together holding at least so many people."""
+    lot: list[Digest] = []
+    for block in blocks:
+        lot.append(block)
+        if sum(steady.size for steady, _, _ in lot) >= people:
+            yield lot
+            lot = []
+    if lot:
+        yield lot
 
 
 def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackBox:
@@ -200,7 +212,10 @@ def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackB
         return form
     if fast is None and isinstance(form.body, Forest):
         trees = len(form.body.roots)
-        if twins * trees * log2(len(form.body.axis) / trees) < FEWEST_NODE_VISITS:
+        visits = twins * trees * log2(len(form.body.axis) / trees)
+        if kind_of(steps_of(model.raw)[-1]).startswith("xgboost."):
+            visits /= XGBOOST_VISITS
+        if visits < FEWEST_NODE_VISITS:
             return small
     tolerance = model.rule.tolerance
     if tolerance is not None and tolerance <= 4 * form.body.rounding:
@@ -208,6 +223,8 @@ def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackB
 
     stored = twinner.settings.stored
     varied = np.array([axis.name in stored for axis in form.axes])
+    if not varied.any():
+        return BlackBox("it is given no sensitive column, so each person is scored only once")
     settings = np.zeros((len(stored), len(form.axes)))
     for index in np.flatnonzero(varied):
         axis = form.axes[index]

@@ -22,7 +22,7 @@ from butfor.tables.profile import MOST_COUNTED_VALUES, is_number
 
 LARGEST_TABLE = 50_000_000
 TRIED_NUMBERS = 32
-LARGEST_EXACT_WHOLE = 2.0**53
+LARGEST_EXACT_WHOLE = 2.0**52
 MAGNITUDES = np.sort([*np.ldexp(1.0, np.arange(1024)), np.finfo("f4").max, np.finfo("f8").max])
 
 
@@ -102,10 +102,14 @@ def _axis(domain: Domain, features: list[Feature]) -> Axis:
             raise UnreadableError(f"its preprocessing of {domain.name!r} is not plain arithmetic")
         return Axis(domain.name, None, False, np.inf, whole=domain.whole)
     values = {value for listed in {id(one): one for one in known}.values() for value in listed}
+    by_none = None in values and domain.dtype == np.dtype(object)
+    if by_none and any(value != value for value in values):
+        raise UnreadableError(f"its encoder tells None from NaN in {domain.name!r}")
     values = {*_held(domain.dtype, values), *_values_at_hand(domain)}
     if not values:
         raise UnreadableError(f"column {domain.name!r} has no values")
-    return Axis(domain.name, in_order(domain.array(values).tolist(), domain.dtype), False, np.inf)
+    categories = in_order(domain.array(values).tolist(), domain.dtype)
+    return Axis(domain.name, categories, False, np.inf, missing_is_none=by_none)
 
 
 def _values_at_hand(domain: Domain) -> Any:

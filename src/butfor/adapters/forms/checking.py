@@ -17,7 +17,7 @@ from butfor.adapters.forms.evaluating import (
     undecided,
 )
 from butfor.adapters.forms.features import numpy_dtype
-from butfor.adapters.forms.neutral import Forest, Form, UnreadableError
+from butfor.adapters.forms.neutral import UNKNOWN, Forest, Form, UnreadableError
 from butfor.adapters.forms.unwrapping import real_raw_scores
 from butfor.adapters.model import Model
 from butfor.population import Domain
@@ -41,8 +41,8 @@ def check(
     rows = pd.concat([*seen, rows_at(form, points, domains)], ignore_index=True)
     points = coordinates(form, rows)
     inside = covered(form, points)
-    if not inside[: sum(map(len, seen))].all():
-        raise UnreadableError("the data holds values, such as infinity, that the form does not")
+    if (points[:, [axis.categories is not None for axis in form.axes]] == UNKNOWN).any():
+        raise UnreadableError("the data has missing values of another type than it was trained on")
     rows, points = rows[inside], points[inside]
 
     raw, rounding = raw_scores(form, points), rounding_at(form, points)

@@ -33,7 +33,14 @@ def coordinates_on(axis: Axis, column: pd.Series) -> NDArray[np.float64]:
     place = {value: index for index, value in enumerate(axis.categories)}
     places = np.array([*(place.get(value, UNKNOWN) for value in distinct.tolist()), np.nan])
     found: NDArray[np.float64] = places[codes]
+    if column.dtype == np.dtype(object):
+        missing, followed = np.flatnonzero(codes < 0), type(_missing_object(axis))
+        found[missing[[not isinstance(one, followed) for one in column.array[missing]]]] = UNKNOWN
     return found
+
+
+def _missing_object(axis: Axis) -> float | None:
+    return None if axis.missing_is_none else np.nan
 
 
 def covered(form: Form, points: Matrix) -> NDArray[np.bool_]:
@@ -71,8 +78,10 @@ def rows_on(axes: Sequence[Axis], points: Matrix, domains: dict[str, Domain]) ->
 def _column(axis: Axis, values: NDArray[np.float64], domain: Domain) -> pd.Series:
     if axis.categories is not None:
         codes = np.where(np.isnan(values), -1, values).astype(np.intp)
-        taken = domain.array(axis.categories).take(codes, allow_fill=True)
-        return pd.Series(taken, dtype=object if domain.dtype == np.dtype(object) else None)
+        if domain.dtype == np.dtype(object):
+            listed = pd.Series([*axis.categories, _missing_object(axis)], dtype=object)
+            return listed.take(codes).reset_index(drop=True)
+        return pd.Series(domain.array(axis.categories).take(codes, allow_fill=True))
     dtype = domain.dtype
     if dtype.kind in "iu":
         values = np.rint(values)

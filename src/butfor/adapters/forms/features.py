@@ -25,6 +25,8 @@ class Operation:
     ufunc: np.ufunc
     constant: Any
     dtype: np.dtype[Any]
+    on_sparse: bool = False
+    """True if it is done to a sparse matrix's entries, which stay entries if they become zero."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,12 @@ class Feature:
     known: tuple[Any, ...] | None = None
     """The raw values that an encoder knows, if the column passes through one."""
 
-    def then(self, dtype: np.dtype[Any], *steps: tuple[np.ufunc, Any]) -> "Feature":
+    def then(
+        self, dtype: np.dtype[Any], *steps: tuple[np.ufunc, Any], sparse: bool = False
+    ) -> "Feature":
         if self.operations is None:
             return replace(self, dtype=dtype)
-        added = tuple(Operation(ufunc, constant, dtype) for ufunc, constant in steps)
+        added = tuple(Operation(ufunc, constant, dtype, sparse) for ufunc, constant in steps)
         return replace(self, dtype=dtype, operations=self.operations + added)
 
 
@@ -136,11 +140,12 @@ def _each(given: Features, *steps: tuple[np.ufunc, Any]) -> Features:
     dtype, count = given.float_dtype, len(given.each)
     kept = [(ufunc, np.broadcast_to(by, count)) for ufunc, by in steps if by is not None]
     for ufunc, constants in kept:
-        scales = ufunc in (np.multiply, np.divide)
-        if scales and (constants <= 0).any():
+        if ufunc in (np.multiply, np.divide) and (constants <= 0).any():
             raise UnreadableError("a scaler's scale is not positive")
     each = (
-        feature.then(dtype, *((ufunc, constants[index]) for ufunc, constants in kept))
+        feature.then(
+            dtype, *((ufunc, constants[index]) for ufunc, constants in kept), sparse=given.sparse
+        )
         for index, feature in enumerate(given.each)
     )
     return Features(tuple(each), given.sparse)
@@ -180,6 +185,8 @@ def _min_max(step: Any, given: Features) -> Features:
 
 
 def _binarised(step: Any, given: Features) -> Features:
+    if given.sparse:
+        raise UnreadableError("it binarises a sparse matrix")
     return _each(given, (np.greater, given.float_dtype.type(step.threshold)))
 
 

@@ -40,7 +40,8 @@ def fold_trees(trees: Trees, inputs: Inputs, epsilon: float) -> Forest:
             cast = (*feature.operations, cast_to(inputs.table.dtype))
             threshold[nodes] = last_at_most(cast, trees.threshold[nodes])
             if trees.blank is not None:
-                before = feature.operations if trees.blank_is_absent else cast
+                while_dense = tuple(step for step in feature.operations if not step.on_sparse)
+                before = while_dense if trees.blank_is_absent else cast
                 holes.append(_skirt_blank(trees, nodes, threshold, before, axis.whole))
             ways, way = _ways(trees, nodes, at_missing[index : index + 1])
         else:

@@ -26,7 +26,7 @@ def sweep(
     ``at`` holds, for each lane and person, a node counted from its tree's root. ``turns`` keeps
     the answers to the commonest tests, and ``held`` says which; the last row is for all the others.
     """
-    people, as_node = points.shape[1], at.dtype.type
+    people = points.shape[1]
     for tree in range(len(routes.starts) - 1):
         root, end = routes.starts[tree], routes.starts[tree + 1]
         first_lane, lane_count = lanes.starts[tree], lanes.starts[tree + 1] - lanes.starts[tree]
@@ -39,17 +39,17 @@ def sweep(
             axis = routes.axis[node]
             if axis == LEAF or routes.party[node] < 0:
                 continue
-            here, this = at[lanes.lane[node]], as_node(node - root)
+            here, this = at[lanes.lane[node]], np.uint8(node - root)
             if axis == FORK:
                 for child in range(routes.left[node], routes.left[node] + 2):
                     if routes.party[child] >= 0:
-                        there, that = at[lanes.lane[child]], as_node(child - root)
+                        there, that = at[lanes.lane[child]], np.uint8(child - root)
                         if lanes.lane[child] == lanes.lane[node]:  # its own loop, to be vectorised
                             for person in range(people):
                                 here[person] = that if here[person] == this else here[person]
                         else:
                             for person in range(people):
-                                there[person] |= as_node(that * (here[person] == this))
+                                there[person] |= np.uint8(that * (here[person] == this))
                 continue
 
             row = min(lanes.test[node], len(held) - 1)
@@ -69,9 +69,9 @@ def sweep(
                 else:
                     for person in range(people):
                         right[person] = not column[person] <= limit
-            down = as_node(routes.left[node] - root)
+            down = np.uint8(routes.left[node] - root)
             for person in range(people):
-                now, then = here[person], as_node(down + right[person])
+                now, then = here[person], np.uint8(down + right[person])
                 here[person] = then if now == this else now
 
         for output in range(steps.shape[1]):

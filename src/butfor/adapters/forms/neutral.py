@@ -28,6 +28,8 @@ class Axis:
     """Past this magnitude the real model refuses a number, or the form does not follow it."""
     whole: bool = False
     """True if the domain holds whole numbers only, and so the form need not follow fractions."""
+    missing_is_none: bool = False
+    """In a column of objects, encoders tell None from NaN. The form follows one of the two."""
 
 
 @dataclass(frozen=True)

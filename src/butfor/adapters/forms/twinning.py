@@ -16,13 +16,11 @@ Result = TypeVar("Result")
 Steps = NDArray[np.int64]
 
 TWINS_PER_BLOCK = 2**20
-LINEAR_BLOCK = 8_192
 # A block must be large enough to fill a tree's nodes, and small enough for the processor's cache.
-PEOPLE_PER_NODE, MOST_PEOPLE = 8, 32_768
-SWEPT_BLOCK = 4_096
+BLOCK, PEOPLE_PER_NODE, MOST_PEOPLE = 4_096, 4, 32_768
 KEPT_TESTS = 512
-# Past this many nodes in the average tree, dividing people is quicker than sweeping them.
-MOST_SWEPT_NODES = 800
+# A byte can name this many nodes, and past them dividing people is quicker than sweeping anyway.
+MOST_SWEPT_NODES = 256
 
 
 def over_settings(
@@ -39,17 +37,18 @@ def over_settings(
     """
     body = form.body
     if isinstance(body, Linear):
-        size, threads = LINEAR_BLOCK, 1
+        size, threads = 2 * BLOCK, 1
         score = partial(_added, body, _terms(body, settings, varied) + body.base, varied)
     else:
         from butfor.adapters.forms.kernels import THREADS
 
         routes, threads = routes_of(body, settings, varied), THREADS
-        nodes = len(body.axis) // len(body.roots)
+        nodes = int(np.diff(routes.starts).max())
         if nodes <= MOST_SWEPT_NODES:
-            size, walk = SWEPT_BLOCK, partial(_sweep, routes, lanes_of(body, routes))
+            size, walk = BLOCK, partial(_sweep, routes, lanes_of(body, routes))
         else:
-            size, walk = min(PEOPLE_PER_NODE * nodes, MOST_PEOPLE), partial(_divide, routes)
+            size = min(max(PEOPLE_PER_NODE * nodes, BLOCK), MOST_PEOPLE)
+            walk = partial(_divide, routes)
         score = partial(_summed, walk, routes.unit, body.base, len(settings))
     size = max(1, min(size, TWINS_PER_BLOCK // len(settings)))
 
@@ -89,8 +88,7 @@ def _sweep(routes: Routes, lanes: Lanes, points: Matrix, steps: Steps) -> None:
     from butfor.adapters.forms.kernels import sweep
 
     people = points.shape[1]
-    node_dtype = np.min_scalar_type(np.diff(routes.starts).max() - 1)
-    at = np.empty((lanes.lane.max() + 1, people), dtype=node_dtype)
+    at = np.empty((lanes.lane.max() + 1, people), dtype=np.uint8)
     turns, held = np.empty((KEPT_TESTS, people), dtype=np.uint8), np.full(KEPT_TESTS, -1)
     sweep(routes, lanes, points, steps, at, turns, held, np.empty(people, dtype=np.int64))
 
