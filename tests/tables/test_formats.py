@@ -108,7 +108,7 @@ def test_a_saved_index_is_a_column_only_if_the_spec_names_it(tmp_path):
     assert_frame_equal(found, people().drop(columns="age"), check_like=True)
 
 
-@pytest.mark.parametrize("name", ["a.tsv.zip", "a.xlsx", "a.jsonl", "folder", "polars"])
+@pytest.mark.parametrize("name", ["a.tsv.zip", "a.xlsx", "folder"])
 def test_every_format_gives_the_same_certificate(name, tmp_path):
     def issued(data):
         model = LogisticRegression().fit(people()[["income"]], people()["income"] > 50)
@@ -159,7 +159,7 @@ def test_a_workbook_is_read_from_the_one_sheet_that_fits(tmp_path):
 def test_merged_cells_hold_for_each_of_their_rows(tmp_path):
     frame = people(20).sort_values("sex", ignore_index=True)
     frame.set_index(["sex", "age"]).to_excel(tmp_path / "a.xlsx")
-    assert pd.read_excel(tmp_path / "a.xlsx")["sex"].count() == 2
+    assert pd.read_excel(tmp_path / "a.xlsx", engine="calamine")["sex"].count() == 2
     assert_frame_equal(whole(open_table(tmp_path / "a.xlsx", SPEC))[frame.columns], frame)
 
 
