@@ -22,14 +22,16 @@ from butfor.adapters.recorded import recorded
 from butfor.display import Shown, percent
 from butfor.effects.means import Mean, Members, mean_if_treated_as, mean_of
 from butfor.effects.roles import chosen_attribute, chosen_groups, roles
-from butfor.errors import listed
+from butfor.errors import SpecError, listed
 from butfor.learning import Sample, draw_sample, one_thread
 from butfor.perturb import Audit, Running, prepare
+from butfor.perturb.settings import with_settings
 from butfor.population import Attribute
 from butfor.spec import Spec
 from butfor.stats import Estimate
 
-MOST_UNMATCHED = 0.05
+MOST_UNMATCHED = 0.2
+UNMATCHED_WORTH_SAYING = 0.01
 MOST_CLASSES = 12
 
 
@@ -60,7 +62,7 @@ class Decomposition(Shown):
 
     def _parts(self) -> Iterator[str | pd.DataFrame]:
         source, target = self.groups
-        yield f"The mean outcome where {self.attribute} is {target}, less that where it is {source}:"
+        yield f"Mean outcome where {self.attribute} is {target}, less that where it is {source}:"
         yield self.table.map(lambda cell: cell if isinstance(cell, str) else _number(cell))
         yield "total = direct - indirect - spurious"
         yield f"Mediators: {listed(self.mediators, most=20) or 'none'}."
@@ -132,7 +134,12 @@ def decompose(
                 return Estimate(None, None, None)
             tail = (1 - audit.spec.confidence) / 2
             return people.gap(
-                difference.value, difference.influence, tail, (first, second), outcome
+                difference.value,
+                difference.influence,
+                tail,
+                (first, second),
+                outcome,
+                difference.unmatched,
             )
 
         nothing = Estimate(0.0, 0.0, 0.0)
@@ -156,9 +163,11 @@ def decompose(
 
 def _prepare(model: Any, data: Any, spec: Spec, seed: int, running: Running) -> Audit:
     """Unlike a test, this takes a label as the outcome, and needs no tolerance for an amount."""
-    if model is None and isinstance(spec, Spec) and spec.decision is None:
-        if spec.score is None or spec.threshold is None:
-            spec = spec.replace(decision=spec.score or spec.label)
+    unnamed = model is None and isinstance(spec, Spec) and spec.decision is None
+    if unnamed and (spec.score is None or spec.threshold is None):
+        if spec.score is None and spec.label is None:
+            raise SpecError("There is no model, so the spec must name a decision, score or label.")
+        spec = spec.replace(decision=spec.score or spec.label)
     audit = prepare(model, data, spec, seed=seed, **running)
     unsaid = (spec.favorable, spec.threshold, spec.tolerance) == (None, None, None)
     if model is None and unsaid and spec.decision is not None:
@@ -186,9 +195,7 @@ def _ask_model(
     if attribute.grouping.edges:
         return None
     place = attribute.values.index(attribute.grouping.values[target])
-    twins = people.frame[first].reset_index(drop=True)
-    for column in attribute.columns:
-        twins[column] = attribute.stored[column].array.take(np.full(len(twins), place))
+    twins = with_settings(people.frame[first], attribute.stored, np.full(first.sum(), place))
     asked = outcome.copy()
     asked[first] = audit.model(twins).outcome
     return asked
@@ -201,8 +208,8 @@ def _assumptions(audit: Audit, labels: tuple[str, str], unmatched: float) -> Ite
         "The parts are causal only if nothing unmeasured drives two of the attribute, the "
         "mediators and the outcome, and no confounder is caused by the attribute."
     )
-    if unmatched > MOST_UNMATCHED / 10:
-        ending = "is undefined" if unmatched > MOST_UNMATCHED else "is extrapolated for them"
+    if unmatched > UNMATCHED_WORTH_SAYING:
+        ending = "is undefined" if unmatched > MOST_UNMATCHED else "has a wider interval"
         yield (
             f"{percent(unmatched)} of group {labels[0]} have almost nobody like them in group "
             f"{labels[1]}, so any part that compares the two {ending}. Look for a mediator or "

@@ -51,7 +51,7 @@ def mean_if_treated_as(
     others: Members,
     seed: int,
 ) -> Mean:
-    """The mean for ``people``, had each the outcome of ``others`` with their values in ``columns``."""
+    """The mean for ``people``, had each the outcome of those ``others`` who are like them."""
     draws = uniform_noise(seed, "fitted", np.arange(len(outcome)))
     fitted_people, fitted_others = (
         group & (draws * group.sum() < MOST_FITTED) for group in (people, others)

@@ -74,7 +74,7 @@ def roles(
     inputs = audit.reads if audit.has_model else (*spec.allowed, *(spec.inputs or ()))
     inputs = tuple(name for name in dict.fromkeys(inputs) if name not in attribute.columns)
     notes = []
-    if spec.graph is not None:
+    if audit.structure.edges and None in given:
         found = _from_graph(audit, attribute, inputs)
     elif given == [None, None]:
         if not inputs:
@@ -116,28 +116,13 @@ def _outcomes(audit: Audit) -> set[str]:
 
 
 def _from_graph(audit: Audit, attribute: Attribute, inputs: Names) -> tuple[Names, Names]:
-    """What the attribute causes is a mediator, and all else a confounder, bar the outcome's effects."""
-    import networkx as nx
-
-    spec = audit.spec
-    graph = nx.DiGraph(
-        (cause, effect)
-        for edge in spec.graph or ()
-        for cause in spec.columns_of(edge[0])
-        for effect in spec.columns_of(edge[1])
-    )
-
-    def reached(sources: Iterable[str]) -> set[str]:
-        return {node for name in sources if name in graph for node in nx.descendants(graph, name)}
-
-    if not any(name in graph for name in attribute.columns):
+    """What the attribute causes is a mediator; all else that may sway the outcome, a confounder."""
+    structure = audit.structure
+    if attribute.name not in structure.parents:
         raise SpecError(f"The graph does not hold {attribute.name!r}, so it names no mediators.")
-    left_out = {*attribute.columns, *spec.bookkeeping_columns} - set(inputs)
-    left_out |= _outcomes(audit) | reached(_outcomes(audit))
-    names = [
-        name
-        for name in audit.population.columns
-        if (name in graph or name in inputs) and name not in left_out
-    ]
-    caused = reached(attribute.columns)
+    left_out = {*attribute.columns, *audit.spec.bookkeeping_columns} - set(inputs)
+    left_out |= _outcomes(audit) | set(structure.columns(structure.descendants(_outcomes(audit))))
+    known = {*structure.columns(structure.parents), *inputs} - left_out
+    names = [name for name in audit.population.columns if name in known]
+    caused = structure.columns(structure.descendants([attribute.name]))
     return tuple(n for n in names if n in caused), tuple(n for n in names if n not in caused)

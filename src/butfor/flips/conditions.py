@@ -1,5 +1,7 @@
 """The conditions that a rule can put on one column: a range, a few values, or being missing."""
 
+from dataclasses import replace
+from functools import cached_property
 from math import floor, log, log10
 from typing import Any
 
@@ -7,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.learning import Column
+from butfor.learning.columns import Codes, Floats
 from butfor.population.grouping import value_label
 
 FEWEST_PEOPLE = 10
 MOST_VALUES_NAMED = 4
 MOST_STEPS = 60
-MOST_CODES = 1_000
 CUTS = 24
 
 Mask = NDArray[np.bool_]
@@ -28,9 +30,9 @@ class Conditions:
         values = column.distinct
         rare = column.counts[:-1].min(initial=FEWEST_PEOPLE) < FEWEST_PEOPLE
         if column.numbers is not None and values.dtype.kind in "iufM":
-            self.whole = values.dtype.kind != "M" and not (values.to_numpy(float) % 1 > 0).any()
-            if len(values) > MOST_STEPS or (rare and not self.whole):
-                self.edges = _round_edges(column, searched, flips, self.whole)
+            whole = values.dtype.kind != "M" and not (np.modf(values.to_numpy(float))[0] != 0).any()
+            if len(values) > MOST_STEPS or (rare and not whole):
+                self.edges = _round_edges(column, searched, flips, whole)
                 places = np.searchsorted(values.searchsorted(self.edges), column.ranks, "right")
                 self.size = len(self.edges) + 2
                 self.cells = np.where(column.missing, self.size - 1, places)
@@ -42,36 +44,47 @@ class Conditions:
         """The best condition to put on these rows, and by how much it beats luck."""
         counts = np.bincount(self.cells[rows] * 2 + flips[rows], minlength=2 * self.size)
         people, flipped = counts[::2] + counts[1::2], counts[1::2]
+        counts = np.column_stack([people, flipped]).astype(np.float64)
         before = _contrast(people.sum(), flipped.sum(), everyone)
-        best, most = np.ones(self.size, dtype=bool), 0.0
-        for options, price in self._options(people, flipped):
-            if len(options):
-                gains = _contrast(options @ people, options @ flipped, everyone) - before - price
-                if gains.max() > most:
-                    best, most = options[gains.argmax()], float(gains.max())
-        return best, most
+        ranges, range_prices = self._ranges
+        sets, set_prices = self._sets(people, flipped)
+        inside = np.concatenate([ranges @ counts, sets @ counts])
+        gains = _contrast(inside[:, 0], inside[:, 1], everyone) - before
+        gains -= np.concatenate([range_prices, set_prices])
+        if not len(gains) or gains[best := gains.argmax()] <= 0:
+            return np.ones(self.size, dtype=bool), 0.0
+        cells = ranges[best] if best < len(ranges) else sets[best - len(ranges)]
+        return cells > 0, float(gains[best])
 
-    def _options(self, people: NDArray[Any], flipped: NDArray[Any]) -> list[tuple[Mask, Any]]:
-        """Conditions, one to a row, each with the contrast that it must add to be believed."""
+    @cached_property
+    def _ranges(self) -> tuple[Floats, Floats]:
+        """Runs of cells, one to a row, each with the contrast that it must add to be believed."""
+        if not self.ordered:
+            return np.empty((0, self.size)), np.empty(0)
         cell, last = np.arange(self.size), self.size - 1
-        each_choice = 1 + log(self.size)
-        options: list[tuple[Mask, Any]] = []
-        if self.ordered:
-            low, high = np.triu_indices(last)
-            ranges = (cell >= low[:, None]) & (cell <= high[:, None])
-            price = 3 + each_choice * ((low > 0).astype(int) + (high < last - 1))
-            options.append((ranges, price))
-            if people[last]:
-                options += [(ranges | (cell == last), price + 1), ((cell == last)[None], 3)]
-        if self.edges is None and (self.size > 3 or not self.ordered):
-            # A value that few people hold is never named.
-            common = np.flatnonzero(people >= FEWEST_PEOPLE)
-            excess = flipped[common] - people[common] * flipped.sum() / max(people.sum(), 1)
-            ranked = common[np.argsort(-excess, kind="stable")]
-            for count in range(1, min(MOST_VALUES_NAMED, len(ranked)) + 1):
-                sets = np.array([np.isin(cell, ranked[:count]), ~np.isin(cell, ranked[-count:])])
-                options.append((sets, 3.5 + each_choice * count))
-        return options
+        low, high = np.triu_indices(last)
+        ranges = (cell >= low[:, None]) & (cell <= high[:, None])
+        prices = 3 + (1 + log(self.size)) * ((low > 0) * 1.0 + (high < last - 1))
+        if self.column.counts[-1]:
+            ranges = np.vstack([ranges, ranges | (cell == last), cell == last])
+            prices = np.concatenate([prices, prices + 1, [3]])
+        return ranges.astype(np.float64), prices
+
+    def _sets(self, people: Codes, flipped: Codes) -> tuple[Floats, Floats]:
+        """The same for the values with most flips, and for all but those with fewest."""
+        if self.edges is not None or (self.ordered and self.size <= 3):
+            return np.empty((0, self.size)), np.empty(0)
+        # A value that few people hold is never named.
+        common = np.flatnonzero(people >= FEWEST_PEOPLE)
+        excess = flipped[common] - people[common] * flipped.sum() / max(people.sum(), 1)
+        ranked = common[np.argsort(-excess, kind="stable")]
+        cell = np.arange(self.size)
+        most, fewest = (
+            (cell == order[:MOST_VALUES_NAMED, None]).cumsum(axis=0, dtype=np.float64)
+            for order in (ranked, ranked[::-1])
+        )
+        prices = 3.5 + (1 + log(self.size)) * np.arange(1, len(most) + 1)
+        return np.vstack([most, 1 - fewest]), np.tile(prices, 2)
 
     def describe(self, cells: Mask) -> str:
         name, taken = self.column.name, np.flatnonzero(cells[:-1])
@@ -92,12 +105,33 @@ class Conditions:
         is_lowest, is_highest = first == 0, last == self.size - 2
         if self.edges is None:
             low, high = self._value(first), self._value(last)
-            return f"at most {high}" if is_lowest else f"at least {low}" if is_highest else f"{low} to {high}"
+            return (
+                f"at most {high}"
+                if is_lowest
+                else f"at least {low}"
+                if is_highest
+                else f"{low} to {high}"
+            )
         low, high = (_label(self.edges[place % len(self.edges)]) for place in (first - 1, last))
-        return f"under {high}" if is_lowest else f"at least {low}" if is_highest else f"{low} to under {high}"
+        return (
+            f"under {high}"
+            if is_lowest
+            else f"at least {low}"
+            if is_highest
+            else f"{low} to under {high}"
+        )
 
     def _value(self, cell: int) -> str:
         return _label(self.column.distinct[cell : cell + 1].tolist()[0])
+
+
+def conditions_on(column: Column, searched: Mask, flips: Mask) -> list[Conditions]:
+    """Many numbers that each repeat may be codes, so they are tried as a category too."""
+    may_be_codes = MOST_STEPS < len(column.distinct) <= len(column.ranks) / FEWEST_PEOPLE
+    readings = [column]
+    if may_be_codes and column.numbers is not None:
+        readings.append(replace(column, numbers=None))
+    return [Conditions(reading, searched, flips) for reading in readings]
 
 
 def _label(value: Any) -> str:
@@ -123,14 +157,18 @@ def _round_edges(column: Column, searched: Mask, flips: Mask, whole: bool) -> li
     digits = -floor(log10(spread / 50))
     digits = min(digits, 0) if whole else digits
     # One step past the highest too, so that a range can end just above the last flip.
-    return sorted({round(edge, digits) for edge in [*numbers.tolist(), float(numbers[-1]) + 10.0**-digits]})
+    return sorted(
+        {round(edge, digits) for edge in [*numbers.tolist(), float(numbers[-1]) + 10.0**-digits]}
+    )
 
 
 def _contrast(people: Any, flipped: Any, everyone: tuple[int, int]) -> Any:
     """The log likelihood gained by giving these people a higher flip rate than the rest."""
 
     def likelihood(total: Any, hits: Any) -> Any:
-        return sum(n * np.log(np.maximum(n, 1) / np.maximum(total, 1)) for n in (hits, total - hits))
+        return sum(
+            n * np.log(np.maximum(n, 1) / np.maximum(total, 1)) for n in (hits, total - hits)
+        )
 
     total, hits = everyone
     gain = likelihood(people, flipped) + likelihood(total - people, hits - flipped)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.flips.conditions import FEWEST_PEOPLE, Conditions
+from butfor.flips.conditions import FEWEST_PEOPLE, Conditions, conditions_on
 from butfor.learning import encode
 from butfor.perturb import Audit
 from butfor.record.rules import RuleRecord
@@ -44,7 +44,7 @@ class Rule:
 
 
 def find_rules(audit: Audit, flipped: Mask) -> tuple[Rule, ...]:
-    """Half of a seeded sample of SAMPLE_ROWS rows finds the rules, and the other half measures them.
+    """Half of a seeded sample of SAMPLE_ROWS rows finds the rules; the other half measures them.
 
     A rule describes at least FEWEST_PEOPLE in each half, so it never points to one person.
     """
@@ -55,7 +55,11 @@ def find_rules(audit: Audit, flipped: Mask) -> tuple[Rule, ...]:
     flips, searched = flipped[positions], uniform_noise(audit.seed, "rules", positions) < 0.5
     layers = audit.population.weights.layers(frame)
     names = dict.fromkeys([*audit.reads, *audit.spec.sensitive_columns])
-    columns = [Conditions(each, searched, flips) for each in encode(frame, names, audit.spec)]
+    columns = [
+        each
+        for column in encode(frame, names, audit.spec)
+        for each in conditions_on(column, searched, flips)
+    ]
 
     def rate(part: Mask, whole: Mask) -> Rate:
         cells = np.where(whole & ~searched, part, 2)
@@ -120,7 +124,7 @@ def _grow(columns: list[Conditions], rows: NDArray[np.intp], flips: Mask) -> dic
             break
         chosen[best[0]] = best[1]
         # Earlier conditions were drawn without this one, and may now be drawn better or dropped.
-        for column in list(chosen)[:-1] + list(chosen)[-1:] * (len(chosen) > 1):
+        for column in list(chosen) if len(chosen) > 1 else ():
             chosen[column], surplus = column.best(meeting_the_rest(column), flips, everyone)
             if surplus <= 0:
                 del chosen[column]

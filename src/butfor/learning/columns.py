@@ -155,7 +155,8 @@ def _standardised(numbers: Floats) -> Floats:
 
 def _cosines(places: Floats, count: int) -> Floats:
     angles = np.outer(np.pi * np.arange(1, count + 1), places).astype(np.float32)
-    return np.sqrt(2) * np.cos(angles).astype(np.float64)
+    cosines: Floats = np.cos(angles) * 2**0.5
+    return cosines
 
 
 def _without_gaps(cells: Codes) -> Codes:

@@ -83,7 +83,7 @@ def larger_sets(
         cost = price(distinct.sum())
         if totals[pair, rest] ** 2 / 2 > cost * curve.mean(axis=0).sum():
             places = sorted({left[pair], right[pair], first[rest], last[rest]})
-            found = tuple(columns[place] for place in places)
+            found = tuple(columns[int(place)] for place in places)
             yield Cells.of(found, *(column.bins(2) for column in found)), cost
 
 

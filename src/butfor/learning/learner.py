@@ -24,14 +24,15 @@ from butfor.learning.terms import (
     Term,
     evidence,
     joint_terms,
-    plane,
     single_terms,
+    sums,
 )
 
 MOST_SWEEPS = 8
 MOST_SEARCHES = 3
 MOST_NEWTON_STEPS = 8
 FEWEST_ROWS = 10
+SUM_PRICE = 2.5
 SETTLED = 1.0
 """A gain in log likelihood too small to take another step for."""
 
@@ -68,11 +69,12 @@ def learn(
     learner = _Learner(target, weights, start)
     columns = [column for column in columns if column.ranks.any()]
     if len(learner.rows) >= FEWEST_ROWS and np.ptp(learner.target) > 0:
+        learner.offer([(term, SUM_PRICE) for term in sums(columns)])
+        if start is None:
+            # Past the people fitted, a line carries on where a wigglier curve would swerve.
+            learner.sweep()
         singles = [term for column in columns for term in single_terms(column)]
-        offers = [(term, price(len(singles))) for term in singles]
-        if (lines := plane(columns)) is not None:
-            offers.append((lines, price(1)))
-        learner.offer(offers)
+        learner.offer([(term, price(len(singles))) for term in singles])
         learner.sweep()
         _add_interactions(learner, columns)
     return Fit(learner.everyone, learner.credit)
@@ -89,8 +91,11 @@ def _add_interactions(learner: "_Learner", columns: list[Column]) -> None:
             found += larger_sets(columns, learner.rows, slope, curve)
         found = [(table, cost) for table, cost in found if (table.columns, table.size) not in seen]
         seen |= {(table.columns, table.size) for table, _ in found}
-        offers = [(term, cost) for table, cost in found for term in joint_terms(table, columns)]
-        if not offers or not learner.offer(offers, if_worth_it=True) or not learner.sweep():
+        offered = [
+            learner.offer([(term, cost) for term in joint_terms(table, columns)], if_worth_it=True)
+            for table, cost in found
+        ]
+        if not any(offered) or not learner.sweep():
             return
 
 
@@ -102,6 +107,7 @@ class _Learner:
         weights = weights.take(self.rows, axis=1)
         # Uneven weights hold less information: scale them to add up to the effective size.
         self.weights = weights * _ratio(weights.sum(axis=1), (weights**2).sum(axis=1))
+        self.shares = weights.sum(axis=0) / (weights.sum() or 1)
         if start is not None:
             self.everyone = start.scores.copy()
         else:
@@ -130,8 +136,7 @@ class _Learner:
 
     def offer(self, priced: list[tuple[Term, float]], if_worth_it: bool = False) -> bool:
         """Put terms among those that a sweep chooses from. Says whether there were any."""
-        everyone = len(self.rows) == self.everyone.shape[1]
-        offers = [(term, term if everyone else term.take(self.rows), cost) for term, cost in priced]
+        offers = [(term, term.among(self.rows, self.shares), cost) for term, cost in priced]
         offers.sort(key=lambda offer: isinstance(offer[0], Curves))
         if if_worth_it:
             surplus = self._surplus(offers, _screens(offers))
@@ -175,7 +180,7 @@ class _Learner:
         if self.yes_or_no:
             found, gain = self._settle(trained, fits, precision, found)
             gain -= np.log1p(curves[fits] / precision).sum() / 2
-        self.everyone[fits] += term.scores(found)
+        self.everyone[fits] += term.scores(found) - trained.offset(found)
         self._recentre()
         self._give_credit(term, max(gain, 0), slopes[fits], found)
         return True

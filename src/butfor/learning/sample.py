@@ -73,15 +73,18 @@ class Sample:
         tail: float,
         groups: Sequence[NDArray[np.bool_]],
         outcome: NDArray[Any],
+        guessed: float = 0.0,
     ) -> Estimate:
         """A difference in ``outcome`` between two groups. Each end is wrong with chance ``tail``.
 
         A normal interval has no width where a group's outcomes are all alike, so it is widened as
-        a score interval would be.
+        a score interval would be. It is widened again for the share of outcomes that are
+        ``guessed``, which may be off by two standard deviations.
         """
         fewest = min(np.sum(w) ** 2 / np.sum(w**2) for w in (self.weights[each] for each in groups))
         z, unit = normal_bound(tail), 1.0 if outcome.dtype == bool else float(outcome.std())
         margin = hypot(z * self.error(influence), unit * z**2 / (fewest + z**2))
+        margin += 2 * guessed * float(outcome.std())
         return Estimate(float(value), float(value - margin), float(value + margin))
 
 

@@ -22,6 +22,7 @@ PRECISIONS = np.array([1.0, 6.0, 36.0, 216.0, 1296.0])
 FARTHEST = 6.0
 """Standard deviations at which a straight line levels off, so that outliers do no harm."""
 MOST_TABLE_STEP = 3.0
+MOST_BENDS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +38,20 @@ class Cells:
         """The table that crosses these partitions."""
         cells = parts[0]
         for part in parts[1:]:
-            cells = cells * (part.max() + 1) + part
+            cells = cells.astype(np.intp) * (part.max() + 1) + part
             if cells.max() > len(cells):
                 cells = np.unique(cells, return_inverse=True)[1]
-        return Cells(columns, cells, int(cells.max()) + 1)
+        return Cells(columns, cells.astype(np.int32), int(cells.max()) + 1)
 
-    def take(self, rows: Codes) -> "Cells":
+    def among(self, rows: Codes, shares: Floats) -> "Cells":
         return replace(self, cells=self.cells[rows])
+
+    def offset(self, coefficients: Floats) -> float:
+        return 0.0
 
     def totals(self, slope: Floats, curve: Floats) -> tuple[Floats, Floats]:
         slopes, curves = (
-            np.array([np.bincount(self.cells, row, self.size) for row in values])
+            np.array([np.bincount(self.cells, row, self.size) for row in values], dtype=np.float64)
             for values in (slope, curve)
         )
         return slopes, curves
@@ -68,14 +72,23 @@ class Curves:
     columns: tuple[Column, ...]
     basis: Floats
     mixing: Floats | None = None
-    """For the plane through all columns: how the basis is made from them."""
+    """For a sum over all columns: how the basis is made from them."""
+    centre: Floats | float = 0.0
 
     @property
     def size(self) -> int:
         return len(self.basis)
 
-    def take(self, rows: Codes) -> "Curves":
-        return replace(self, basis=self.basis.take(rows, axis=1))
+    def among(self, rows: Codes, shares: Floats) -> "Curves":
+        """For these people only, centred on them so that no curve has to move their level."""
+        basis = self.basis.take(rows, axis=1)
+        centre = basis @ shares.astype(basis.dtype)
+        basis -= centre[:, None]
+        return replace(self, basis=basis, centre=centre)
+
+    def offset(self, coefficients: Floats) -> Floats:
+        """What centring took from each fit's scores."""
+        return (coefficients * self.centre).sum(axis=1, keepdims=True, dtype=np.float64)
 
     def totals(self, slope: Floats, curve: Floats) -> tuple[Floats, Floats]:
         return slope @ self.basis.T, curve @ (self.basis**2).T
@@ -110,8 +123,9 @@ class Tables:
 
         people, tables = cells.shape
         self.starts = np.cumsum(sizes) - sizes
+        places = np.add(cells, self.starts, dtype=np.int32, order="C").ravel()
         self.members = csc_array(
-            (np.ones(cells.size), (cells + self.starts).ravel(), np.arange(people + 1) * tables),
+            (np.ones(cells.size), places, np.arange(people + 1, dtype=np.int32) * tables),
             shape=(sizes.sum(), people),
         )
 
@@ -131,15 +145,11 @@ class Bases:
     def evidence(self, slope: Floats, curve: Floats) -> Floats:
         slopes = (self.basis @ slope.astype(np.float32).T).T
         curves = (self.squares @ curve.astype(np.float32).T).T
-        return evidence(slopes, curves, self.starts)
+        return evidence(slopes.astype(np.float64), curves.astype(np.float64), self.starts)
 
 
-def plane(columns: Sequence[Column]) -> Curves | None:
-    """Straight lines in all quantities at once.
-
-    The basis is whitened, so a small difference between two columns that nearly agree is as easy
-    to find as either column.
-    """
+def sums(columns: Sequence[Column]) -> Iterator[Curves]:
+    """Straight lines in all quantities at once, and the same with a bend in each."""
     lines = [
         (column, line)
         for column in columns
@@ -147,14 +157,25 @@ def plane(columns: Sequence[Column]) -> Curves | None:
         for line in (column.standard, column.logarithm)
         if line is not None
     ]
-    if not lines:
-        return None
-    values = np.array([line for _, line in lines])
+    bends = [
+        (column, column.standard.clip(-FARTHEST, FARTHEST) ** 2 - 1)
+        for column in columns
+        if column.numbers is not None and len(column.distinct) > 4 and column.logarithm is None
+    ]
+    if lines:
+        yield from _whitened(lines)
+    if 0 < len(bends) <= MOST_BENDS:
+        yield from _whitened(lines + bends)
+
+
+def _whitened(curves: list[tuple[Column, Floats]]) -> Iterator[Curves]:
+    """In this basis, a small difference between two like columns is as plain as either column."""
+    values = np.array([curve for _, curve in curves])
     variances, directions = np.linalg.eigh(values @ values.T / values.shape[1])
-    kept = variances > 1e-10
-    mixing = (directions[:, kept] / np.sqrt(variances[kept])).T
-    basis = (mixing @ values).clip(-FARTHEST, FARTHEST)
-    return Curves(tuple(column for column, _ in lines), basis, mixing) if kept.any() else None
+    if (kept := variances > 1e-10).any():
+        mixing = (directions[:, kept] / np.sqrt(variances[kept])).T
+        basis = (mixing @ values).clip(-FARTHEST, FARTHEST)
+        yield Curves(tuple(column for column, _ in curves), basis, mixing)
 
 
 def single_terms(column: Column) -> Iterator[Term]:

@@ -137,4 +137,5 @@ def _chances(fit: Fit) -> Floats:
 
 
 def _loss(chance: Floats, answer: NDArray[np.bool_]) -> Floats:
-    return -np.log(np.where(answer, chance, 1 - chance).clip(min=1e-300))
+    loss: Floats = -np.log(np.where(answer, chance, 1 - chance).clip(min=1e-300))
+    return loss

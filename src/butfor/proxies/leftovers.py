@@ -56,7 +56,7 @@ def _agreement(
         return Leftover(0.0, inf)
     per_cell_noise = np.bincount(cells, weights * variance) ** 2
     per_cell_noise -= np.bincount(cells, (weights * variance) ** 2)
-    noise = np.sqrt(2 * max(per_cell**2 @ per_cell_noise, 0))
+    noise = np.sqrt(2 * max(float(per_cell**2 @ per_cell_noise), 0))
     # Effects on the log-odds with variance v gain v * p * (1 - p) / 2 for each person.
     to_gain = variance.sum() / 2 / sensitivity
     return Leftover(over_pairs(errors) * to_gain, float(noise * to_gain))

@@ -129,7 +129,7 @@ def _measure(
         by_group.append(
             ProxyGroupRecord.model_validate(row | {"gap": gap, "adjusted_gap": adjusted})
         )
-    found = any(each.low for each in (leakage, *(group.leakage for group in by_group)))
+    found = leakage.low or any(group.leakage.low for group in by_group)
     return ProxyAttributeRecord.model_validate(
         about
         | {
