@@ -296,3 +296,12 @@ def test_a_black_box_does_not_read_a_column_that_it_drops():
     keep = make_column_transformer((PCA(), ["job", "income"]))
     model = make_pipeline(keep, KNeighborsClassifier()).fit(data, label)
     assert prepare(model, data, SEX).reads == ("job", "income")
+
+
+@pytest.mark.parametrize("last", [KNeighborsClassifier(), small_tree()])
+def test_columns_picked_by_name_from_a_frame_in_another_order(last):
+    data, label = people()
+    keep = make_column_transformer(("passthrough", ["sex"]))
+    # A pipeline that starts like this does not name its columns, so it gets them as they come.
+    model = make_pipeline("passthrough", keep, last).fit(data, label)
+    assert "sex" in prepare(model, data[["income", "job", "sex"]], SEX).reads

@@ -1,7 +1,9 @@
 """Trees cannot tell apart the numbers between two thresholds, so one twin stands for them all."""
 
+from collections import Counter
 from dataclasses import replace
 from math import prod
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,13 +54,13 @@ def _exact(audit: Audit, attribute: Attribute) -> Attribute:
     domain = audit.population.domains([name])[name]
     assert domain.seen is not None, "a flip test has data"
     # The commonest numbers come first, so that most people are among their own twins.
-    counts = domain.seen.counts or {}
+    counts = domain.seen.counts or Counter()
     numbers = [*sorted(counts, key=lambda number: (-counts[number], number)), *attribute.values]
     low, high = domain.low, domain.high
     if np.isinf([low, high]).all():
         low, high = domain.seen.low, domain.seen.high
     if not counts or (low, high) == (domain.low, domain.high):
-        marks = [*attribute.grouping.edges]
+        marks: list[Any] = [*attribute.grouping.edges]
         if protected is not None:
             marks += [*(protected.values or ()), protected.min, protected.max]
         known = np.array([mark for mark in marks if mark is not None], dtype=np.float64)

@@ -44,7 +44,7 @@ class Inputs:
         return self.table[: len(categories), feature].astype(np.float64)
 
     def at_missing(self) -> NDArray[np.float64]:
-        return self.table[-1].astype(np.float64)
+        return np.array(self.table[-1], dtype=np.float64)
 
 
 def cast_to(dtype: Any) -> Operation:

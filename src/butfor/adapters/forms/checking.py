@@ -47,7 +47,7 @@ def check(
 
     raw, rounding = raw_scores(form, points), rounding_at(form, points)
     real_raw = real_raw_scores(model, rows)
-    _agree("raw scores", (np.abs(raw - real_raw) <= rounding[:, None]).all(axis=1))
+    _agree("raw scores", np.abs(raw - real_raw).max(axis=1) <= rounding)
     mine, real = outputs_at(model, form, raw), model(rows)
     if mine.favored is not None:
         same = (mine.decision == real.decision) & (mine.favored == real.favored)
@@ -108,7 +108,8 @@ def either_side(thresholds: NDArray[np.float64], domain: Domain) -> Matrix:
     held = numpy_dtype(domain.dtype)
     if held.kind != "f":
         ends = np.iinfo(held)
-        return np.clip(np.floor(thresholds) + np.array([[0], [1]]), ends.min, ends.max)
+        pairs: Matrix = np.floor(thresholds) + np.array([[0], [1]])
+        return pairs.clip(ends.min, ends.max)
     below = thresholds.astype(held)
     below = np.where(below > thresholds, np.nextafter(below, -np.inf), below)
     above = np.nextafter(below, np.inf)

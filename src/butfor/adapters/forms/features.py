@@ -86,11 +86,17 @@ def trace(steps: Sequence[Any], dtypes: Sequence[Any], as_array: bool) -> Featur
     return _through(steps, given)
 
 
-def kept_columns(step: Any) -> list[int] | None:
-    """The columns that a ColumnTransformer hands to anything at all; None for other steps."""
-    if exact_kind(step) != "sklearn.ColumnTransformer":
+def kept_columns(first: Any, inputs: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The inputs that a first step hands to anything at all; None unless it picks columns."""
+    if exact_kind(first) != "sklearn.ColumnTransformer":
         return None
-    return sorted({index for _, indices in _branches(step) for index in indices})
+    # It finds columns by name, but notes them by their places in training.
+    if tuple(getattr(first, "feature_names_in_", inputs)) != inputs:
+        raise UnreadableError(
+            "it is given other columns than it was fitted on, or in another order"
+        )
+    kept = {index for _, indices in _branches(first) for index in indices}
+    return tuple(inputs[index] for index in sorted(kept))
 
 
 def _through(steps: Sequence[Any], given: Features) -> Features:

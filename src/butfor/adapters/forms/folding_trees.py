@@ -205,7 +205,7 @@ def _with_holes(forest: Forest, holes: list[tuple[Nodes, Floats]]) -> Forest:
     return grown
 
 
-def _taken(forest: Forest, nodes: Nodes) -> Forest:
+def _taken(forest: Forest, nodes: NDArray[Any]) -> Forest:
     by_node = ("axis", "threshold", "category_start", "missing_left", "left", "right", "value")
     taken: dict[str, Any] = {name: getattr(forest, name)[nodes] for name in by_node}
     return replace(forest, **taken)

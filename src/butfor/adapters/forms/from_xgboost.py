@@ -140,7 +140,7 @@ def _matrix(booster: Any, rows: Any) -> NDArray[np.floating]:
         return numbers
     if isinstance(rows, pd.DataFrame):
         rows = rows.copy()
-        for index in np.flatnonzero(rows.dtypes == "category"):
+        for index in np.flatnonzero(rows.dtypes == "category").tolist():
             codes = _as_trained(booster, index, rows.iloc[:, index]).cat.codes
             rows.isetitem(index, codes.where(codes >= 0))
     return dense(rows, np.float32)

@@ -60,15 +60,17 @@ def black_box(model: Model, reason: str) -> BlackBox:
     """A model that cannot be read may still begin by dropping columns."""
     try:
         first, *rest = steps_of(model.raw)
-        kept = kept_columns(first) if rest else None
+        kept = kept_columns(first, model.inputs) if rest else None
     except (UnreadableError, AttributeError):
         kept = None
-    return BlackBox(reason, None if kept is None else tuple(model.inputs[i] for i in kept))
+    return BlackBox(reason, kept)
 
 
 def _read(model: Model, domains: dict[str, Domain]) -> Form:
     *steps, last = steps_of(model.raw)
     reader = reader_of(last)
+    if steps:
+        kept_columns(steps[0], model.inputs)  # raises unless places stand for the right columns
     features = trace(steps, [domains[name].dtype for name in model.inputs], model.takes_array)
     estimator = reader.read(last, features.sparse)
     inputs = describe_inputs(model, estimator, features.each, domains)

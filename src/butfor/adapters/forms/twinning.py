@@ -79,7 +79,7 @@ def _summed(
     walk(np.ascontiguousarray(points.T), steps)
     for setting in range(1, settings):
         steps[setting] += steps[setting - 1]
-    scores: Matrix = steps * unit
+    scores: Matrix = np.multiply(steps, unit, dtype=np.float64)
     scores += base[:, None]
     return scores.transpose(0, 2, 1)
 
