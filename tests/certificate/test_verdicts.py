@@ -146,3 +146,29 @@ def test_the_worst_check_decides():
     certificate = butfor.certify(even_handed, data, spec)
     assert check(certificate, "flip_rate").verdict is Verdict.PROVED
     assert certificate.verdict is Verdict.FAILED
+
+
+@pytest.mark.parametrize("codes", [("Female", "Male"), ("f", "m"), (1, 2)])
+@pytest.mark.parametrize("expected", ["female", 0])
+def test_data_coded_otherwise_than_the_model_expects_does_not_pass(codes, expected):
+    data = applicants().assign(sex=codes * 300)
+    certificate = butfor.certify(
+        lambda d: d["income"] - 5 * (d["sex"] == expected) > 50, data, SPEC
+    )
+    assert certificate.verdict is Verdict.INCONCLUSIVE
+    assert repr(expected) in certificate.document.summary
+
+
+def test_a_tree_trained_on_other_codes_is_not_proved():
+    data = applicants()
+    coded = data.assign(sex=(data["sex"] == "M").astype(int))[["sex", "income"]]
+    model = DecisionTreeClassifier().fit(coded, biased(data))
+    recoded = data.assign(sex=coded["sex"] + 1)
+    assert butfor.certify(model, recoded, SPEC).verdict is Verdict.INCONCLUSIVE
+
+
+def test_refusing_strange_values_is_no_sign_of_other_codes():
+    def lender(rows):
+        return even_handed(rows) & rows["sex"].isin(["F", "M"])
+
+    assert butfor.certify(lender, applicants(), SPEC).verdict is Verdict.PASSED

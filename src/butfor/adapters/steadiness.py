@@ -25,17 +25,22 @@ def check_steady(model: Model, rows: pd.DataFrame, first: Outputs) -> None:
         check_same(first[part], model(rows.take(part)), model.rule.is_amount)
 
 
-def check_same(first: Outputs, again: Outputs, is_amount: bool) -> None:
-    moved: NDArray[np.bool_] = np.zeros(first.decision.shape, dtype=bool)
+def moved(first: Outputs, again: Outputs, is_amount: bool) -> NDArray[np.bool_]:
+    """Where the decision changed, or the score did by more than rounding."""
+    changed: NDArray[np.bool_] = np.zeros(first.decision.shape, dtype=bool)
     if first.score is not None and again.score is not None:
         scale = np.abs(first.score).max(initial=0)
-        moved |= np.abs(first.score - again.score) > SCORE_ROUNDING * scale
+        changed |= np.abs(first.score - again.score) > SCORE_ROUNDING * scale
     if not is_amount:
-        moved |= first.decision != again.decision
-    if moved.any():
+        changed |= first.decision != again.decision
+    return changed
+
+
+def check_same(first: Outputs, again: Outputs, is_amount: bool) -> None:
+    if (changed := moved(first, again, is_amount)).any():
         raise ModelError(
-            f"The model changed its answer for {moved.sum():,} of {moved.size:,} unchanged rows "
-            "when they were scored again. It is random, or depends on the other rows in a batch or "
-            "on their index, so a flip would mean nothing. Fix its seed, and make it score each "
-            "row on its own."
+            f"The model changed its answer for {changed.sum():,} of {changed.size:,} unchanged "
+            "rows when they were scored again. It is random, or depends on the other rows in a "
+            "batch or on their index, so a flip would mean nothing. Fix its seed, and make it "
+            "score each row on its own."
         )

@@ -7,6 +7,7 @@ from butfor.display import percent
 from butfor.flips import FlipResult, measure_flips
 from butfor.flips.result import NO_DIRECT_FLIPS
 from butfor.perturb import Audit, Witness
+from butfor.perturb.coding import miscoding
 from butfor.proof import Proof, attempt_proof
 from butfor.record.base import Check
 from butfor.search import Search, search_flips
@@ -47,7 +48,18 @@ def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None
 
 
 def flip_check(evidence: FlipEvidence, audit: Audit) -> Check:
-    return _check(audit, *_judge(evidence, audit))
+    verdict, reason, next_step = _judge(evidence, audit)
+    passes = verdict is not None and verdict.ok
+    if passes and evidence.flips is not None and (found := miscoding(audit)):
+        name, value = found
+        return _check(
+            audit,
+            Verdict.INCONCLUSIVE,
+            f"The model treats every {name} in the data alike, but not {value!r}, which the data "
+            "does not hold. The data may be coded differently from what the model expects.",
+            f"Code {name} as in the training data, or add {value!r} to domains.{name}.values.",
+        )
+    return _check(audit, verdict, reason, next_step)
 
 
 def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
