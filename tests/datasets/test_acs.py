@@ -117,7 +117,7 @@ def test_quantities_are_the_dictionarys_numeric_columns(shared_data):
 
 
 def test_a_stock_task_runs_on_the_columns_of_2023(real, tmp_path):
-    later = real[1].assign(RELSHIPP=20, JWTRNS=3).drop(columns=["RELP", "JWTR"])
+    later = real[1].copy().assign(RELSHIPP=20, JWTRNS=3).drop(columns=["RELP", "JWTR"])
     cached(tmp_path, later.rename(columns={"ST": "STATE"})[:300], "2023/1-Year/psam_p10.csv")
     data = load_acs("ACSTravelTime", ["DE"], 2023, root=tmp_path).data
     assert (set(data.RELP), set(data.JWTR)) == ({0}, {4})

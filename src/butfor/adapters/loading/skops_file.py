@@ -65,9 +65,8 @@ def read_skops(path: Path, more_types: tuple[str, ...]) -> Any:
     except skops.io.exceptions.UntrustedTypesFoundException:
         unknown = sorted(set(skops.io.get_untrusted_types(file=path)) - set(trusted))
         raise ModelError(
-            f"{path} holds {listed(unknown)}, which could run code. If you trust them, write "
-            "model = butfor.load_model(path, trusted_types=[...]) in a Python file, and give "
-            "file.py:model."
+            f"{path} holds {listed(unknown)}, which could run code. If you trust them, name "
+            "each with --trust-type (in Python, trusted_types=[...])."
         ) from None
     if not all(_trees_are_sound(model, width=0, seen={})):
         raise ModelError(f"{path} is damaged: a tree points to a node or column that is not there.")
