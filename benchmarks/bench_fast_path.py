@@ -76,12 +76,14 @@ def main():
         for name, model in models().items()
     }
     people, _ = census("test")
+    for model in fitted.values():  # compile the kernels, or load them from the disk
+        butfor.flip_test(model, people[:100], butfor.Spec(sensitive=["SEX"]), fast=True)
     heading(f"Flip test, sex x race (18 settings), {len(people):,} people")
     for name, model in fitted.items():
         race(name, model, people, ["SEX", "RAC1P"], TARGET)
     name, model = next(iter(fitted.items()))
     heading("Flip test, other jobs")
-    race(f"{name}; age (80 values)", model, people, ["AGEP"], TARGET)
+    race(f"{name}; age, 100,000 people", model, people[:100_000], ["AGEP"], TARGET)
     race(f"{name}; sex alone (2 values)", model, people, ["SEX"], None)
     race(f"{name}; sex x race, 2,000 people", model, people[:2_000], ["SEX", "RAC1P"], None)
 

@@ -120,9 +120,9 @@ class FlipCounter:
 
         # Most people do not flip, so the details are worked out for the others only.
         who = np.flatnonzero(flipped)
-        flips, standing = flips[:, who], scored.standing[who]
-        chosen = np.broadcast_to(choices, scored.twins.decision.shape)[:, who]
-        theirs, twins = own[who], scored.twins[:, who]
+        flips, standing = flips.take(who, axis=1), scored.standing[who]
+        chosen = np.broadcast_to(choices if choices.shape[1] == 1 else choices[:, who], flips.shape)
+        theirs, twins = own[who], scored.twins.map(lambda array: array.take(who, axis=1))
         harms = flips & does_better(rule.decisions, theirs, twins)
         harmed = harms.any(axis=0)
         helped = (flips & does_better(rule.decisions, twins, theirs)).any(axis=0)
@@ -172,11 +172,17 @@ class FlipCounter:
     ) -> Sums:
         """People by own group and by the group of any twin that ``counted`` marks."""
         size = len(self.twinner.attributes[index].grouping.labels)
-        twin, person = counted.nonzero()
+        groups = self.twinner.settings.standing.groups[index]
         reached = np.zeros((size + 1, counted.shape[1]), dtype=bool)
-        reached[self.twinner.settings.standing.groups[index, chosen[twin, person]], person] = True
-        reached[size, person] = True
-        target, person = reached.nonzero()
+        if self.twinner.draw is None:
+            # People who cannot flip may come with fewer twins, and then nothing is marked.
+            for group, marks in zip(groups.tolist(), counted, strict=False):
+                reached[group] |= marks
+        else:
+            twin, person = counted.nonzero()
+            reached[groups[chosen[twin, person]], person] = True
+        reached[size] = reached.any(axis=0)
+        target, person = np.divmod(np.flatnonzero(reached), max(1, reached.shape[1]))
         cells = standing.groups[index, person] * (size + 1) + target
         return count_by(cells, size * (size + 1), _of(layers, person))
 

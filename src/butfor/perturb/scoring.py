@@ -27,7 +27,7 @@ class Scored:
     choices: NDArray[np.intp]
     own: Outputs
     twins: Outputs
-    """Shape (twins, people)."""
+    """Shape (twins, people). For people who cannot flip, a walk gives only the two extreme ones."""
 
 
 def score_batch(model: Model, twinner: Twinner, batch: Batch) -> Iterator[Scored]:

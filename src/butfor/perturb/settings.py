@@ -34,8 +34,9 @@ class Standing:
         groups = np.stack([attribute.grouping.codes(batch) for attribute in attributes])
         return Standing(keys, groups, codes >= 0)
 
-    def __getitem__(self, rows: NDArray[np.intp] | slice) -> "Standing":
-        return Standing(self.keys[:, rows], self.groups[:, rows], self.on_grid[:, rows])
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Standing":
+        keys, groups = self.keys.take(rows, axis=1), self.groups.take(rows, axis=1)
+        return Standing(keys, groups, self.on_grid.take(rows, axis=1))
 
 
 @dataclass(frozen=True)
