@@ -214,10 +214,13 @@ class _Learner:
     def _recentre(self) -> None:
         """Put the overall level right, so that no term gains evidence by doing so."""
         self.scores = self.everyone.take(self.rows, axis=1)
-        slope, curve, unit = self.slopes(self.scores, self.weights)
-        shift = unit * _ratio(slope.sum(axis=1), curve.sum(axis=1) + 1).clip(-1, 1)
-        self.scores += shift
-        self.everyone += shift
+        for _ in range(MOST_NEWTON_STEPS):
+            slope, curve, unit = self.slopes(self.scores, self.weights)
+            shift = _ratio(slope.sum(axis=1), curve.sum(axis=1) + 1).clip(-1, 1)
+            self.scores += unit * shift
+            self.everyone += unit * shift
+            if np.abs(shift).max() < 0.1:
+                return
 
     def _give_credit(self, term: Term, gain: float, slopes: Floats, found: Floats) -> None:
         names, owners = np.unique([column.name for column in term.columns], return_inverse=True)

@@ -52,6 +52,7 @@ def _agreement(
         return float(per_cell @ (np.bincount(cells, values) ** 2 - np.bincount(cells, values**2)))
 
     errors, variance = weights * (answer - chance), weights * chance * (1 - chance)
+    errors -= variance * errors.sum() / variance.sum()  # an error that all share is no input's
     if people.max() < 2 or (sensitivity := over_pairs(variance)) <= 0:
         return Leftover(0.0, inf)
     per_cell_noise = np.bincount(cells, weights * variance) ** 2
