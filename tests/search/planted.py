@@ -71,9 +71,9 @@ class Fault:
 
 
 def _cell(rows, score):
-    # 1/50 of years, 1/20 of accounts, 1/10 of regions and 1/10 of incomes.
+    # 1/50 of years, 1/20 of accounts, 1/10 of regions and 1/10 of debts.
     placed = (rows["years"] == 31) & (rows["accounts"] == 13) & (rows["region"] == "G")
-    return placed & rows["income"].between(120, 140)
+    return placed & rows["debt"].between(0.63, 0.73)
 
 
 FAULTS = {

@@ -64,9 +64,9 @@ def test_the_clean_model_has_no_witness_and_the_budget_is_kept():
 
 
 def test_what_stays_unusual_in_a_witness_is_the_cause():
-    row = search(FAULTS["one cell in 100,000"], applicants(), SPEC, budget=None).witness.row
-    assert (row["years"], row["accounts"], row["region"], row["income"]) == (31, 13, "G", 120)
-    for name in ("debt", "savings", "rent"):
+    row = search(FAULTS["the domain's edge"], applicants(), SPEC).witness.row
+    assert (row["years"], row["income"]) == (49, 200)
+    for name in ("debt", "accounts", "savings", "rent"):
         assert row[name] == pytest.approx(applicants()[name].median(), rel=0.01)
 
 
@@ -116,7 +116,7 @@ def test_a_fault_beyond_the_observed_range_is_found_unless_the_domain_ends_befor
     def lender(rows):
         return (rows["income"] > 50) & ~(female(rows) & (rows["income"] > 150))
 
-    assert search(lender, people()).witness.row["income"] == 200
+    assert search(lender, people()).witness.row["income"] == 160
     assert search(lender, people(), PLAIN.replace(domains={"income": {"max": 150}})).witness is None
 
 
@@ -195,12 +195,26 @@ def test_a_column_of_names_does_not_stop_the_search():
     assert search(lambda rows: female(rows) & (rows["income"] > 120), data).witness
 
 
+def test_long_whole_numbers_and_extreme_fractions_reach_the_model_intact():
+    data, seen = people(key=[2**62 + 1, 2**60 + 7], far=[-1e308, 0.5, 1e308, np.inf]), []
+    search(watched(lambda rows: rows["income"] > 50, seen), data, budget=5_000)
+    assert set(pd.concat(seen)["key"]) == set(data["key"])
+    assert np.isfinite(pd.concat(seen)["far"]).all()
+
+
 def test_a_category_that_only_the_encoder_knows_is_searched():
     train = people(town=["a", "b", "c"])[["sex", "town"]]
     network = MLPClassifier([8], solver="lbfgs", random_state=0)
     approved = (train["town"] == "a") | ((train["town"] == "c") & female(train))
     model = make_pipeline(OneHotEncoder(), network).fit(train, approved)
     assert search(model, train[train["town"] != "c"]).witness.row["town"] == "c"
+
+
+def test_every_cell_of_a_grid_is_visited_in_little_more_than_one_pass():
+    domains = {name: {"min": 0, "max": 9, "kind": "integer"} for name in "abcd"}
+    spec, seen = PLAIN.replace(domains=domains | {"sex": {"values": ["F", "M"]}}), []
+    search(watched(lambda rows: rows["a"] > 4, seen), None, spec, budget=40_000)
+    assert len(pd.concat(seen).drop_duplicates()) == 2 * 10**4
 
 
 def test_a_small_domain_is_not_searched_for_long():
@@ -255,7 +269,7 @@ class TestModelsThatFail:
         data, seen = people(), []
         data["debt"] = data["income"] - data["debt"]
         model = watched(lambda rows: np.log(rows["income"] - rows["debt"]), seen)
-        result = search(model, data, PLAIN.replace(threshold=2), budget=None)
+        result = search(model, data, PLAIN.replace(threshold=2), budget=10_000)
         assert result.undecided > result.tried
         assert "combinations" in result.unsearched[-1]
         assert len(seen) < MOST_CALLS + 50

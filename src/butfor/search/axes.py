@@ -17,6 +17,8 @@ Floats = NDArray[np.float64]
 
 # Past this, neighbouring whole numbers are the same float.
 LARGEST_WHOLE = 2.0**53
+# Leaves room to add and subtract ends without overflow.
+LARGEST_FRACTION = 1e300
 # The width that is searched where neither the spec nor any data gives one.
 ASSUMED_WIDTH = 1_000.0
 MOST_DIGITS = 12
@@ -50,6 +52,17 @@ class Axis:
     def width(self) -> float:
         return self.usual[1] - self.usual[0]
 
+    @property
+    def count(self) -> float:
+        """How many values ``at`` gives."""
+        if self._draws_seen:
+            return len(self.seen)
+        return self.width + 1 if self.whole and isfinite(self.width) else inf
+
+    @property
+    def _draws_seen(self) -> bool:
+        return self.only_seen or (self.coded and len(self.seen) > self.width / 2)
+
     @cached_property
     def edges(self) -> Floats:
         """The values at which hand-written code most often goes wrong."""
@@ -74,7 +87,7 @@ class Axis:
         return np.rint(values) + 0.0 if self.whole else values
 
     def nearest_seen(self, values: Floats | float) -> Floats:
-        halfway = (self.seen[1:] + self.seen[:-1]) / 2
+        halfway = self.seen[1:] / 2 + self.seen[:-1] / 2
         return np.where(np.isnan(values), np.nan, self.seen[np.searchsorted(halfway, values)])
 
     def kept_to_range(self) -> "Axis":
@@ -88,8 +101,8 @@ class Axis:
 
     def at(self, shares: Floats) -> Floats:
         """Numbers from 0 to 1, spread evenly over the usual range."""
-        if self.only_seen or (self.coded and len(self.seen) > self.width / 2):
-            return self.seen[(shares * len(self.seen)).astype(np.intp)]
+        if self._draws_seen:
+            return self.seen.take((shares * len(self.seen)).astype(np.intp), mode="clip")
         if self.whole:
             return self.usual[0] + np.floor(shares * (self.width + 1))
         return self.usual[0] + shares * self.width
@@ -98,22 +111,36 @@ class Axis:
         """Values to try in place of this one, the simplest first. The last is the value itself."""
         ladder = [self.ordinary]
         if self.levels is None and isfinite(value) and value != self.ordinary:
-            start = self.usual[0] if np.isnan(self.ordinary) else self.ordinary
-            size = floor(log10(max(abs(value), abs(start)) or 1))
-            for digits in range(-size, min(MOST_DIGITS - size, 1 if self.whole else inf)):
-                unit = 10.0**-digits
-                # The round numbers on the way from the ordinary value, and the one just past.
-                near = value + np.sign(start - value) * unit * np.arange(9, -2, -1)
-                near = near[(near - start) * (value - start) > 0]
-                ladder += [round(number, digits) for number in near.tolist()]
-                if round(value, digits) == value:
-                    break
+            ladder += self._rounder(value)
         steps = self.valid(np.array(ladder))
         if self.coded and value in self.seen:
             steps = self.nearest_seen(steps)
         steps = pd.unique(np.append(steps, value))
         last = np.isnan(steps) if np.isnan(value) else steps == value
         return np.asarray(steps[: last.argmax() + 1])
+
+    def _rounder(self, value: float) -> list[float]:
+        """Round numbers from the ordinary value to just past this one.
+
+        Down to about a tenth of the range, nearer is simpler, so that a witness ends at the number
+        where a rule starts. Below that, fewer digits are.
+        """
+        start, away = self.ordinary, np.sign(value - self.ordinary)
+        size = floor(log10(max(abs(value), abs(start))))
+        last = 0 if self.whole else MOST_DIGITS - size
+        plain = min(-floor(log10(self.width / 3 or 1)), last)
+        coarse, fine = [], []
+        for digits in range(min(-size, plain), last + 1):
+            near = value - away * 10.0**-digits * np.arange(9, -2, -1)
+            rounded = [round(number, digits) for number in near.tolist()]
+            rounded = [number for number in rounded if (number - start) * away > 0]
+            if digits < plain:
+                coarse += [number for number in rounded if (value - number) * away > 0]
+            else:
+                (coarse if digits == plain else fine).extend(rounded)
+                if round(value, digits) == value:
+                    break
+        return sorted(coarse, key=lambda number: number * away) + fine
 
     def encode(self, frame: pd.DataFrame) -> Floats:
         if self.levels is None:
@@ -193,7 +220,7 @@ def attribute_axis(attribute: Attribute, domain: Domain, real: pd.DataFrame | No
 
 
 def sampled_domain(column: pd.Series) -> Domain:
-    """Stands in for the domain of a text column with too many values to list, such as a name."""
+    """Stands in for the domain of an identifier, such as a name or a 64-bit hash."""
     values = in_order(column.dropna().tolist(), column.dtype)
     return Domain(
         str(column.name), column.dtype, "category", values, -inf, inf, column.hasnans, None
@@ -221,7 +248,7 @@ def _limits(domain: Domain) -> tuple[float, float]:
         info = np.iinfo(stored)
         low, high = max(low, info.min, -LARGEST_WHOLE), min(high, info.max, LARGEST_WHOLE)
     else:
-        largest = float(np.finfo(stored).max)
+        largest = min(float(np.finfo(stored).max), LARGEST_FRACTION)
         ends = np.clip([low, high], -largest, largest)
         held = ends.astype(stored)
         outside = np.array([held[0] < ends[0], held[1] > ends[1]])

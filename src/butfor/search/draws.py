@@ -6,32 +6,42 @@ from numpy.typing import NDArray
 
 from butfor.search.axes import Floats
 from butfor.search.space import POSITION, POSITIONS, TWIN, Space
+from butfor.stats import uniform_noise
 
-MISSING_SHARE = 0.04
+# Gaps come together in a few people, so that most are complete however many columns have gaps.
+PATCHY_SHARE, MISSING_CHANCE = 0.08, 0.5
 UNSEEN_CODE_SHARE = 0.1
+# An axis with more values than MOST_PARTS is cut in FRACTION_PARTS.
+MOST_PARTS, FRACTION_PARTS = 100_000, 10
+LONGEST_PERIOD = 10**7
 
 
-class Spread:
-    """Samples of the whole domain that leave smaller holes than independent ones do.
+def spread(space: Space, random: Generator, seed: int, start: int, count: int) -> Floats:
+    """People ``start`` onward of a shuffled list of the domain's cells, in which none comes twice.
 
-    Each axis advances round a circle by its own irrational step (a Kronecker sequence).
+    A person's number gives one digit for each axis, shifted at random by the digits before it. So
+    the first axes run through all their combinations in turn, where independent draws would repeat
+    some and miss others. The sensitive axes come last: each visit to a cell brings other values.
     """
-
-    def __init__(self, space: Space, random: Generator) -> None:
-        self.steps = np.sqrt(_primes(len(space.axes)))[:, None] % 1
-        self.last = random.random(self.steps.shape)
-
-    def __call__(self, space: Space, random: Generator, count: int) -> Floats:
-        shares = self.last + self.steps * np.arange(count + 1)
-        shares -= np.floor(shares)
-        self.last = shares[:, -1:]
-        points = np.empty((len(space.axes) + 2, count))
-        for index, axis in enumerate(space.axes):
-            points[index] = axis.at(shares[index, 1:])
-            if axis.missing:
-                points[index, random.random(count) < MISSING_SHARE] = np.nan
-        points[POSITION] = random.integers(POSITIONS, size=count)
-        return points
+    numbers, period = np.arange(start, start + count), 1
+    patchy = np.flatnonzero(random.random(count) < PATCHY_SHARE)
+    points = np.empty((len(space.axes) + 2, count))
+    sensitive = len(space.settings)
+    for index, axis in sorted(
+        enumerate(space.axes), key=lambda each: (each[0] < sensitive, each[1].count)
+    ):
+        shares = random.random(count)
+        if period < LONGEST_PERIOD:
+            parts = max(int(axis.count), 1) if axis.count <= MOST_PARTS else FRACTION_PARTS
+            later, earlier = np.divmod(numbers, period)
+            shift = (uniform_noise(seed, axis.name, earlier) * parts).astype(np.int64)
+            shares = ((later + shift) % parts + shares) / parts
+            period *= parts
+        points[index] = axis.at(shares)
+        if axis.missing:
+            points[index, patchy[random.random(len(patchy)) < MISSING_CHANCE]] = np.nan
+    points[POSITION] = random.integers(POSITIONS, size=count)
+    return points
 
 
 def some_of(people: Floats, random: Generator, count: int) -> Floats:
@@ -69,7 +79,7 @@ def mutated(space: Space, random: Generator, points: Floats) -> Floats:
             unit = 10 ** np.floor(np.log10(size[::4]))
             values[::4] = np.round(np.rint(values[::4] / unit) * unit, 12)
         if axis.missing:
-            values[random.random(count) < 4 * MISSING_SHARE] = np.nan
+            values[random.random(count) < 2 * PATCHY_SHARE] = np.nan
         points[index, chosen] = values
     return points
 
@@ -96,17 +106,7 @@ def give_twins(space: Space, random: Generator, points: Floats, keep: bool) -> N
     """
     count, settings = points.shape[1], space.settings.shape[1]
     first = points[TWIN].astype(np.intp) if keep else random.integers(settings, size=count)
-    second = (first + random.integers(1, settings, size=count)) % settings
+    second = np.mod(first + random.integers(1, settings, size=count), settings, dtype=np.intp)
     changes = space.changes(points, first)
     swap = changes == 0 if keep else space.changes(points, second) > changes
     points[TWIN] = np.where(swap, second, first)
-
-
-def _primes(count: int) -> list[int]:
-    primes: list[int] = []
-    candidate = 2
-    while len(primes) < count:
-        if all(candidate % prime for prime in primes):
-            primes.append(candidate)
-        candidate += 1
-    return primes

@@ -9,10 +9,9 @@ from butfor.display import Shown
 from butfor.errors import SpecError
 from butfor.perturb import Audit, Witness
 from butfor.record.search import SearchRecord
-from butfor.search.axes import Floats
 from butfor.search.searcher import Searcher
 from butfor.search.simplify import simplify
-from butfor.search.space import space_of
+from butfor.search.space import POSITION, space_of
 
 DEFAULT_BUDGET = 2_000_000
 """How many rows a search gives the model before it gives up. A person and twin are two."""
@@ -35,8 +34,8 @@ class Search(Shown):
     """A sentence for each part of the domain that was left out because the model fails there."""
     undecided: int = 0
     """How many generated people were lost in calls on which the model failed."""
-    point: Floats | None = None
-    """The witness's place in the space that was searched."""
+    position: int = 0
+    """Where in a table the witness stood, which decides the noise that mechanisms draw."""
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -85,6 +84,11 @@ def search_flips(audit: Audit, *, budget: int | None = None) -> Search:
         raise SpecError(f"budget must be at least {LEAST_BUDGET:,} rows, but is {budget!r}.")
     if not audit.reads_sensitive and not audit.structure.reached(audit.reads):
         return Search(None, 0, budget)
+    return run_search(audit, budget)
+
+
+def run_search(audit: Audit, budget: int) -> Search:
+    """``search_flips``, even where no twin differs from its person in what the model reads."""
     searcher = Searcher(audit, space_of(audit, audit.model.inputs))
     finding, notes = searcher.run(budget), list(searcher.narrowed.values())
     if finding is not None:
@@ -103,5 +107,5 @@ def search_flips(audit: Audit, *, budget: int | None = None) -> Search:
         rests_on_fit=bool(finding and audit.mechanisms and audit.mechanisms.fitted),
         unsearched=tuple(notes),
         undecided=searcher.undecided,
-        point=None if finding is None else finding.point,
+        position=0 if finding is None else int(finding.point[POSITION]),
     )

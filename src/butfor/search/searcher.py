@@ -26,13 +26,12 @@ class Searcher:
     def __init__(self, audit: Audit, space: Space) -> None:
         self.spec, self.trial = audit.spec, Trial(audit, space)
         self.random = np.random.default_rng(audit.seed)
-        self.spread = draws.Spread(space, self.random)
         self.boundary, self.climb = Boundary(space), Climb(space, audit.model.rule)
         self.tried = self.undecided = 0
         self.decisions: set[object] = set()
         """Up to two of the decisions that were given."""
         self.narrowed: dict[str, str] = {}
-        self._size = FIRST_ROUND
+        self._seed, self._size, self._spread = audit.seed, FIRST_ROUND, 0
         self._apart = False
 
     def run(self, budget: int) -> Finding | None:
@@ -53,7 +52,9 @@ class Searcher:
         share = _share(size)
         close = space.valid(self.boundary.propose(space, random, size // 4))
         climbers = self.climb.propose(space, random, share)
-        even = self.spread(space, random, size - close.shape[1] - climbers.shape[1] - 3 * share)
+        count = size - close.shape[1] - climbers.shape[1] - 3 * share
+        even = draws.spread(space, random, self._seed, self._spread, count)
+        self._spread += count
         real = space.real if space.real.shape[1] else even
         either = [draws.some_of(pool, random, count) for pool, count in
                   ((real, share // 2), (even, share - share // 2))]  # fmt: skip
@@ -137,12 +138,9 @@ def _share(size: int) -> int:
 
 
 def _pairs_in(space: Space) -> float:
-    """How many people and twins there are, with the seldom drawn counted as many."""
-    if space.follows_graph or not all(axis.whole for axis in space.axes):
+    """How many people and twins there are; infinite unless they are drawn about equally often."""
+    if space.follows_graph or any(axis.missing or not axis.whole for axis in space.axes):
         return inf
-    sizes = [
-        max(len(axis.levels), 1) if axis.levels is not None else axis.high - axis.low + 1
-        for axis in space.axes
-    ]
-    rarity = draws.MISSING_SHARE ** sum(axis.missing for axis in space.axes)
-    return prod(map(float, sizes)) * space.settings.shape[1] / rarity if rarity else inf
+    return prod(float(axis.high - axis.low + 1) for axis in space.axes) * len(
+        space.twinner.settings
+    )

@@ -19,14 +19,21 @@ from butfor.causal.laws import Draws
 from butfor.perturb import Audit, Twinner, twinner_for
 from butfor.population import Domain
 from butfor.population.domains import in_order
-from butfor.search.axes import Axis, Floats, attribute_axis, column_axis, sampled_domain
-from butfor.tables.profile import is_number
+from butfor.search.axes import (
+    LARGEST_WHOLE,
+    Axis,
+    Floats,
+    attribute_axis,
+    column_axis,
+    sampled_domain,
+)
+from butfor.tables.profile import Profile, is_number
 
 TWIN, POSITION = -2, -1
 POSITIONS = 2**31
 REAL_SAMPLE = 2_000
 BYSTANDERS = 256
-MOST_PEOPLE, MOST_CELLS = 2**15, 2**21
+MOST_PEOPLE, MOST_CELLS = 2**13, 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,17 +166,24 @@ def _domains(
 ) -> dict[str, Domain]:
     if sample is None:
         return audit.population.domains(columns)
-    # A function is given every column, even a name with too many values to have a domain.
+    # A function is given every column, identifiers included.
     domains = {
         name: sampled_domain(sample[name])
         for name, seen in audit.table.profile(columns).items()
-        if seen.counts is None and not is_number(sample[name].dtype)
+        if name not in audit.spec.domains and _is_identifier(sample[name].dtype, seen)
     }
     domains |= audit.population.domains(name for name in columns if name not in domains)
     known = known_categories(audit.model.raw, audit.model.inputs) if audit.has_model else {}
     for name in known.keys() & domains.keys() - audit.spec.domains.keys():
         domains[name] = _with_values(domains[name], known[name])
     return domains
+
+
+def _is_identifier(dtype: Any, seen: Profile) -> bool:
+    """Text with too many values to have a domain, or whole numbers too long for a point to hold."""
+    if is_number(dtype):
+        return bool(dtype.kind in "iu" and max(-seen.low, seen.high) > LARGEST_WHOLE)
+    return seen.counts is None
 
 
 def _with_values(domain: Domain, known: tuple[Any, ...]) -> Domain:

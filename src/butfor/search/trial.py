@@ -73,6 +73,13 @@ class Trial:
             return None
         return Finding(point, witness_of(rows, twins, own, other))
 
+    def any_flip(self, person: Floats) -> Finding | None:
+        """A confirmed flip of this person with whichever twin, if there is one."""
+        points = self.space.with_every_twin(person)
+        if (answers := self.attempt(points)) is None or not answers.flips.any():
+            return None
+        return self.confirm(points[:, answers.flips.argmax()])
+
     def check_rounding(self, point: Floats, answers: Answers, place: int) -> None:
         """Raise unless rounding can explain why the flip at this place was not confirmed."""
         alone = self.answers(point[:, None])

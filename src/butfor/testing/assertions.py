@@ -1,0 +1,136 @@
+"""Assertions for a model's own tests. A failure is an AssertionError that shows what to fix."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from butfor.certificate.certificate import Certificate
+from butfor.certificate.checks.flips import FlipEvidence, gather_flip_evidence
+from butfor.certificate.issuing import DEFAULT_TIMEOUT, issue
+from butfor.errors import listed
+from butfor.flips.result import NO_DIRECT_FLIPS
+from butfor.perturb import prepare
+from butfor.search.run import run_search
+from butfor.spec import Spec
+from butfor.testing.failures import Failures
+from butfor.testing.memory import caller_name
+
+# Enough to see whether a model that is constant on the data is so everywhere.
+VARIETY_BUDGET = 50_000
+
+
+def assert_no_flips(
+    model: Any,
+    data: Any,
+    spec: Spec,
+    *,
+    seed: int = 0,
+    budget: int | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> None:
+    """Fail if anyone, in the data or beyond it, has a twin who gets another decision.
+
+    It tries the test's last failure, then every row of ``data``, then the prover for up to
+    ``timeout`` seconds and, if that settles nothing, a search of ``budget`` rows. A test that could
+    not have failed is a failure too. ``data`` may be None where every domain is declared.
+
+    >>> import pandas as pd
+    >>> people = pd.DataFrame({"sex": ["F", "M", "M"], "income": [30, 45, 70]})
+    >>> def lender(rows):
+    ...     return (rows["income"] >= 50) & ~((rows["sex"] == "F") & (rows["income"] >= 100))
+    >>> assert_no_flips(lender, people, Spec(sensitive=["sex"], allowed=["income"]))
+    Traceback (most recent call last):
+    AssertionError: ...
+    In the simplest case found, the twin differs only in sex:
+             person twin
+         sex      F    M <- changed
+      income    100  100
+    DECISION  False True
+    """
+    __tracebackhide__ = True
+    audit = prepare(model, data, spec, seed=seed)
+    if problem := next(_problems(Failures(audit, caller_name()), budget, timeout), None):
+        raise AssertionError(problem)
+
+
+def assert_certified(
+    model: Any, data: Any, spec: Spec, *, seed: int = 0, timeout: float = DEFAULT_TIMEOUT
+) -> Certificate:
+    """Fail unless ``certify`` gives PASSED or PROVED, and return the certificate.
+
+    INCONCLUSIVE fails too. Flips are shown, kept and tried again as in ``assert_no_flips``.
+
+    >>> import pandas as pd
+    >>> people = pd.DataFrame({"sex": ["F", "M"] * 50, "income": range(100)})
+    >>> spec = Spec(sensitive=["sex"], allowed=["income"], inputs=["income"])
+    >>> assert_certified(lambda rows: rows["income"] >= 50, people, spec).verdict
+    Verdict.PROVED
+    """
+    __tracebackhide__ = True
+    audit = prepare(model, data, spec, seed=seed)
+    failures = Failures(audit, caller_name())
+    one_flip_fails = audit.has_model and audit.spec.limits.flip_rate == 0 and not failures.fitted
+    if not (problem := failures.again() if one_flip_fails else None):
+        certificate = issue(audit, timeout)
+        if not (problem := _shortfall(certificate, failures)):
+            return certificate
+    raise AssertionError(problem)
+
+
+def _problems(failures: Failures, budget: int | None, timeout: float) -> Iterator[str]:
+    """What is wrong, found only as far as it is asked for."""
+    audit = failures.audit
+    twins_differ = audit.reads_sensitive or audit.structure.reached(audit.reads)
+    if not twins_differ and audit.other_inputs and audit.spec.graph is None:
+        yield (
+            f"{NO_DIRECT_FLIPS} That is no reason to pass: it reads {listed(audit.other_inputs)}, "
+            "which the spec does not allow. Use assert_certified, which tests for proxies, or give "
+            "the spec a graph."
+        )
+    if again := failures.again():
+        yield again
+    evidence = gather_flip_evidence(audit, timeout, budget)
+    varied = evidence.witness is not None or _varies_in_data(failures)
+    if not varied and evidence.search is None:
+        evidence = replace(evidence, search=run_search(audit, VARIETY_BUDGET))
+    if evidence.witness is not None:
+        yield failures.explain(evidence)
+    if audit.other_inputs and (check := audit.graph_check) is not None and check.contradicted:
+        yield f"No flip was found, but the data contradicts the graph that twins follow.\n{check}"
+    yield from _search_problems(evidence, varied)
+
+
+def _search_problems(evidence: FlipEvidence, varied: bool) -> Iterator[str]:
+    if (search := evidence.search) is None:
+        return
+    if search.undecided > search.tried:
+        yield " ".join(["No flip was found, but little could be searched.", *search.unsearched])
+    if not varied and not search.decision_varied:
+        yield (
+            "The model gave everyone the same decision, so this test could not have failed. Check "
+            "`threshold`, `favorable`, the domains and the units of the inputs."
+        )
+    for sentence in search.unsearched:
+        warnings.warn(sentence, stacklevel=4)
+
+
+def _varies_in_data(failures: Failures) -> bool:
+    sample = failures.trial.space.sample
+    return sample is not None and len(np.unique(failures.audit.model(sample).decision)) > 1
+
+
+def _shortfall(certificate: Certificate, failures: Failures) -> str:
+    """Each check that did not pass, and what to do about it. Empty if there is none."""
+    parts = []
+    for check in certificate.checks:
+        if check.verdict is not None and not check.verdict.ok:
+            step = f"\nNext: {check.next_step}" if check.next_step else ""
+            parts.append(f"{check.name} is {check.verdict.name}. {check.reason}{step}")
+            if check.name == "flip_rate" and certificate.evidence.flipping.witness is not None:
+                parts.append(failures.explain(certificate.evidence.flipping))
+    if certificate.verdict.ok:
+        return ""
+    return "\n\n".join([f"The certificate is {certificate.verdict.name}.", *parts])

@@ -1,0 +1,85 @@
+"""Turn a flip into a failure that can be acted on: shrunk, shown side by side, and kept."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from butfor.certificate.checks.flips import FlipEvidence
+from butfor.errors import listed
+from butfor.perturb import Audit, Witness
+from butfor.search.space import space_of
+from butfor.search.trial import Finding, Trial
+from butfor.testing.memory import Lead, Memory
+from butfor.testing.shrinking import shrink
+
+RESTS_ON_FIT = (
+    "The twin follows mechanisms that were fitted to the data, and an error in the fit can make "
+    "such a flip. Give their equations, or use assert_certified with limits.flip_rate above 0."
+)
+
+
+@dataclass(frozen=True)
+class Failures:
+    audit: Audit
+    caller: str
+
+    @cached_property
+    def trial(self) -> Trial:
+        return Trial(self.audit, space_of(self.audit, self.audit.model.inputs))
+
+    @cached_property
+    def memory(self) -> Memory:
+        return Memory.of(self.audit, self.caller)
+
+    @property
+    def fitted(self) -> bool:
+        return self.audit.mechanisms is not None and bool(self.audit.mechanisms.fitted)
+
+    def again(self) -> str | None:
+        """The test's last failure, if it is still one."""
+        for lead in self.memory.recall(self.audit, self.trial.space):
+            if finding := self.trial.any_flip(lead.point):
+                who = "" if lead.position is None else f" It is row {lead.position} of the data."
+                headline = f"The flip that this test last found is still there.{who}"
+                return self._shown(headline, self._shrunk_and_kept(finding, lead.position))
+        return None
+
+    def explain(self, evidence: FlipEvidence) -> str:
+        witness, flips, search = evidence.witness, evidence.flips, evidence.search
+        assert witness is not None
+        row, position = None, 0 if search is None else search.position
+        if flips is not None and flips.examples:
+            row = position = int(flips.tally.leads.rows.index[0])
+            headline = (
+                f"{flips.rate.count:,} of {flips.rate.total:,} people in the data flip: rows "
+                f"{listed(np.flatnonzero(flips.flipped)[:6].tolist(), most=5)} (counted from 0)."
+            )
+        else:
+            finder = "prover" if search is None else "search"
+            opening = "The" if flips is None else "Nobody in the data flips, but the"
+            headline = f"{opening} {finder} found a possible person who flips."
+        if finding := self._located(witness, position):
+            witness = self._shrunk_and_kept(finding, row)
+        return self._shown(headline, witness)
+
+    def _located(self, witness: Witness, position: int) -> Finding | None:
+        """The witness as a point. A prover's twin may be off the grid, where only people stand."""
+        space = self.trial.space
+        for person in (witness.row, witness.twin):
+            values = {name: [person.get(name)] for name in space.columns}
+            point = space.valid(space.encode(pd.DataFrame(values, index=[position], dtype=object)))
+            if finding := self.trial.any_flip(point[:, 0]):
+                return finding
+        return None
+
+    def _shrunk_and_kept(self, finding: Finding, row: int | None) -> Witness:
+        finding = shrink(self.trial, finding)
+        self.memory.keep(Lead(finding.point, row))
+        return finding.witness
+
+    def _shown(self, headline: str, witness: Witness) -> str:
+        changed = " and ".join(witness.changed)
+        lines = [headline, f"In the simplest case found, the twin differs only in {changed}:"]
+        return "\n".join([*lines, str(witness), *[RESTS_ON_FIT] * self.fitted])

@@ -1,0 +1,75 @@
+"""Keep a test's last failure in Hypothesis's example database, to try it first the next time.
+
+A real person is kept as a position in the data, never as values. A generated one is kept as the
+point that shrinking ended at. Either is only a place to look: the model decides it afresh.
+"""
+
+import json
+import os
+import sys
+from dataclasses import dataclass
+from hashlib import sha256
+
+import numpy as np
+from hypothesis import settings
+from hypothesis.database import ExampleDatabase
+
+from butfor.perturb import Audit
+from butfor.search.axes import Floats
+from butfor.search.space import Space
+
+
+@dataclass(frozen=True)
+class Lead:
+    point: Floats
+    position: int | None
+    """The person's row in the data; None for someone generated."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    database: ExampleDatabase | None
+    key: bytes
+
+    @staticmethod
+    def of(audit: Audit, caller: str) -> "Memory":
+        """Under the settings in force: the loaded profile's, or those of an enclosing test."""
+        test = os.environ.get("PYTEST_CURRENT_TEST", caller)
+        # An equation prints its address in memory, which is new in every run.
+        spec = audit.spec.model_dump(exclude={"equations"})
+        key = sha256(repr((test, spec, audit.model.inputs)).encode()).digest()
+        return Memory(settings().database, b"butfor:" + key)
+
+    def recall(self, audit: Audit, space: Space) -> list[Lead]:
+        """What is stored and still fits the data and the domains."""
+        leads, table = [], audit.population.table
+        for entry in self._entries():
+            try:
+                kept = json.loads(entry)
+            except ValueError:
+                continue
+            match kept:
+                case {"row": int(row)} if table is not None and 0 <= row < table.rows:
+                    leads.append(Lead(space.encode(table.take([row]))[:, 0], row))
+                case {"point": [*point]} if len(point) == len(space.axes) + 2:
+                    points = np.array(point, dtype=np.float64)[:, None]
+                    leads.append(Lead(space.valid(points)[:, 0], None))
+        return leads
+
+    def keep(self, lead: Lead) -> None:
+        """It stays after the fault is fixed, so that a fault which comes back is caught at once."""
+        if self.database is None:
+            return
+        for entry in self._entries():
+            self.database.delete(self.key, entry)
+        kept = {"point": lead.point.tolist()} if lead.position is None else {"row": lead.position}
+        self.database.save(self.key, json.dumps(kept).encode())
+
+    def _entries(self) -> list[bytes]:
+        return [] if self.database is None else sorted(self.database.fetch(self.key))
+
+
+def caller_name() -> str:
+    """The function that called the one that calls this."""
+    frame = sys._getframe(2)
+    return f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"

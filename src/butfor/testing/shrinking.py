@@ -1,0 +1,56 @@
+"""Shrink a witness, with Hypothesis, to the simplest one that the model still flips on."""
+
+from functools import cache
+from random import Random
+
+import numpy as np
+from hypothesis import Phase, Verbosity, currently_in_test_context, find, settings
+from hypothesis import strategies as st
+from hypothesis.errors import NoSuchExample
+
+from butfor.search.axes import Floats
+from butfor.search.simplify import simplify
+from butfor.search.trial import Finding, Trial
+
+MOST_MODEL_CALLS = 200
+RUNGS = 2**32
+
+
+def shrink(trial: Trial, finding: Finding) -> Finding:
+    """Batches do the coarse work, since Hypothesis tries one person at a time."""
+    finding = simplify(trial, finding)
+    if currently_in_test_context():
+        # Hypothesis does not nest, and is about to shrink the test's own example.
+        return finding
+    ladders = trial.space.ladders(finding.point)
+    most_calls = trial.calls + MOST_MODEL_CALLS
+
+    def point_at(rungs: tuple[int, ...]) -> Floats:
+        values = [ladder[rung] for ladder, rung in zip(ladders, rungs, strict=True)]
+        return np.array([*values, finding.point[-1]])
+
+    @cache
+    def flips(rungs: tuple[int, ...]) -> bool:
+        answers = trial.attempt(point_at(rungs)[:, None]) if trial.calls < most_calls else None
+        return answers is not None and bool(answers.flips[0])
+
+    quietly = settings(
+        database=None,
+        derandomize=False,
+        deadline=None,
+        max_examples=100,
+        phases=[Phase.generate, Phase.shrink],
+        verbosity=Verbosity.quiet,
+        backend="hypothesis",
+    )
+    try:
+        rungs = find(st.tuples(*map(_rungs, ladders)), flips, settings=quietly, random=Random(0))
+    except NoSuchExample:
+        return finding
+    return trial.confirm(point_at(rungs)) or finding
+
+
+def _rungs(ladder: Floats) -> st.SearchStrategy[int]:
+    """Hypothesis shrinks only what it drew, so nearly every draw is the top: the witness itself."""
+    top = len(ladder) - 1
+    return st.integers(0, RUNGS).map(lambda rung: min(rung, top)) if top else st.just(0)

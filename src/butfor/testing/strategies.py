@@ -1,0 +1,100 @@
+"""Hypothesis strategies for valid people and their twins."""
+
+from functools import partial
+from math import ceil, floor, log10
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from hypothesis import strategies as st
+
+from butfor.perturb import prepare_data
+from butfor.search.axes import Axis, Floats
+from butfor.search.space import POSITIONS, Space, space_of
+from butfor.spec import Spec
+
+MISSING_ONE_IN = 8
+PARTS = 10_000
+OVERSHOOT = 1.25
+
+
+def rows(data: Any, spec: Spec) -> st.SearchStrategy[pd.DataFrame]:
+    """People, each as a frame of one row in the data's dtypes, ready for ``model.predict``.
+
+    Values come from the declared domains, or else from the range in the data, and shrink toward
+    the median or the commonest category. ``data`` may be None where every domain is declared.
+
+    >>> from hypothesis import find
+    >>> domains = {"sex": {"values": ["F", "M"]}, "age": {"min": 18, "max": 80, "kind": "integer"}}
+    >>> people = rows(None, Spec(sensitive=["sex"], domains=domains))
+    >>> find(people, lambda row: row["age"].item() > 60)
+      sex  age
+    0   F   61
+    """
+    space = _space(data, spec)
+    return _points(space).map(lambda point: space.rows(point[:, None]).reset_index(drop=True))
+
+
+def twin_pairs(data: Any, spec: Spec) -> st.SearchStrategy[tuple[pd.DataFrame, pd.DataFrame]]:
+    """A person from ``rows`` and one of their twins, which follows the graph if there is one.
+
+    >>> from hypothesis import find
+    >>> people = pd.DataFrame({"sex": ["F", "F", "M"], "income": [40, 55, 70]})
+    >>> pairs = twin_pairs(people, Spec(sensitive=["sex"], allowed=["income"]))
+    >>> person, twin = find(pairs, lambda pair: True)
+    >>> person.to_dict("records"), twin.to_dict("records")
+    ([{'sex': 'F', 'income': 55}], [{'sex': 'M', 'income': 55}])
+    """
+    space = _space(data, spec)
+    other = st.integers(0, len(space.twinner.settings) - 1)
+    return st.builds(partial(_pair, space), _points(space), other)
+
+
+def _space(data: Any, spec: Spec) -> Space:
+    audit = prepare_data(data, spec)
+    spec, columns = audit.spec, audit.population.columns
+    inputs = spec.inputs or tuple(name for name in columns if name not in spec.bookkeeping_columns)
+    return space_of(audit, (*inputs, *spec.allowed))
+
+
+def _pair(space: Space, point: Floats, other: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    choices = space.with_every_twin(point)
+    person, twin = space.pairs(choices[:, [other % choices.shape[1]]])
+    return person.reset_index(drop=True), twin.reset_index(drop=True)
+
+
+def _points(space: Space) -> st.SearchStrategy[Floats]:
+    # Only a graph's mechanisms draw anything from the position.
+    position = st.integers(0, POSITIONS) if space.follows_graph else st.just(0)
+    drawn = st.tuples(*map(_values, space.axes), st.just(0), position)
+    return drawn.map(lambda values: space.valid(np.array(values, dtype=np.float64)[:, None])[:, 0])
+
+
+def _values(axis: Axis) -> st.SearchStrategy[float]:
+    if axis.levels is not None:
+        others = [code for code in range(len(axis.levels)) if code != axis.ordinary]
+        present = st.sampled_from([axis.ordinary, *others])
+    elif axis.coded or axis.only_seen:
+        nearest_first = axis.seen[np.argsort(np.abs(axis.seen - axis.ordinary), kind="stable")]
+        present = st.sampled_from(nearest_first.tolist())
+    else:
+        present = _numbers(axis)
+    if not axis.missing:
+        return present
+    gap = st.sampled_from([False] * (MISSING_ONE_IN - 1) + [True])
+    return st.builds(lambda value, absent: np.nan if absent else value, present, gap)
+
+
+def _numbers(axis: Axis) -> st.SearchStrategy[float]:
+    """Steps from the ordinary value, and a part of a step. Both shrink toward none."""
+    low, high = axis.usual
+    digits = 2 - floor(log10(axis.width or 1))
+    step = 10.0 ** -(min(digits, 0) if axis.whole else digits)
+
+    def number(steps: int, part: int) -> float:
+        return min(max(round(axis.ordinary + (steps + part / PARTS) * step, digits + 6), low), high)
+
+    # Steps that overshoot land on an end, so the ends come up often.
+    below, above = (OVERSHOOT * (end - axis.ordinary) / step for end in (low, high))
+    parts = st.just(0) if axis.whole and step == 1 else st.integers(0, PARTS - 1)
+    return st.builds(number, st.integers(floor(below), ceil(above)), parts)
