@@ -102,7 +102,7 @@ class FlipCounter:
 
     def count(self, batch: Batch, chunks: Iterable[Scored]) -> FlipTally:
         layers = self.weights.layers(batch.frame, batch.start)
-        tallies = []
+        tallies: list[FlipTally] = []
         for scored in chunks:
             if not tallies and self.walk is None:  # a model that can be read is steady
                 probe = slice(None, None, max(1, len(scored.people) // STEADINESS_ROWS))
@@ -114,7 +114,7 @@ class FlipCounter:
         rule, own, choices = self.rule, scored.own, scored.choices
         rows = batch.frame if rule.one_sided is None else batch.frame.take(scored.people)
         flips = rule.flips(rows, self.twinner.settings.stored, own, scored.twins, choices)
-        flipped = flips.any(axis=0)
+        flipped = np.asarray(flips.any(axis=0))
         if layers is not None:
             flipped &= layers[0] > 0  # a frequency of 0 is nobody
 
@@ -124,7 +124,7 @@ class FlipCounter:
         chosen = np.broadcast_to(choices if choices.shape[1] == 1 else choices[:, who], flips.shape)
         theirs, twins = own[who], scored.twins.map(lambda array: array.take(who, axis=1))
         harms = flips & does_better(rule.decisions, theirs, twins)
-        harmed = harms.any(axis=0)
+        harmed = np.asarray(harms.any(axis=0))
         helped = (flips & does_better(rule.decisions, twins, theirs)).any(axis=0)
         changes = self.twinner.changes(standing, choices if choices.shape[1] == 1 else chosen)
 
