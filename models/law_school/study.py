@@ -58,21 +58,17 @@ def errors(train, test):
 
 
 def flips(train, test):
-    """Under the authors' own additive equations, and under mechanisms that butfor fits."""
+    """With twins from the additive equations that the third model is built on."""
     models, equations = predictors(train)
-    people, theirs = test[SENSITIVE + SCORES], SPEC.replace(equations=equations)
-    fitted = butfor.fit_mechanisms(people, SPEC)
     for name, model in models.items():
-        exact = butfor.flip_test(model, people, theirs)
-        alone = exact.by_attribute.set_index("attribute")["rate"]
-        refitted = butfor.flip_test(model, people, SPEC, mechanisms=fitted).graph
+        found = butfor.flip_test(model, test[SENSITIVE + SCORES], SPEC.replace(equations=equations))
+        alone = found.by_attribute.set_index("attribute")["rate"]
         yield {
             "model": name,
-            "direct": exact.direct.value,
-            "through the graph": exact.rate.value,
+            "direct": found.direct.value,
+            "through the graph": found.rate.value,
             "race alone": alone["race"],
             "sex alone": alone["sex"],
-            "with refitted mechanisms": refitted.interval,
         }
 
 
@@ -92,6 +88,9 @@ def main():
     train, test = split(students, seed=0)
     table = pd.DataFrame(flips(train, test)).to_string(index=False, float_format="{:.3f}".format)
     print(f"Share of students whose prediction moves by over {SPEC.tolerance}\n{table}\n")
+
+    # The third model is fair only as far as its equations are right.
+    print(f"The mechanisms that butfor would choose:\n{butfor.fit_mechanisms(students, SPEC)}\n")
 
     unaware = LinearRegression().fit(train[SCORES], train["ZFYA"])
     certificate = butfor.certify(unaware, test[SENSITIVE + SCORES], SPEC)

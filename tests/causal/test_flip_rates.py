@@ -24,7 +24,8 @@ def test_the_rate_is_within_a_point_where_it_is_identified(name):
 
 @pytest.mark.parametrize("name", UNIDENTIFIED)
 def test_the_truth_is_inside_the_bounds_where_it_is_not(name):
-    graph, truth = flips_in(UNIDENTIFIED[name], 3_000).graph, UNIDENTIFIED[name].flip_rate(3_000, 0)
+    world = UNIDENTIFIED[name]
+    graph, truth = flips_in(world, 3_000, seed=1).graph, world.flip_rate(3_000, seed=1)
     assert graph.bounds.low <= truth <= graph.bounds.high
     assert truth <= graph.bounds_for_verdict[1]
 
@@ -45,6 +46,14 @@ def test_an_amount_is_bounded_too():
 def test_a_discrete_node_that_sways_nobody_does_not_block_a_pass():
     world = one_mediator(lambda v, u: u < 0.2 + 0.5 * v.s, lambda v: v.c > 0)
     assert flips_in(world, 1_000).graph.bounds_for_verdict[1] < 0.01
+
+
+def test_a_small_group_cannot_show_that_it_never_has_a_value():
+    data = pd.DataFrame({"s": [0] * 2_000 + [1] * 10, "x": [True] * 2 + [False] * 2_008})
+    graph = butfor.flip_test(lambda v: v.x, data, Spec(sensitive="s", graph=[("s", "x")])).graph
+    # Ten people without the value are likely enough if it has a chance of one in six.
+    assert graph.rate.value < 0.005
+    assert graph.bounds_for_verdict[1] > 1 / 6
 
 
 @pytest.mark.parametrize("effect", [0, 0.15])
@@ -130,13 +139,13 @@ def test_a_female_husband_is_reported_unless_an_equation_rewrites_her():
     data.loc[100:, "role"] = "Friend"
     spec = Spec(sensitive="sex")
     flips = butfor.flip_test(lambda v: v.role == "Husband", data, spec)
-    assert flips.unseen.rate.count == data["role"].isin(["Wife"]).sum()
+    assert flips.unseen.rate.count == data["role"].isin(["Husband", "Wife", "Son"]).sum()
     assert "sex = m with role = Wife" in repr(flips)
     table = {"parents": ["sex"], "table": [["m", "Husband"], ["f", "Wife"]]}
     flips = butfor.flip_test(
         lambda v: v.role == "Husband", data, spec.replace(equations={"role": table})
     )
-    assert flips.unseen.rate.count == 0
+    assert [each.value for each in flips.unseen.combinations] == ["Son"]
     assert flips.flipped.tolist() == data["role"].isin(["Husband", "Wife"]).tolist()
 
 

@@ -66,7 +66,11 @@ def description(variable: Variable, values: Numbers) -> Numbers:
     if variable.kind == "category":
         cells, width = Levels.of(values, len(variable.levels)).cells(values, FEW_VALUES)
         held = np.flatnonzero(np.bincount(cells, minlength=width))
-        return np.asarray(cells[:, None] == (held[:1] if len(held) == 2 else held), np.float64)
+        levels = np.asarray(cells[:, None] == (held[:1] if len(held) == 2 else held), np.float64)
+        # Codes may be quantities after all, and a trend hardly shows in a few of many levels.
+        if variable.undeclared_codes and len(variable.levels) > FEW_VALUES:
+            return np.column_stack([shapes(ranks(values)), levels])
+        return levels
     missing = np.isnan(values)
     columns = shapes(ranks(values))
     return np.column_stack([columns, missing]) if missing.any() else columns

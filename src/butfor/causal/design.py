@@ -14,14 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.causal.variables import FEW_VALUES, Numbers, Variable
+from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Numbers, Variable
 
 UNPENALISED = 1e-6
 MOST_PAIRS = 15
 PAIR_KNOTS = 5
 MOST_FINE_PAIR = 100
 MOST_DENSE_WIDTH = 48
-MOST_LEVELS = 1_000
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from butfor.errors import ButforError, DataError, SpecError
 
 # Trying a more flexible form costs little, so it takes less evidence than a finding does.
 GOOD_ENOUGH = 0.05
+IMAGINED_MEMBERS = 3
+MOST_GROUPS_TO_PAD = 30
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,20 @@ class Fitted:
     def refitted(self, people: pd.DataFrame, seed: int, round_: int) -> "Fitted":
         """The same form, fitted on a bootstrap resample of the people that this was fitted on."""
         used = np.arange(len(people))[some_of(len(people), self.form.most_rows, seed)]
-        rows = np.random.default_rng([seed % 2**64, round_]).choice(used, len(used))
-        given, values = read_all(self.parents, people), self.variable.read(people)
-        return replace(self, law=self.form.fit(self.parents, given[:, rows], values[rows]))
+        generator = np.random.default_rng([seed % 2**64, round_])
+        given, values = read_all(self.parents, people)[:, used], self.variable.read(people)[used]
+        rows = generator.integers(len(used), size=len(used))
+        # No resample gives a small group a value that none of its members happens to have, so each
+        # group gains imagined members with any value.
+        members = [
+            np.unique(numbers, return_index=True)[1]
+            for parent, numbers in zip(self.parents, given, strict=True)
+            if self.discrete and 0 < len(parent.levels) <= MOST_GROUPS_TO_PAD
+        ]
+        rows = np.concatenate([rows, *members * IMAGINED_MEMBERS])
+        imagined = generator.choice(np.unique(values), len(rows) - len(used))
+        values = np.append(values[rows[: len(used)]], imagined)
+        return replace(self, law=self.form.fit(self.parents, given[:, rows], values))
 
     @property
     def description(self) -> str:

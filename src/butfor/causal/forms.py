@@ -11,14 +11,14 @@ from butfor.causal import learners
 from butfor.causal.laws import GumbelMax, Law, Quantile, Shift, SometimesMissing
 from butfor.causal.learners import ChanceLearner, MeanLearner, Parents
 from butfor.causal.people import FIT_ROWS
-from butfor.causal.variables import FEW_VALUES, Numbers, Variable
-from butfor.errors import SpecError
+from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Numbers, Variable
+from butfor.errors import DataError, SpecError
 
 SLOW_FIT_ROWS = 30_000
 FEWEST_ROWS_TO_BOOST = 3_000
 FEWEST_ROWS_TO_JUDGE_SHAPE = 50
 MOST_LOGISTIC_LEVELS = 16
-QUANTILE_BINS = 64
+MOST_BINS = 64
 # A number is treated as discrete if one of its values is held by this share of people.
 LUMP = 0.1
 GLANCE = 5_000
@@ -44,6 +44,11 @@ def forms_for(variable: Variable, values: Numbers, estimator: Any = None) -> lis
     if regressor and variable.levels:
         raise SpecError(
             f"{variable.name!r} takes listed values, so its estimator must have predict_proba."
+        )
+    if variable.kind == "category" and len(variable.levels) > MOST_LEVELS:
+        raise DataError(
+            f"{variable.name!r} has {len(variable.levels):,} values; the limit for a fitted "
+            f"category is {MOST_LEVELS:,}. Merge the rare ones, or give it an equation."
         )
     if variable.kind == "category" or not len(known):
         chances = _chance_learners(len(variable.levels), len(values), estimator)
@@ -93,8 +98,9 @@ def _ordered_forms(
     ]
     if estimator is not None or (discrete and len(counts) <= FEW_VALUES):
         return by_class
+    bins = int(np.clip(len(values) ** 0.5 / 3, FEW_VALUES, MOST_BINS))
     by_index = [
-        quantile(f"by a {name} index", partial(learners.by_index, curved=curved), QUANTILE_BINS)
+        quantile(f"by a {name} index", partial(learners.by_index, curved=curved), bins)
         for name, curved in (("linear", False), ("curved", True))
     ]
     if discrete:

@@ -45,23 +45,32 @@ def logistic(
     from sklearn.linear_model import LogisticRegression
 
     design = Design.of(variables, parents, curved=curved)
-    # People who are alike in everything are one weighted row.
-    alike = pd.DataFrame(np.vstack([parents, classes]).T).value_counts(dropna=False, sort=False)
-    distinct = alike.index.to_frame().to_numpy(dtype=np.float64).T
+    distinct, people = _distinct(np.vstack([parents, classes]))
     features, penalties = design.matrix(distinct[:-1])
-    stretch = np.maximum(penalties, LEAST_LOGISTIC_PENALTY) ** -0.5
     present = np.unique(classes)
-    coefficients = np.zeros((len(stretch), count))
+    coefficients = np.zeros((len(penalties), count))
     coefficients[0] = np.log(LEAST_CHANCE)
     coefficients[0, present] = 0
     if len(present) > 1:
-        small = len(stretch) * (len(present) - 1) <= MOST_NEWTON_COEFFICIENTS
-        solver = "newton-cholesky" if small else "newton-cg"
-        model = LogisticRegression(solver=solver, fit_intercept=False, max_iter=30)
+        if len(penalties) * (len(present) - 1) <= MOST_NEWTON_COEFFICIENTS:
+            model = LogisticRegression(solver="newton-cholesky", fit_intercept=False)
+            # scikit-learn has one penalty for all features; stretching a feature lightens its own.
+            stretch = np.maximum(penalties, LEAST_LOGISTIC_PENALTY) ** -0.5
+        else:  # stretched features would take conjugate gradients three times as long
+            model = LogisticRegression(solver="newton-cg", fit_intercept=False, tol=3e-4)
+            stretch = np.ones(len(penalties))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.fit(features * stretch, distinct[-1], sample_weight=alike.to_numpy())
+            model.fit(features * stretch, distinct[-1], sample_weight=people)
         coefficients[:, present[-len(model.coef_) :]] = (model.coef_ * stretch).T
     return partial(_softmax, design, coefficients)
+
+
+def _distinct(columns: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """People who are alike in everything become one, with a count."""
+    in_order = columns[:, np.lexsort(columns)]
+    comparable = np.nan_to_num(in_order, nan=np.inf)
+    starts = np.flatnonzero(np.append(True, (comparable[:, 1:] != comparable[:, :-1]).any(axis=0)))
+    return in_order[:, starts], np.diff(starts, append=columns.shape[1])
 
 
 def _softmax(design: Design, coefficients: Numbers, parents: Numbers) -> Numbers:
@@ -82,7 +91,7 @@ def log_linear(variables: Parents, parents: Numbers, classes: Classes, count: in
     """
     design = Design.of(variables, parents, curved=True)
     cells = _cells(design, parents)
-    distinct, people = np.unique([cell for cell, _ in cells], axis=1, return_counts=True)
+    distinct, people = _distinct(np.array([cell for cell, _ in cells]))
     base = np.bincount(classes, minlength=count) / len(classes)
     factors = [np.ones((size, count)) for _, size in cells]
     expected = np.outer(people, base).astype(np.float32)

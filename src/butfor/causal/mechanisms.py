@@ -20,7 +20,7 @@ from butfor.spec import Spec
 from butfor.spec.equations import kind_of
 from butfor.tables import open_table
 
-REFITS = 12
+REFITS = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,6 +37,11 @@ class Mechanisms(Shown):
     @cached_property
     def structure(self) -> Structure:
         return Structure.of(self.spec)
+
+    @property
+    def size(self) -> int:
+        """The people that mechanisms were fitted on; 0 if none was fitted."""
+        return len(self.people) if self.people is not None and self.fitted else 0
 
     @property
     def fitted(self) -> dict[str, Fitted]:
@@ -74,8 +79,8 @@ class Mechanisms(Shown):
         )
 
     def _parts(self) -> Iterator[str | pd.DataFrame]:
-        if self.people is not None and self.fitted:
-            yield f"Mechanisms fitted on {len(self.people):,} people."
+        if self.size:
+            yield f"Mechanisms fitted on {self.size:,} people."
         yield pd.DataFrame(
             [
                 (node, ", ".join(self.structure.parents[node]), mechanism.description)

@@ -14,7 +14,7 @@ from butfor.population.grouping import hot_columns, places
 Numbers = NDArray[np.float64]
 
 # Past either limit, undeclared whole numbers cannot be fitted one level at a time.
-MOST_CODES = 1_000
+MOST_LEVELS = 1_000
 FEWEST_ROWS_PER_CODE = 10
 FEW_VALUES = 12
 
@@ -39,7 +39,7 @@ class Variable:
         kind: Literal["number", "ordered", "category"] = "number"
         if domain.kind == "codes":
             seen = domain.seen.counts if domain.seen is not None else None
-            most = min(MOST_CODES, max(FEW_VALUES, rows // FEWEST_ROWS_PER_CODE))
+            most = min(MOST_LEVELS, max(FEW_VALUES, rows // FEWEST_ROWS_PER_CODE))
             fits = seen is not None and 0 < len(seen) <= most
             kind, levels = ("category", in_order(seen or (), dtype)) if fits else ("ordered", ())
         elif domain.kind in ("category", "ordered"):

@@ -17,7 +17,7 @@ from butfor.stats import Rate
 
 TWINS_IN_A_STUDY = 20_000
 DRAWS_IN_A_STUDY = 400_000
-FEWEST_PEOPLE = 400
+FEWEST_PEOPLE = 600
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,10 @@ def person_by_person(audit: Audit, twinner: Twinner) -> Rate:
 
 def extreme_rates(audit: Audit, twinner: Twinner) -> tuple[Rate, Rate]:
     """The least and the greatest flip rate under any coupling of the discrete nodes."""
-    people = _people(audit, DRAWS_IN_A_STUDY // (DRAWS * twinner.per_person))
+    assert audit.mechanisms is not None, "callers have a graph"
+    # A small audit stays quick: its bounds are wide in any case.
+    budget = min(DRAWS_IN_A_STUDY, DRAWS * audit.mechanisms.size)
+    people = _people(audit, budget // (DRAWS * twinner.per_person))
     least, most = coupling_bounds(audit.model, twinner, flip_rule(audit), people, audit.reads)
     return rate_among(audit, people, least), rate_among(audit, people, most)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from butfor.causal import GraphCheck, Mechanisms
+from butfor.causal.variables import FEW_VALUES
 from butfor.display import Shown, percent
 from butfor.errors import listed
 from butfor.flips.graph_study import (
@@ -21,8 +22,6 @@ from butfor.record.base import EstimateRecord, RateRecord
 from butfor.record.graph import GraphRecord, MediatorRecord, NodeRecord
 from butfor.stats import Estimate, Rate
 from butfor.stats.rate import clopper_pearson
-
-MANY_CODES = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -116,9 +115,9 @@ class GraphFlips(Shown):
         fitted = self.mechanisms.fitted
         if fitted:
             notes.append(
-                f"Mechanisms for {listed(fitted)} were fitted on {self._fitted_on:,} people, "
-                "without weights. The interval allows for that error, by bootstrap refits, but "
-                "not for a wrong form."
+                f"Mechanisms for {listed(fitted)} were fitted on {self._sizes} people, without "
+                "weights. The interval allows for that error, by bootstrap refits, but not for a "
+                "wrong form."
             )
         if smooth := [node for node in fitted if node not in self.discrete]:
             notes.append(f"A twin keeps the person's rank in {listed(smooth)}, among like people.")
@@ -136,7 +135,7 @@ class GraphFlips(Shown):
             variable.name: variable
             for each in fitted.values()
             for variable in (*each.parents, each.variable)
-            if variable.undeclared_codes and not 0 < len(variable.levels) <= MANY_CODES
+            if variable.undeclared_codes and not 0 < len(variable.levels) <= FEW_VALUES
         }
         if variables:
             notes.append(
@@ -165,7 +164,7 @@ class GraphFlips(Shown):
             direct=RateRecord.of(self.direct),
             interval=EstimateRecord.model_validate(self.interval),
             bounds=EstimateRecord.model_validate(self.bounds),
-            fitted_on=self._fitted_on,
+            fitted_on=self.mechanisms.size,
             discrete=self.discrete,
             mediators=self._mediators,
             contradicted=self.contradicted,
@@ -193,14 +192,15 @@ class GraphFlips(Shown):
     def _tail(self) -> float:
         return 1 - self.audit.spec.confidence
 
-    @property
-    def _fitted_on(self) -> int:
-        people = self.mechanisms.people
-        return 0 if self.exact or people is None else len(people)
-
     @cached_property
     def _fitting_error(self) -> FittingError:
         return fitting_error(self.audit, self.twinner)
+
+    @property
+    def _sizes(self) -> str:
+        fitted, size = self.mechanisms.fitted.values(), self.mechanisms.size
+        sizes = sorted({min(size, each.form.most_rows) for each in fitted})
+        return " or ".join(f"{each:,}" for each in sizes)
 
     @property
     def _shares_noise(self) -> bool:

@@ -26,7 +26,7 @@ MOST_VALUES = 100
 MOST_COMBINATIONS = 10
 # A pair is unseen if chance would give it this many people, and it has under this share of those.
 # The share is not 0 because real data holds slips: Adult has one female husband.
-FEWEST_EXPECTED = 15
+FEWEST_EXPECTED = 10
 RAREST_SEEN = 0.01
 
 
