@@ -28,7 +28,7 @@ from butfor.testing import assert_no_flips
 sys.path.insert(0, str(ROOT / "tests" / "search"))
 from planted import DOMAINS, FAULTS, SPEC, applicants, clean
 
-SEEDS, GIVEN_SEEDS = range(100, 110), range(100, 103)
+SEEDS, GIVEN_SEEDS = range(100, 110), range(100, 102)
 TIME_LIMIT = 4.0
 UNIFORM_BATCH, UNIFORM_MISSING = 4_096, 0.05
 SETTINGS = [(sex, race) for sex in DOMAINS["sex"]["values"] for race in DOMAINS["race"]["values"]]

@@ -210,7 +210,7 @@ class TestMemory:
         )
         run = {"cwd": tmp_path, "env": {}, "capture_output": True, "text": True}
         first, second = (subprocess.run([sys.executable, "-c", script], **run) for _ in range(2))
-        assert "AssertionError: The search found" in first.stderr
+        assert "found a possible person who flips" in first.stderr
         assert "AssertionError: The flip that this test last found" in second.stderr
 
 

@@ -76,8 +76,9 @@ def mutated(space: Space, random: Generator, points: Floats) -> Floats:
             size = axis.width * 10 ** random.uniform(-3, 0, count)
             moved = points[index, chosen] + size * random.uniform(-1, 1, count)
             values = np.where(np.isnan(moved), values, moved)
-            unit = 10 ** np.floor(np.log10(size[::4]))
-            values[::4] = np.round(np.rint(values[::4] / unit) * unit, 12)
+            digits = -np.floor(np.log10(size[::4]))
+            up, down = 10 ** np.maximum(digits, 0), 10 ** np.maximum(-digits, 0)
+            values[::4] = np.rint(values[::4] * up / down) * down / up
         if axis.missing:
             values[random.random(count) < 2 * PATCHY_SHARE] = np.nan
         points[index, chosen] = values

@@ -68,7 +68,8 @@ def search_flips(audit: Audit, *, budget: int | None = None) -> Search:
     """Look for a person, anywhere in the domains, whose twin gets another decision.
 
     ``budget`` counts the rows given to the model, in up to about ``MOST_CALLS`` calls, so one
-    seed gives one answer on any machine. Simplifying a witness takes a few small calls more.
+    seed gives one answer on any machine. Simplifying a witness, or finding the values on which
+    the model fails, takes some more.
 
     >>> from butfor import Spec
     >>> from butfor.perturb import prepare

@@ -74,12 +74,13 @@ class Searcher:
 
     def _try_together(self, parts: list[Floats]) -> Finding | None:
         trial, points = self.trial, np.hstack(parts)
+        spent = trial.rows, trial.calls + 1
         try:
             answers = trial.answers(points)
         except ModelError as error:
-            # Finding the cause takes a call for each column, which is not held against the search.
-            calls, notes = trial.calls, narrow(trial, self.spec, points, error)
-            trial.calls = calls
+            notes = narrow(trial, self.spec, points, error)
+            # If finding the cause used up the budget, a failing model would go unsearched.
+            trial.rows, trial.calls = spent
             self.narrowed |= notes
             self.boundary = Boundary(trial.space)
             self._apart = not notes

@@ -106,7 +106,7 @@ def _problems(failures: Failures, budget: int | None, timeout: float) -> Iterato
 def _search_problems(evidence: FlipEvidence, varied: bool) -> Iterator[str]:
     if (search := evidence.search) is None:
         return
-    if search.undecided > search.tried:
+    if search.undecided >= search.tried:
         yield " ".join(["No flip was found, but little could be searched.", *search.unsearched])
     if not varied and not search.decision_varied:
         yield (

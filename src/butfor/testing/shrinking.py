@@ -3,7 +3,6 @@
 from functools import cache
 from random import Random
 
-import numpy as np
 from hypothesis import Phase, Verbosity, currently_in_test_context, find, settings
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
@@ -22,12 +21,15 @@ def shrink(trial: Trial, finding: Finding) -> Finding:
     if currently_in_test_context():
         # Hypothesis does not nest, and is about to shrink the test's own example.
         return finding
-    ladders = trial.space.ladders(finding.point)
+    every = trial.space.ladders(finding.point)
+    ladders = {index: ladder for index, ladder in enumerate(every) if len(ladder) > 1}
     most_calls = trial.calls + MOST_MODEL_CALLS
 
     def point_at(rungs: tuple[int, ...]) -> Floats:
-        values = [ladder[rung] for ladder, rung in zip(ladders, rungs, strict=True)]
-        return np.array([*values, finding.point[-1]])
+        point = finding.point.copy()
+        for (index, ladder), rung in zip(ladders.items(), rungs, strict=True):
+            point[index] = ladder[rung]
+        return point
 
     @cache
     def flips(rungs: tuple[int, ...]) -> bool:
@@ -44,7 +46,9 @@ def shrink(trial: Trial, finding: Finding) -> Finding:
         backend="hypothesis",
     )
     try:
-        rungs = find(st.tuples(*map(_rungs, ladders)), flips, settings=quietly, random=Random(0))
+        rungs = find(
+            st.tuples(*map(_rungs, ladders.values())), flips, settings=quietly, random=Random(0)
+        )
     except NoSuchExample:
         return finding
     return trial.confirm(point_at(rungs)) or finding
@@ -53,4 +57,4 @@ def shrink(trial: Trial, finding: Finding) -> Finding:
 def _rungs(ladder: Floats) -> st.SearchStrategy[int]:
     """Hypothesis shrinks only what it drew, so nearly every draw is the top: the witness itself."""
     top = len(ladder) - 1
-    return st.integers(0, RUNGS).map(lambda rung: min(rung, top)) if top else st.just(0)
+    return st.integers(0, RUNGS).map(lambda rung: min(rung, top))
