@@ -8,7 +8,7 @@ The total and the spurious effect agree with the vignette; the direct effect is 
 averages its estimator over the men, which leaves a random forest's prediction of what they would
 earn as women, with no correction for the forest's errors on women. A forest pulls rare occupations
 towards the mean, so part of what they explain is left as direct. Below, a plain forest comes near
-the published figure; corrected, it falls inside butfor's interval, as does least squares. The
+the published figure; corrected, it moves towards butfor's, with which least squares agrees. The
 published margins come from resampling fixed predictions, so they leave out the forest's error.
 """
 

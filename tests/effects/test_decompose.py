@@ -108,7 +108,7 @@ def test_berkeley_matches_standardising_by_hand(shared_data):
 
 def test_a_mediator_that_gives_the_group_away_leaves_the_split_undefined():
     data, _ = world(2000, 0)
-    data["role"] = np.where(data["z"] > 0, data["s"].map({0: "husband", 1: "wife"}), "single")
+    data["role"] = np.where(data["z"] > -0.5, data["s"].map({0: "husband", 1: "wife"}), "single")
     gap = butfor.decompose(None, data, SPEC, groups=(0, 1), mediators=["w", "role"])
     assert [value is None for value in values(gap)] == [False, True, True, False]
     assert "nobody like them" in repr(gap)

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,8 @@ def planted(kind, random):
         "last digit": (s, {"c": 2 * random.integers(10**8, size=ROWS) + s}, {}),
         "title in a name": (s, {"c": [f"{'Mr' if m else 'Ms'} {i}" for i, m in enumerate(s)]}, {}),
         "date": (s, {"c": pd.Timestamp("2020", tz="UTC") + pd.to_timedelta(90 * (x + s), "D")}, {}),
+        "date objects": (s, {"c": pd.to_datetime((900 * (x + s)).astype(int), unit="D").date}, {}),
+        "decimals": (s, {"c": [None, *map(Decimal, (x + s)[1:])]}, {}),
         "mixed types": (s, {"c": pd.Series([1.5 if m else "x" for m in s], dtype=object)}, {}),
         "infinity": (s, {"c": np.where(s & bit, np.inf, x)}, {}),
         "rare group": (x > 2.3, {"c": x}, {}),
@@ -46,7 +50,7 @@ def planted(kind, random):
         *("xor with an allowed one", "not a descendant", "small difference", "spread", "date"),
         *("small shift from allowed", "missingness", "integer codes", "text codes", "last digit"),
         *("title in a name", "mixed types", "infinity", "rare group", "numeric attribute"),
-        "many groups",
+        *("many groups", "date objects", "decimals"),
     ],
 )
 def test_planted_proxies_fail_and_are_named(kind):

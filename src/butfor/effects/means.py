@@ -62,8 +62,12 @@ def mean_if_treated_as(
     likeness = chance / (1 - chance + 1e-12) / usual_odds + 1e-12
     predicted = mean_of(sample, expected, people)
     correction = mean_of(sample, outcome - expected, others * np.minimum(likeness, MOST_WEIGHT))
-    return Mean(
-        predicted.value + correction.value,
-        predicted.influence + correction.influence,
+    # If everyone has a like among the others, the others' likeness averages 1.
+    matched = mean_of(sample, likeness, others)
+    unmatched = max(
+        1 - matched.value - 3 * sample.error(matched.influence),
         mean_of(sample, likeness > min(MOST_WEIGHT, others.sum() / 10), people).value,
+    )
+    return Mean(
+        predicted.value + correction.value, predicted.influence + correction.influence, unmatched
     )

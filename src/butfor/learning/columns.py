@@ -124,9 +124,13 @@ def encode(frame: pd.DataFrame, names: Iterable[str], spec: Spec) -> list[Column
 
 def _column(name: str, values: pd.Series, kind: str | None) -> Column:
     if values.dtype == object:
-        values = values.infer_objects()
-    if values.dtype == object:  # of mixed types, or of types that may not sort
-        values = values.map(str, na_action="ignore")
+        held = pd.api.types.infer_dtype(values)
+        if held in ("date", "datetime"):
+            values = pd.to_datetime(values, utc=True).dt.tz_localize(None)
+        elif held in ("integer", "floating", "mixed-integer-float", "decimal"):
+            values = values.map(float, na_action="ignore").fillna(np.nan).astype(np.float64)
+        else:  # of mixed types, perhaps, which do not sort
+            values = values.map(str, na_action="ignore")
     ranks, distinct = _ranked(values)
     if is_number(distinct.dtype) and kind != "category":
         numbers = distinct.to_numpy(dtype=np.float64)

@@ -88,7 +88,8 @@ class Curves:
 
     def offset(self, coefficients: Floats) -> Floats:
         """What centring took from each fit's scores."""
-        return (coefficients * self.centre).sum(axis=1, keepdims=True, dtype=np.float64)
+        offset: Floats = (coefficients * self.centre).sum(axis=1, keepdims=True)
+        return offset
 
     def totals(self, slope: Floats, curve: Floats) -> tuple[Floats, Floats]:
         return slope @ self.basis.T, curve @ (self.basis**2).T
