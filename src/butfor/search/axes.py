@@ -129,7 +129,8 @@ class Axis:
         size = floor(log10(max(abs(value), abs(start))))
         last = 0 if self.whole else MOST_DIGITS - size
         plain = min(-floor(log10(self.width / 3 or 1)), last)
-        coarse, fine = [], []
+        coarse: list[float] = []
+        fine: list[float] = []
         for digits in range(min(-size, plain), last + 1):
             near = value - away * 10.0**-digits * np.arange(9, -2, -1)
             rounded = [round(number, digits) for number in near.tolist()]
