@@ -107,7 +107,8 @@ def give_twins(space: Space, random: Generator, points: Floats, keep: bool) -> N
     """
     count, settings = points.shape[1], space.settings.shape[1]
     first = points[TWIN].astype(np.intp) if keep else random.integers(settings, size=count)
-    second = np.asarray(first + random.integers(1, settings, size=count)) % settings
+    second: NDArray[np.intp] = first + random.integers(1, settings, size=count)
+    second %= settings
     changes = space.changes(points, first)
     swap = changes == 0 if keep else space.changes(points, second) > changes
     points[TWIN] = np.where(swap, second, first)
