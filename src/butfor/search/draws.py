@@ -105,10 +105,10 @@ def give_twins(space: Space, random: Generator, points: Floats, keep: bool) -> N
     A rare bias is met sooner by many people with one twin than by a few with all of theirs. Of two
     settings the one that changes more wins, since it tests more attributes at once.
     """
-    count, settings = points.shape[1], space.settings.shape[1]
-    first = points[TWIN].astype(np.intp) if keep else random.integers(settings, size=count)
-    second: NDArray[np.intp] = first + random.integers(1, settings, size=count)
-    second %= settings
+    count, settings = len(points[TWIN]), len(space.twinner.settings)
+    chosen = points[TWIN] if keep else random.integers(settings, size=count)
+    first = np.asarray(chosen, dtype=np.intp)
+    second = np.asarray((first + random.integers(1, settings, size=count)) % settings, np.intp)
     changes = space.changes(points, first)
     swap = changes == 0 if keep else space.changes(points, second) > changes
     points[TWIN] = np.where(swap, second, first)
