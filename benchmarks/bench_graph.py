@@ -57,14 +57,19 @@ def dowhy(data, linear):
     return gcm.counterfactual_samples(model, {"s": lambda _: 1}, observed_data=data)
 
 
+def kept(results, job, *arguments):
+    """DoWhy's automatic choice is too slow to run once more for its answer."""
+    results.append(job(*arguments))
+
+
 def run_dowhy(folder):
     """Runs in the peer's environment."""
     for case, (rows, curved) in enumerate(CASES):
         data = people(rows, curved)
         for linear in (False, True):
-            twins = dowhy(data, linear)
-            time = seconds(partial(dowhy, data, linear), repeats=7)
-            np.savez(Path(folder, f"{case}{linear}"), time=time, y=twins["y"].to_numpy(float))
+            runs = []
+            time = seconds(partial(kept, runs, dowhy, data, linear), repeats=7)
+            np.savez(Path(folder, f"{case}{linear}"), time=time, y=runs[0]["y"].to_numpy(float))
 
 
 def main():

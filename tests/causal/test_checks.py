@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
-from tests.causal.worlds import CHAIN, IDENTIFIED, World, normal, pick
 
 import butfor
 from butfor import Spec
 from butfor.perturb import prepare
+from tests.causal.worlds import CHAIN, IDENTIFIED, World, normal, pick
 
 WINDING = World(
     CHAIN

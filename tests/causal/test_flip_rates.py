@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
-from tests.causal.worlds import IDENTIFIED, UNIDENTIFIED, World, normal, one_mediator
 
 import butfor
 from butfor import Spec
+from tests.causal.worlds import IDENTIFIED, UNIDENTIFIED, World, normal, one_mediator
 
 
 def flips_in(world, rows, seed=0, **keys):

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from tests.causal.worlds import IDENTIFIED
 
 import butfor
 from butfor import Spec
 from butfor.errors import DataError, SpecError
 from butfor.perturb import prepare_data, twinner_for
+from tests.causal.worlds import IDENTIFIED
 
 HOUSEHOLDS = pd.DataFrame(
     {

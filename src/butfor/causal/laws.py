@@ -194,7 +194,7 @@ class Quantile:
         chosen, within = _inverse(self.chances(parents), noise)
         size = np.diff(self.starts)[chosen]
         into = np.minimum(within * size, size - 1).astype(np.intp)
-        return self.support.take(self.starts[chosen] + into)
+        return np.asarray(self.support[self.starts[chosen] + into])
 
     def redraw(self, parents: Numbers, noise: Numbers, uniform: Numbers) -> Numbers:
         return self.evaluate(parents, uniform if self.discrete else noise)

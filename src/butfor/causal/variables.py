@@ -71,7 +71,8 @@ class Variable:
             return np.asarray(frame[self.name].to_numpy(dtype=np.float64, na_value=np.nan))
         codes, distinct = frame[self.name].array.factorize()
         found = np.append(places(distinct, self.levels, default=-1), -1)
-        return np.where(found < 0, np.nan, found).take(codes)
+        numbers: Numbers = np.where(found < 0, np.nan, found).take(codes)
+        return numbers
 
     def write(self, numbers: Numbers) -> Any:
         """An array of the column's dtype, inside the column's domain."""
