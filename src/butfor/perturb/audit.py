@@ -77,6 +77,11 @@ class Audit:
         declared = {*self.spec.sensitive_columns, *self.spec.allowed}
         return tuple(column for column in self.reads if column not in declared)
 
+    @property
+    def twins_can_differ(self) -> bool:
+        """Whether the model reads anything that a twin changes."""
+        return self.reads_sensitive or bool(self.structure.reached(self.reads))
+
     @cached_property
     def structure(self) -> Structure:
         """The graph, with the edges of the equations. Without either it has no edges."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from butfor.certificate.certificate import Certificate
-from butfor.certificate.checks.flips import FlipEvidence, gather_flip_evidence
+from butfor.certificate.checks.flips import FlipEvidence, blind_spot, gather_flip_evidence
 from butfor.certificate.issuing import DEFAULT_TIMEOUT, issue
 from butfor.errors import listed
 from butfor.flips.result import NO_DIRECT_FLIPS
@@ -83,8 +83,7 @@ def assert_certified(
 def _problems(failures: Failures, budget: int | None, timeout: float) -> Iterator[str]:
     """What is wrong, found only as far as it is asked for."""
     audit = failures.audit
-    twins_differ = audit.reads_sensitive or audit.structure.reached(audit.reads)
-    if not twins_differ and audit.other_inputs and audit.spec.graph is None:
+    if not audit.twins_can_differ and audit.other_inputs and audit.spec.graph is None:
         yield (
             f"{NO_DIRECT_FLIPS} That is no reason to pass: it reads {listed(audit.other_inputs)}, "
             "which the spec does not allow. Use assert_certified, which tests for proxies, or give "
@@ -100,14 +99,14 @@ def _problems(failures: Failures, budget: int | None, timeout: float) -> Iterato
         yield failures.explain(evidence)
     if audit.other_inputs and (check := audit.graph_check) is not None and check.contradicted:
         yield f"No flip was found, but the data contradicts the graph that twins follow.\n{check}"
+    if doubt := blind_spot(evidence, audit):
+        yield " ".join(doubt)
     yield from _search_problems(evidence, varied)
 
 
 def _search_problems(evidence: FlipEvidence, varied: bool) -> Iterator[str]:
     if (search := evidence.search) is None:
         return
-    if search.undecided >= search.tried:
-        yield " ".join(["No flip was found, but little could be searched.", *search.unsearched])
     if not varied and not search.decision_varied:
         yield (
             "The model gave everyone the same decision, so this test could not have failed. Check "

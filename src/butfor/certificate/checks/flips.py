@@ -42,24 +42,34 @@ def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None
     # Above a limit of 0 the prover only informs, which is not worth a long wait.
     informing = flips is not None and audit.spec.limits.flip_rate > 0
     proof = attempt_proof(audit, timeout, quick=informing)
-    if proof.verdict is not Verdict.INCONCLUSIVE or not _twins_can_differ(audit):
+    if proof.verdict is not Verdict.INCONCLUSIVE or not audit.twins_can_differ:
         return FlipEvidence(flips, proof, None)
     return FlipEvidence(flips, proof, search_flips(audit, budget=budget))
 
 
 def flip_check(evidence: FlipEvidence, audit: Audit) -> Check:
     verdict, reason, next_step = _judge(evidence, audit)
-    passes = verdict is not None and verdict.ok
-    if passes and evidence.flips is not None and (found := miscoding(audit)):
+    if verdict is not None and verdict.ok and (doubt := blind_spot(evidence, audit)):
+        return _check(audit, Verdict.INCONCLUSIVE, *doubt)
+    return _check(audit, verdict, reason, next_step)
+
+
+def blind_spot(evidence: FlipEvidence, audit: Audit) -> tuple[str, str] | None:
+    """Why finding no flip would mean little here, and what to do about it."""
+    search = evidence.search
+    if search is not None and search.witness is None and search.undecided >= max(search.tried, 1):
+        return (
+            " ".join(["No flip was found, but little could be searched.", *search.unsearched]),
+            "Declare in `domains` the values on which the model works.",
+        )
+    if evidence.flips is not None and (found := miscoding(audit)):
         name, value = found
-        return _check(
-            audit,
-            Verdict.INCONCLUSIVE,
+        return (
             f"The model treats every {name} in the data alike, but not {value!r}, which the data "
             "does not hold. The data may be coded differently from what the model expects.",
             f"Code {name} as in the training data, or add {value!r} to domains.{name}.values.",
         )
-    return _check(audit, verdict, reason, next_step)
+    return None
 
 
 def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
@@ -97,17 +107,13 @@ def _check(audit: Audit, verdict: Verdict | None, reason: str, next_step: str | 
     )
 
 
-def _twins_can_differ(audit: Audit) -> bool:
-    return audit.reads_sensitive or bool(audit.structure.reached(audit.reads))
-
-
 def _judge(evidence: FlipEvidence, audit: Audit) -> Finding:
     flips, proof, search = evidence.flips, evidence.proof, evidence.search
     limit = audit.spec.limits.flip_rate
     if proof is not None and proof.verdict is Verdict.PROVED:
         if limit == 0 or proof.method == "structure" or flips is None:
             return Verdict.PROVED, proof.reason, None
-    elif not _twins_can_differ(audit) and audit.spec.graph is None and audit.other_inputs:
+    elif not audit.twins_can_differ and audit.spec.graph is None and audit.other_inputs:
         return None, f"{NO_DIRECT_FLIPS} That is no reason to pass: the proxy test decides.", None
 
     in_data = flips is not None and bool(flips.examples)
