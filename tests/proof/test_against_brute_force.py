@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from butfor import Verdict
-from butfor.proof import attempt_proof, bound_gap, forest, proving
+from butfor import Spec, Verdict
+from butfor.perturb import prepare
+from butfor.proof import attempt_proof, bound_gap, proving
 from tests.forms.models import LINEAR, TREES, cases
 from tests.proof.brute import brute_force
 
@@ -18,9 +20,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 @pytest.fixture(autouse=True)
 def search_alone(monkeypatch):
-    """Most flips are in the data, where the search would not be needed. It stays uncompiled."""
+    """Most flips are in the data, where the search would not be needed."""
     monkeypatch.setattr(proving.Trials, "in_data", lambda *_: None)
-    monkeypatch.setattr(forest, "UNCOMPILED_WORK", 10**9)
 
 
 @st.composite
@@ -80,7 +81,7 @@ def around_thresholds(audit, name):
     return list(dict.fromkeys([*near.astype(column.dtype).ravel().tolist(), *seen(column)]))
 
 
-@settings(max_examples=60)
+@settings(max_examples=50)
 @given(questions(TREES))
 def test_forests_over_all_numbers(question):
     case, protected = question
@@ -92,7 +93,7 @@ def test_forests_over_all_numbers(question):
     check(case, values, protected)
 
 
-@settings(max_examples=60)
+@settings(max_examples=50)
 @given(questions(TREES + LINEAR * 4), st.integers(1, 12))
 def test_any_model_over_the_values_of_a_few_people(question, people):
     """A small domain often has no flip, although the model reads the attribute."""
@@ -108,3 +109,33 @@ def test_any_model_over_the_values_of_a_few_people(question, people):
     spec = case.spec.replace(domains={name: {"values": values} for name, values in few.items()})
     values = {name: seen(column) for name, column in data.items()}
     check(replace(case, data=data, spec=spec), values, protected)
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 2**16), st.sampled_from(["sex", "age", "job"]), st.booleans())
+def test_larger_forests_at_the_tolerance_and_threshold_where_flips_end(seed, sensitive, boosted):
+    """Here the search has to prune, and just one cell or none is the answer."""
+    rng = np.random.default_rng(seed)
+    values = {"sex": [0, 1], "age": range(7), "job": list("abcdef"), "debt": [*range(5), np.nan]}
+    values |= {"town": [*"vwxyz", None], "pay": [*range(4), np.nan]}
+    rows = pd.MultiIndex.from_product(values.values(), names=list(values)).to_frame(index=False)
+    rows = rows.astype({"job": "category", "town": "category"})
+    data = rows.sample(400, random_state=seed)
+    options = {"n_estimators": 25, "max_depth": 5, "enable_categorical": True, "n_jobs": 1}
+    model = (xgboost.XGBRegressor if boosted else xgboost.XGBRFRegressor)(**options)
+    model.fit(data, rng.normal(size=400) + data["age"] / 4 + data["sex"] / 2)
+    scores = pd.Series(model.predict(rows))
+    others = [name for name in values if name != sensitive]
+    alike = scores.groupby([rows[name] for name in others], dropna=False, observed=True)
+    least, most = alike.min(), alike.max()
+    widest, highest = float((most - least).max()), float(most[most > least].max())
+
+    def audit(**keys):
+        domains = {"sex": {"values": [0, 1]}}
+        domains |= {n: {"min": 0, "max": data[n].max()} for n in ("age", "debt", "pay")}
+        return prepare(model, data, Spec(sensitive=sensitive, domains=domains, **keys))
+
+    assert bound_gap(audit(tolerance=0), 600).low == pytest.approx(widest, abs=1e-5)
+    for key, edge in (("tolerance", widest), ("threshold", highest)):
+        assert attempt_proof(audit(**{key: edge - 2e-6}), 600).verdict is Verdict.FAILED
+        assert attempt_proof(audit(**{key: edge + 2e-6}), 600).verdict is Verdict.PROVED

@@ -56,7 +56,7 @@ class Atoms:
     def split(
         self, boxes: NDArray[np.int32], side: NDArray[np.intp], nodes: NDArray[np.int32]
     ) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray[np.bool_]]:
-        """Each box's two parts at its node, left ones first, and which left and right ones exist."""
+        """Each box's two parts at its node, left ones first, and which of each are not empty."""
         width, count, columns = len(self.places), *boxes.shape
         variable, last = self.variable[side, nodes], self.last_left[side, nodes]
         parts = np.empty((2 * count, columns), dtype=np.int32)

@@ -28,6 +28,14 @@ class OnlyQuick(Unsettled):
         )
 
 
+class Unrepeatable(Unsettled):
+    def __init__(self) -> None:
+        super().__init__(
+            "Two twins got different decisions once, but not when they were scored again.",
+            "Make the model score each row on its own, in the same way every time.",
+        )
+
+
 @dataclass
 class Budget:
     timeout: float

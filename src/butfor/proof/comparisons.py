@@ -26,7 +26,7 @@ def comparisons(
     spans = scope.sensitive
     if prod(span.count() for span in spans) > most_settings:
         return {(ANY, ANY): _both_ways(scope.shared, spans)}
-    found = {}
+    found: dict[tuple[str, str], list[Pairs]] = {}
     for behind, ahead in permutations(product(*(span.singles() for span in spans)), 2):
         if _is_known(ahead) or _is_known(behind):
             labels = _label(audit, behind), _label(audit, ahead)

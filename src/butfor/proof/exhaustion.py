@@ -1,7 +1,7 @@
 """Try every input of a finite domain. This needs nothing of a model but that it can be called."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, product
+from itertools import chain, islice, product
 from math import inf, prod
 
 import numpy as np
@@ -13,9 +13,9 @@ from butfor.errors import ModelError, listed
 from butfor.perturb import differs, does_better
 from butfor.perturb.scoring import score_settings
 from butfor.proof.aims import Step
-from butfor.proof.budget import Budget, OnlyQuick, Unsettled
+from butfor.proof.budget import Budget, OnlyQuick, Unrepeatable, Unsettled
 from butfor.proof.spans import Pairs, Span
-from butfor.proof.witnesses import People, column_of, frame_of, refused, values_in
+from butfor.proof.witnesses import People, Row, column_of, frame_of, refused, row_of, value_in
 
 MOST_INPUTS = 100_000_000
 QUICK_INPUTS = 100_000
@@ -35,14 +35,14 @@ def size_of(shared: Sequence[Span], sensitive: Sequence[Span], budget: Budget) -
     spans = (*sensitive, *shared)
     if endless := [span.name for span in spans if span.count() > MOST_INPUTS]:
         raise Unsettled(
-            f"Not every input can be tried, since {listed(endless)} can take too many values.",
-            "List their `values` in the spec's `domains`, or give whole numbers a `min` and a `max`.",
+            f"There are too many values of {listed(endless)} to try them all.",
+            "In the spec's `domains`, list their `values`, or give whole numbers `min` and `max`.",
         )
     size = prod(int(span.count()) for span in spans)
     if size > MOST_INPUTS or prod(span.count() for span in sensitive) > MOST_SETTINGS:
         raise Unsettled(
-            f"The domain holds {size:,} inputs, too many to try: the limit is {MOST_INPUTS:,}, with "
-            f"{MOST_SETTINGS:,} settings of the sensitive attributes.",
+            f"The domain holds {size:,} inputs. The most that can be tried is {MOST_INPUTS:,}, "
+            f"with {MOST_SETTINGS:,} settings of the sensitive attributes.",
             "Narrow the spec's `domains`.",
         )
     if budget.quick and size > QUICK_INPUTS:
@@ -58,21 +58,18 @@ def every_row(
     Batches start small, and grow while they are quick, so a slow model keeps to the time-out.
     """
     sizes = [int(span.count()) for span in spans]
-    columns = {
-        column: (place, column_of([value[index] for value in values], dtype))
-        for place, span in enumerate(spans)
-        for values in [span.each()]
-        for index, (column, dtype) in enumerate(span.dtypes.items())
-    }
     start, at_once, total = 0, FIRST_AT_ONCE, prod(sizes)
     while start < total:
         budget.check()
         before = budget.left
         numbers = np.arange(start, min(total, start + max(1, at_once // cost)))
         frame = base.take(np.zeros_like(numbers)).set_axis(numbers)
-        codes = [numbers // prod(sizes[place + 1 :]) % size for place, size in enumerate(sizes)]
-        for column, (place, values) in columns.items():
-            frame[column] = values.take(codes[place]).set_axis(numbers)
+        for place, span in enumerate(spans):
+            codes, distinct = pd.factorize(numbers // prod(sizes[place + 1 :]) % sizes[place])
+            values = span.at(distinct)
+            for index, (column, dtype) in enumerate(span.dtypes.items()):
+                held = pd.Series(column_of([value[index] for value in values], dtype))
+                frame[column] = held.take(codes).set_axis(numbers)
         yield frame
         start += len(numbers)
         if not before - budget.left > 0.25:
@@ -103,14 +100,12 @@ def flip_cells(people: People, pairs: Pairs, budget: Budget) -> Iterator[Step]:
             ),
         ]
         cells = [
-            _point(pairs, rows[row:], behind[one:], ahead[other:]) for one, other, row in found
+            _point(pairs, row_of(rows, row), row_of(behind, one), row_of(ahead, other))
+            for one, other, row in found
         ]
         yield Step(cells, inf)
         if cells:
-            raise ModelError(
-                "The model gave two twins different decisions, but not when they were scored again. "
-                "It is random, or depends on the other rows in a batch."
-            )
+            raise Unrepeatable  # or else the search would have ended at these cells
 
 
 def widest_cells(people: People, pairs: Pairs, score: Scorer, budget: Budget) -> Iterator[Step]:
@@ -142,8 +137,9 @@ def _widest(
     except ModelError as error:
         raise refused(error) from None
     gaps = high.max(axis=0) - low.min(axis=0)
-    row = gaps.argmax()
-    cell = _point(pairs, rows[row:], behind[low[:, row].argmin() :], ahead[high[:, row].argmax() :])
+    row = int(gaps.argmax())
+    worst, best = int(low[:, row].argmin()), int(high[:, row].argmax())
+    cell = _point(pairs, row_of(rows, row), row_of(behind, worst), row_of(ahead, best))
     return float(gaps[row]), cell
 
 
@@ -165,16 +161,13 @@ def _settings(
     values: Callable[[Span], list[tuple[object, ...]]],
     most: int | None = None,
 ) -> pd.DataFrame:
-    return frame_of(
-        pd.DataFrame(index=[0]), spans, list(islice(product(*map(values, spans)), most))
-    )
+    dtypes = {column: dtype for span in spans for column, dtype in span.dtypes.items()}
+    settings = islice(product(*map(values, spans)), most)
+    return frame_of([dict(zip(dtypes, chain(*one), strict=True)) for one in settings], dtypes)
 
 
-def _point(pairs: Pairs, shared: pd.DataFrame, behind: pd.DataFrame, ahead: pd.DataFrame) -> Pairs:
-    """The one pair that the first rows of these frames make."""
+def _point(pairs: Pairs, shared: Row, behind: Row, ahead: Row) -> Pairs:
     sides = ((pairs.shared, shared), (pairs.behind, behind), (pairs.ahead, ahead))
     return pairs.narrowed(
-        span.only(listed=values_in(frame.iloc[:1], span))
-        for spans, frame in sides
-        for span in spans
+        span.only(listed=[value_in(row, span)]) for spans, row in sides for span in spans
     )

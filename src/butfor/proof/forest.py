@@ -6,7 +6,6 @@ on a heap. So the bound falls steadily, memory stays small, and the clock and Ct
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from functools import cache
 from heapq import heappop, heappush
 from itertools import count
 from math import inf
@@ -24,17 +23,21 @@ from butfor.proof.budget import Budget, OnlyQuick, OutOfTime, Unsettled
 from butfor.proof.kernel import Leaves, Losses, Stack
 from butfor.proof.leaves import Pairing, gains, sums_of
 
-# Up to this much work, about a tenth of a second, plain Python is quicker than loading numba.
-UNCOMPILED_WORK = 100_000
-FIRST_WORK = 20_000
+# Plain Python does this much work in about the time that it takes to load numba.
+UNCOMPILED_WORK = 150_000
+QUICK_WORK = 50_000
+FIRST_WORK = 10_000
 MOST_WORK = 20_000_000
 MOST_WAITING = 256
 MOST_CELLS = 64
 MOST_HEAP_BYTES = 2**28
 
+_compiling: list[Future[Any]] = []
+"""Holds the compiled search, from when it is first needed."""
+
 
 def widest_cells(pairing: Pairing, aims: Aims) -> Iterator[Step]:
-    """Cells in which aim 0 is ever higher. The bound covers them too, and in the end is the most."""
+    """Cells in which aim 0 is ever higher. The bound covers them too, and so ends at the most."""
     atoms = pairing.atoms(whole_trees=False)
     paired = pairing.together(atoms)
     value = pairing.forest.value
@@ -52,7 +55,7 @@ def widest_cells(pairing: Pairing, aims: Aims) -> Iterator[Step]:
 
 
 def flip_cells(pairing: Pairing, aims: Aims) -> Iterator[Step]:
-    """Every cell that may hold a flip. The real model gives all pairs in a cell the same answers."""
+    """Every cell that may hold a flip. The real model answers alike for all pairs in a cell."""
     forest = pairing.forest
     atoms = pairing.atoms(whole_trees=True)
     paired = pairing.together(atoms)
@@ -71,7 +74,7 @@ def flip_cells(pairing: Pairing, aims: Aims) -> Iterator[Step]:
         else:
             sums.append((behind, forest.value[behind.behind] @ for_behind))
     sums.append((paired, gained.astype(np.float64)))
-    pairing.check_room(sum(np.count_nonzero(values) for _, values in sums), atoms)
+    pairing.check_room(sum(int(np.count_nonzero(values)) for _, values in sums), atoms)
     leaves = sums_of(atoms, sums)
     del sums, lead, paired, behind, ahead
     floors = np.append(floors - _own_rounding(leaves), 0.5)
@@ -150,26 +153,20 @@ def _search(
 
 def _explorer(budget: Budget, allowance: int) -> Callable[..., tuple[int, int, int]]:
     """``kernel.explore``, compiled unless the whole job is still small. Either gives one result."""
-    small = budget.work + allowance <= UNCOMPILED_WORK
-    if small and not _compiling.cache_info().currsize:
-        return kernel.explore
-    if budget.quick and not small:
+    if budget.quick and budget.work + allowance > QUICK_WORK:
         raise OnlyQuick
+    if budget.work + allowance <= UNCOMPILED_WORK and not _compiling:
+        return kernel.explore
     return lambda *arguments: _compiled(budget, arguments)(*arguments)
-
-
-@cache
-def _compiling() -> "list[Future[Any]]":
-    return []
 
 
 def _compiled(budget: Budget, example: tuple[Any, ...]) -> Any:
     """The first compile takes seconds, so a thread does it and the time-out still holds."""
-    if not (started := _compiling()):
-        started.append(Future())
-        Thread(target=_compile, args=(started[0], example), daemon=True).start()
+    if not _compiling:
+        _compiling.append(Future())
+        Thread(target=_compile, args=(_compiling[0], example)).start()
     try:
-        return started[0].result(min(max(budget.left, 0), 1e6))
+        return _compiling[0].result(min(max(budget.left, 0), 1e6))
     except TimeoutError:
         raise OutOfTime from None
 
@@ -180,7 +177,7 @@ def _compile(result: "Future[Any]", example: tuple[Any, ...]) -> None:
         from numba.extending import register_jitable
 
         # The kernel allocates nothing, so it needs no reference counts.
-        options = {"_nrt": False, "error_model": "numpy"}
+        options: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
         for helper in kernel.HELPERS:
             register_jitable(**options)(helper)
         signature = tuple(map(numba.typeof, example))

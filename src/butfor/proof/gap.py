@@ -23,7 +23,7 @@ from butfor.proof.budget import Budget, OutOfTime, Unsettled
 from butfor.proof.comparisons import comparisons
 from butfor.proof.leaves import Pairing
 from butfor.proof.results import Gap
-from butfor.proof.scope import scope_of
+from butfor.proof.scope import Scope, scope_of
 from butfor.proof.spans import Pairs
 from butfor.proof.structure import held_still
 from butfor.proof.witnesses import People
@@ -32,6 +32,7 @@ from butfor.spec import Spec
 
 MOST_SETTINGS_BY_DIRECTION = 6
 FEWER_SETTINGS_BY_DIRECTION = 3
+SMALL_AUDIT = 5_000
 SCALES = {"logistic": "log-odds", "softmax": "log-odds", "exp": "log of the amount"}
 DIRECTION_COLUMNS = ["behind", "ahead", "low", "high"]
 
@@ -62,8 +63,17 @@ def worst_gap(
 
 
 def bound_gap(audit: Audit, timeout: float, *, quick: bool = False) -> Gap:
-    """``quick`` stops after about a tenth of a second's work, at the same point on every run."""
-    return _gap(audit, Budget(timeout, quick))
+    """``quick`` stops after about a tenth of a second's work, at the same point on every run.
+
+    A small audit stops there too if that decides the spec's limit, so as not to wait for numba.
+    """
+    limit, table = audit.spec.limits.score_gap, audit.population.table
+    budget = Budget(timeout, quick)
+    if not quick and limit is not None and table is not None and table.rows <= SMALL_AUDIT:
+        first = _gap(audit, Budget(timeout, quick=True))
+        if first.settled or not first.low <= limit < first.high:
+            return first
+    return _gap(audit, budget)
 
 
 @dataclass
@@ -115,7 +125,7 @@ def _searched(gap: Gap, people: People, budget: Budget) -> Gap:
     asked = comparisons(
         audit, scope, most if isinstance(form, BlackBox) or len(form.body.base) == 1 else 0
     )
-    jobs, method = _jobs(people, asked, budget)
+    jobs, method = _jobs(people, scope, asked, budget)
     while live := [job for job in jobs if job.steps is not None]:
         _advance(max(live, key=lambda job: job.bound))
 
@@ -144,20 +154,19 @@ def _searched(gap: Gap, people: People, budget: Budget) -> Gap:
 
 
 def _jobs(
-    people: People, asked: dict[tuple[str, str], list[Pairs]], budget: Budget
+    people: People, scope: Scope, asked: dict[tuple[str, str], list[Pairs]], budget: Budget
 ) -> tuple[list[_Job], Method | None]:
     form, model = people.audit.form, people.audit.model
     every = [(direction, pairs) for direction, group in asked.items() for pairs in group]
     if isinstance(form, BlackBox):
         jobs = [_Job(direction, pairs, np.ones(1)) for direction, pairs in every]
+        try:
+            exhaustion.size_of(scope.shared, scope.sensitive, budget)
+        except Unsettled as stop:
+            return [replace(job, stop=stop) for job in jobs], None
         for job in jobs:
-            try:
-                exhaustion.size_of(job.pairs.shared, job.pairs.behind, budget)
-                exhaustion.size_of(job.pairs.shared, job.pairs.ahead, budget)
-                job.steps = exhaustion.widest_cells(people, job.pairs, _scorer(people, job), budget)
-            except Unsettled as stop:
-                job.stop = stop
-        return jobs, None if any(job.stop for job in jobs) else "exhaustion"
+            job.steps = exhaustion.widest_cells(people, job.pairs, _scorer(people, job), budget)
+        return jobs, "exhaustion"
     aimed = [(*one, aims) for one in every for aims in gap_aims(form, model, one[1])]
     body, jobs = form.body, []
     for direction, pairs, aims in aimed:
@@ -189,15 +198,14 @@ def _replayed(people: People, jobs: list[_Job]) -> tuple[list[float], list[Witne
     for place, job in enumerate(jobs):
         found = [] if job.cell is None else [job.cell]
         if job.stop is not None:
-            rows = exhaustion.TRIED_ROWS // len(jobs)
-            found.append(exhaustion.widest_in_data(people, job.pairs, _scorer(people, job), rows))
+            share = exhaustion.TRIED_ROWS // len(jobs)
+            found.append(exhaustion.widest_in_data(people, job.pairs, _scorer(people, job), share))
         owners += [place] * len(found)
         cells += found
-    made = [people.within([cell], people.nearest_anchor(cell)) for cell in cells]
-    rows_, twins = (pd.concat(side, ignore_index=True) for side in zip(*made, strict=True))
-    own, other = people.replayed(rows_, twins)
+    rows, twins = people.within(cells, [people.nearest_anchor(cell) for cell in cells])
+    own, other = people.replayed(rows, twins)
     if isinstance(people.audit.form, Form):
-        raw = real_raw_scores(people.audit.model, pd.concat([rows_, twins], ignore_index=True))
+        raw = real_raw_scores(people.audit.model, pd.concat([rows, twins], ignore_index=True))
         moved = raw[len(cells) :] - raw[: len(cells)]
     else:
         moved = (_level(people, other) - _level(people, own))[:, None]
@@ -210,7 +218,7 @@ def _replayed(people: People, jobs: list[_Job]) -> tuple[list[float], list[Witne
     best = [
         int(np.where(np.equal(owners, place), gaps, -inf).argmax()) for place in range(len(jobs))
     ]
-    witnesses = witnesses_of(rows_.take(best), twins.take(best), own[best], other[best])
+    witnesses = witnesses_of(rows.take(best), twins.take(best), own[best], other[best])
     return (gaps[best] + 0.0).tolist(), list(witnesses)
 
 
@@ -241,10 +249,10 @@ def _sentence(
 ) -> str:
     subject = f"Changing {' or '.join(audit.spec.sensitive)} moves"
     for name in audit.spec.never_penalised:
-        subject = f"Favour to the protected values of {name} aside, changing {' or '.join(audit.spec.sensitive)} moves"
+        subject = f"Apart from favouring protected values of {name}, c{subject[1:]}"
     found = f"someone's {scale} by {low:.5g}"
     if not isfinite(high):
-        sentence = f"{subject} {found}, and there is no upper bound."
+        sentence = f"{subject} {found if low else f'no {scale} tried'}; no upper bound is known."
     elif low == 0:
         sentence = f"{subject} nobody's {scale} by more than {rounded_up(high)}."
     else:

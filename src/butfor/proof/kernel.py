@@ -138,7 +138,8 @@ def _keep_meeting(
     boxes, width = leaves.boxes, len(changed)
     stop = end + end - start
     if count == 0:
-        _copy(alive[start:end], alive[end:stop])
+        for place in range(start, end):
+            alive[place + end - start] = alive[place]
     for index in range(count):
         variable = changed[index]
         low, high = box[variable], box[width + variable]
@@ -277,10 +278,13 @@ def _branch(
             lower[width + chosen], upper[chosen] = cut, cut + 1
         elif cut == -2:
             upper[chosen], upper[width + chosen] = 0, -1
-            lower[leaves.word_start[chosen] : leaves.word_start[chosen + 1]] = 0
+            for word in range(leaves.word_start[chosen], leaves.word_start[chosen + 1]):
+                lower[word] = 0
         else:
             _part_listed(leaves, chosen, mean, slack, losses, lower, upper)
-    losses.listed[:] = 0.0
+    for aim in range(len(slack)):
+        for bit in range(losses.listed.shape[1]):
+            losses.listed[aim, bit] = 0.0
     return 0 if empty else 1 if chosen < 0 else 2
 
 

@@ -143,15 +143,13 @@ def gains(forest: Forest, aims: Aims, paired: Reached) -> NDArray[np.bool_]:
     Rounding never reverses an order: if no leaf is better for the one ahead, nor is the real score.
     """
     difference = forest.value[paired.ahead] - forest.value[paired.behind]
-    gained: NDArray[np.bool_] = (
-        difference @ aims.ahead[0] > 0 if aims.needs_gain else difference.any(axis=1)
-    )
-    return gained
+    return np.asarray(difference @ aims.ahead[0] > 0 if aims.needs_gain else difference.any(axis=1))
 
 
 def sums_of(atoms: Atoms, sums: list[tuple[Reached, NDArray[np.float64]]]) -> Leaves:
     """Leaves for the search, from each sum's trees and their values."""
-    boxes, values, trees, aims = [], [], [], []
+    boxes, values, trees = [], [], []
+    aims: list[int] = []
     for aim, (reached, value) in enumerate(sums):
         # A tree that adds 0 everywhere is left out.
         adds = np.bincount(reached.trees, weights=value != 0) > 0

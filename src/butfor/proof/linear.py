@@ -77,7 +77,7 @@ def flip_cells(
         stack, blurred = [_Box.of(linear, start, terms, aims_under)], False
         while stack:
             box, visited = stack.pop(), visited + 1
-            if box.slack[0] < 0 or _cannot_gain(form, linear, box.pairs, box.aims):
+            if min(box.slack) < 0 or _cannot_gain(form, linear, box.pairs, box.aims):
                 continue
             place = box.widest()
             narrow = box.spread.sum() <= box.rounding
@@ -90,7 +90,8 @@ def flip_cells(
                     box.with_span(form, linear, place, half, aims_under)
                     for half in box.pairs.spans[place].halves()
                 ]
-                stack += sorted(halves, key=lambda half: half.slack)
+                # The half that is more evenly about the cut goes first.
+                stack += sorted(halves, key=lambda half: (sorted(half.slack[1:]), half.slack[0]))
             if visited % BOXES_PER_STEP == 0 or (cells and visited < BOXES_PER_STEP):
                 yield Step(cells, inf)
                 cells = []
@@ -111,7 +112,7 @@ class _Box:
     aims: Aims
     rounding: float
     slack: list[float]
-    """How far each aim's highest value is over its floor, least first."""
+    """How far each aim's highest value is over its floor."""
     is_inside: bool
     """Whether every pair meets the aims."""
     spread: NDArray[np.float64]
@@ -135,7 +136,9 @@ class _Box:
         most, least = (ufunc.reduceat(adds, starts[:-1]) for ufunc in (np.maximum, np.minimum))
         floors = aims.loosened(rounding) - weights[0] @ linear.base
         slack, inside = most.sum(axis=0) - floors, bool((least.sum(axis=0) >= floors).all())
-        return _Box(pairs, terms, aims, rounding, sorted(slack), inside, (most - least).max(axis=1))
+        return _Box(
+            pairs, terms, aims, rounding, slack.tolist(), inside, (most - least).max(axis=1)
+        )
 
     def with_span(
         self,

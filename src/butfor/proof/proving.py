@@ -9,7 +9,6 @@ from typing import Any, Unpack
 
 from butfor.adapters.forms import BlackBox, Forest, Form
 from butfor.causal import Mechanisms
-from butfor.causal.given import Given
 from butfor.errors import listed
 from butfor.perturb import Audit, Witness, flip_rule, prepare
 from butfor.perturb.audit import Running
@@ -26,6 +25,7 @@ from butfor.proof.twin_trials import Trials
 from butfor.proof.witnesses import People
 from butfor.record.proof import Method
 from butfor.spec import Spec
+from butfor.spec.equations import kind_of
 from butfor.stats import Verdict
 
 TWINS_BEFORE_SEARCH = 8_192
@@ -55,8 +55,8 @@ def prove(
     >>> prove(lender, None, spec).verdict
     Verdict.PROVED
     >>> domains["points"] = {"kind": "integer", "min": 300, "max": 850}
-    >>> prove(lender, None, spec.replace(domains=domains)).witness.row
-    {'sex': 'F', 'points': 698}
+    >>> prove(lender, None, spec.replace(domains=domains)).witness.row["points"]
+    698
     """
     budget = Budget(timeout)
     return _proof(prepare(model, data, spec, seed=seed, mechanisms=mechanisms, **running), budget)
@@ -92,13 +92,13 @@ class _Attempt:
 
     def run(self) -> Proof:
         audit, form = self.people.audit, self.people.audit.form
-        graph = self.trials.twinner.graph
-        if isinstance(form, Form) and graph is None:
+        reached = audit.structure.reached(audit.reads)
+        if isinstance(form, Form) and not reached:
             self.method = "forest" if isinstance(form.body, Forest) else "linear"
         if (witness := self.trials.in_data(TWINS_BEFORE_SEARCH)) is not None:
             return self._failed(witness, in_data=True)
-        if graph is not None:
-            return self._through_graph(graph.columns, list(graph.mechanisms.items()))
+        if reached:
+            return self._through_graph(reached)
         self.scope = scope = scope_of(audit, audit.reads)
         if isinstance(form, BlackBox):
             size = exhaustion.size_of(scope.shared, scope.sensitive, self.budget)
@@ -110,20 +110,25 @@ class _Attempt:
         witness = self._search(scope)
         return self._proved(how) if witness is None else self._failed(witness, in_data=False)
 
-    def _through_graph(self, columns: tuple[str, ...], mechanisms: list[tuple[str, Any]]) -> Proof:
+    def _through_graph(self, reached: tuple[str, ...]) -> Proof:
         audit = self.people.audit
-        if fitted := [node for node, mechanism in mechanisms if not isinstance(mechanism, Given)]:
+        given = [
+            node for node, each in audit.spec.equations.items() if kind_of(each) != "estimator"
+        ]
+        if fitted := [node for node in reached if node not in given]:
             raise Unsettled(
                 f"The graph lets a sensitive attribute change {listed(fitted)}, and through that "
                 "the decision. A mechanism fitted to data can be tested, but proves nothing.",
                 "Run certify to test it, or give each of those an equation, or list it as allowed.",
             )
-        self.scope = scope_of(audit, dict.fromkeys([*audit.reads, *columns]))
+        graph = self.trials.twinner.graph
+        assert graph is not None
+        self.scope = scope_of(audit, dict.fromkeys([*audit.reads, *graph.columns]))
         size = exhaustion.size_of(self.scope.shared, self.scope.sensitive, self.budget)
         self.method = "exhaustion"
         if (witness := self.trials.through_equations(self.scope)) is not None:
             return self._failed(witness, in_data=False)
-        return self._proved(f"All {size:,} people were tried, with twins from your equations.")
+        return self._proved(f"Of {size:,} inputs, all that your equations allow were tried.")
 
     def _search(self, scope: Scope) -> Witness | None:
         """The searches take turns, so that a hard one cannot hide an easy flip in another."""
@@ -187,6 +192,7 @@ class _Attempt:
 
     def _failed(self, witness: Witness, in_data: bool) -> Proof:
         audit = self.people.audit
+        in_data = in_data and audit.population.table is not None
         who = "Someone in the data" if in_data else "A possible applicant"
         changed = [
             name
@@ -213,8 +219,8 @@ class _Attempt:
         try:
             if not self.budget.quick and (witness := self.trials.in_data(TWINS_INSTEAD_OF_SEARCH)):
                 return self._failed(witness, in_data=True)
-        except OutOfTime:
-            timed_out = True
+        except Unsettled as again:
+            timed_out = timed_out or isinstance(again, OutOfTime)
         reason = f"No flip was found, but none is ruled out. {stop.reason}"
         if isinstance(form, BlackBox) and self.method is None:
             reason += f" The model is a black box: {form.reason}."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from math import inf, isfinite
+from math import inf, isclose, isfinite
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ class Scope:
 
 
 def scope_of(audit: Audit, columns: Iterable[str]) -> Scope:
-    """The values of these columns and of the sensitive attributes. Nobody in the data is left out."""
+    """The values of these columns and the sensitive ones. Nobody in the data is left out."""
     form = audit.form if isinstance(audit.form, Form) else None
     sensitive_columns = audit.spec.sensitive_columns
     others = [column for column in columns if column not in sensitive_columns]
@@ -125,8 +125,17 @@ def _run(domain: Domain, largest: float, reach: float) -> tuple[Numbers, str]:
     numbers = every.between(max(low, -largest), min(high, largest)) or replace(every, low=inf)
     if held.kind == "f" and min(-numbers.low, numbers.high) >= every.high:
         return numbers, str(domain)
-    kind = "integer" if numbers.whole else "number"
-    return numbers, str(replace(domain, kind=kind, low=numbers.low, high=numbers.high))
+    low, high = numbers.low, numbers.high
+    noun = "whole number" if numbers.whole else "number"
+    words = f"a {noun} from {_shown(low, domain.low)} to {_shown(high, domain.high)}"
+    if (domain.low, domain.high) == (-inf, inf) and low == -high:
+        words = f"any {noun} up to {high:.3g} in size"
+    return numbers, f"{words}, or missing" if domain.missing else words
+
+
+def _shown(end: float, declared: float) -> str:
+    """An end as it was declared, unless the proof stops well short of that."""
+    return f"{declared:.15g}" if isclose(end, declared, rel_tol=1e-6) else f"{end:.6g}"
 
 
 def _linear_reach(domain: Domain, form: Form | None) -> float:

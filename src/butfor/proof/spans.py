@@ -1,4 +1,4 @@
-"""Sets of values, and sets of pairs of people: what a proof covers, and the cells that it visits."""
+"""Sets of values, and sets of pairs of people: what a proof covers, and the cells it visits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,7 +23,8 @@ class Numbers:
     def at_most(self, limit: Any) -> NDArray[np.float64]:
         """The greatest number of this kind that is <= limit, whatever the ends."""
         if self.grid is not None:
-            return np.append(-inf, self.grid)[np.searchsorted(self.grid, limit, "right")]
+            below = np.searchsorted(self.grid, limit, "right")
+            return np.asarray(np.append(-inf, self.grid)[below])
         with np.errstate(over="ignore", under="ignore"):
             near = np.asarray(limit).astype(self.precision)
             near = np.where(near.astype(float) > limit, np.nextafter(near, -inf), near)
@@ -31,7 +32,7 @@ class Numbers:
 
     def at_least(self, limit: Any) -> NDArray[np.float64]:
         if self.grid is not None:
-            return np.append(self.grid, inf)[np.searchsorted(self.grid, limit, "left")]
+            return np.asarray(np.append(self.grid, inf)[np.searchsorted(self.grid, limit, "left")])
         return 0.0 - self.at_most(-np.asarray(limit, dtype=np.float64))
 
     def above(self, limit: Any) -> NDArray[np.float64]:
@@ -78,6 +79,14 @@ class Span:
         numbers = [] if self.numbers is None else self.numbers.each().tolist()
         return [*((number,) for number in numbers), *self.listed]
 
+    def at(self, places: NDArray[np.intp]) -> list[tuple[Any, ...]]:
+        """Some of ``each()``, without listing a long run."""
+        if (run := self.numbers) is None or run.grid is not None:
+            values = self.each()
+            return [values[place] for place in places.tolist()]
+        count = int(run.count())
+        return [(run.low + n,) if n < count else self.listed[n - count] for n in places.tolist()]
+
     def singles(self) -> Iterator["Span"]:
         if self.numbers is not None:
             for number in self.numbers.each().tolist():
@@ -123,6 +132,10 @@ class Pairs:
     @property
     def spans(self) -> tuple[Span, ...]:
         return (*self.shared, *self.behind, *self.ahead)
+
+    @property
+    def person(self) -> tuple[Span, ...]:
+        return (*self.shared, *(self.ahead if self.person_is_ahead else self.behind))
 
     def narrowed(self, spans: Any) -> "Pairs":
         """Some of these pairs. ``spans`` stands in for ``self.spans``."""

@@ -1,17 +1,25 @@
 """Look for a flip among given people, with the twins that the flip test would give them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from butfor.adapters.forms import Form
+from butfor.causal import Propagation
+from butfor.causal.given import UNDESCRIBED, Derived, Tabled
+from butfor.causal.laws import Draws
 from butfor.perturb import Twinner, Witness, flip_rule, twinner_for
 from butfor.perturb.scoring import score_rows
-from butfor.proof.budget import Budget, Unsettled
+from butfor.proof.budget import Budget, Unrepeatable, Unsettled
 from butfor.proof.exhaustion import every_row
 from butfor.proof.scope import Scope
+from butfor.proof.spans import Span
 from butfor.proof.witnesses import People
+from butfor.tables import Batch
 
 FIRST_TWINS = 128
 MOST_TWINS_AT_ONCE = 2**15
@@ -27,12 +35,14 @@ class Trials:
         return twinner_for(self.people.audit)
 
     def in_data(self, most_twins: int) -> Witness | None:
-        """A real person who flips, among a sample that has about this many twins."""
+        """Someone who flips, in a sample with about this many twins. Without data, made up."""
         audit = self.people.audit
-        if audit.population.table is None:
+        has_data = audit.population.table is not None
+        if not has_data and (isinstance(audit.form, Form) or audit.structure.reached(audit.reads)):
             return None
         each = self.twinner.per_person
-        rows = audit.table.sample(max(1, most_twins // each), audit.seed)
+        size = max(1, most_twins // each)
+        rows = audit.table.sample(size, audit.seed) if has_data else self.people.anchors.iloc[:size]
         start, twins = 0, FIRST_TWINS
         while start < len(rows):
             self.budget.check()
@@ -52,10 +62,32 @@ class Trials:
                 "List their `values` in the spec's `domains`.",
             )
         spans, base = (*scope.shared, *scope.sensitive), self.people.anchors.iloc[:1]
+        graph, table = self.twinner.graph, self.people.audit.population.table
+        assert graph is not None
+        examples = {
+            node: self._described(graph, node, spans)
+            for node, mechanism in graph.mechanisms.items()
+            if isinstance(mechanism, Derived | Tabled)
+        }
+        # Nobody goes against an equation, unless the data shows that some people do.
+        obeyed = table is None or not table.fold(
+            partial(_count_contrary, graph, examples), "Checking the equations"
+        )
         for rows in every_row(base, spans, self.twinner.per_person, self.budget):
-            if (witness := self._among(rows)) is not None:
+            rows = rows[~_contrary(graph, examples, rows)] if obeyed else rows
+            if len(rows) and (witness := self._among(rows)) is not None:
                 return witness
         return None
+
+    def _described(self, graph: Propagation, node: str, spans: Sequence[Span]) -> pd.DataFrame:
+        """For each value that the node's equation can give, someone to whom it gives it."""
+        mechanism, near = graph.mechanisms[node], (node, *graph.structure.parents[node])
+        own = [span for span in spans if span.name in near]
+        found = []
+        for rows in every_row(pd.DataFrame(index=[0]), own, 1, self.budget):
+            noise = mechanism.noise(rows, Draws(graph.seed, node, rows.index.to_numpy()))
+            found.append(rows[noise != UNDESCRIBED].drop_duplicates(node))
+        return pd.concat(found).drop_duplicates(node)
 
     def _among(self, rows: pd.DataFrame) -> Witness | None:
         audit, graph = self.people.audit, self.twinner.graph
@@ -75,4 +107,25 @@ class Trials:
             side[sensitive].take(found).astype(str).to_numpy() for side in (persons, twins)
         )
         first = found[(before != after).sum(axis=1).argmin()]
-        return self.people.confirmed(persons.iloc[[first]], twins.iloc[[first]])
+        if (again := self.people.flip_among(persons.iloc[[first]], twins.iloc[[first]])) is None:
+            raise Unrepeatable
+        return again[1]
+
+
+def _contrary(
+    graph: Propagation, examples: dict[str, pd.DataFrame], rows: pd.DataFrame
+) -> NDArray[np.bool_]:
+    """Who has a value that an equation gives to others, but not to them: a female Husband."""
+    contrary = np.zeros(len(rows), dtype=bool)
+    for node, described in examples.items():
+        mechanism = graph.mechanisms[node]
+        # A function is known only by what it gives, so the rows are judged beside the examples.
+        people = pd.concat([rows[described.columns], described], ignore_index=True)
+        noise = mechanism.noise(people, Draws(graph.seed, node, people.index.to_numpy()))
+        if isinstance(mechanism, Derived | Tabled) and len(described):
+            contrary |= mechanism.unexplained(people, noise)[: len(rows)]
+    return contrary
+
+
+def _count_contrary(graph: Propagation, examples: dict[str, pd.DataFrame], batch: Batch) -> int:
+    return int(_contrary(graph, examples, batch.frame).sum())

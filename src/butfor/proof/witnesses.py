@@ -15,37 +15,44 @@ from butfor.adapters.forms import Form
 from butfor.adapters.steadiness import check_steady
 from butfor.errors import ModelError
 from butfor.perturb import Audit, Witness, flip_rule, replay, witness_of
+from butfor.population import Domain
 from butfor.proof.budget import Budget, Unsettled
 from butfor.proof.spans import Numbers, Pairs, Span
 
 ANCHORS = 2_000
+MADE_UP_REACH = 100
 STEADINESS_ROWS = 200
-FEWEST_STEADINESS_ROWS = 32
 Value = tuple[Any, ...]
+Row = dict[str, Any]
 
 
-def frame_of(
-    base: pd.DataFrame, spans: Sequence[Span], rows: Sequence[Sequence[Value]]
-) -> pd.DataFrame:
-    """Copies of the one row of ``base``, with a value from ``rows`` for each span."""
-    frame = base.take(np.zeros(len(rows), dtype=np.intp)).reset_index(drop=True)
-    for place, span in enumerate(spans):
-        for index, (column, dtype) in enumerate(span.dtypes.items()):
-            frame[column] = column_of([row[place][index] for row in rows], dtype)
-    return frame
+def frame_of(rows: Sequence[Row], dtypes: dict[str, Any]) -> pd.DataFrame:
+    columns = {name: column_of([row[name] for row in rows], dtypes[name]) for name in dtypes}
+    return pd.DataFrame(columns, copy=False)
 
 
-def column_of(values: list[Any], dtype: Any) -> pd.Series:
-    if isinstance(dtype, np.dtype) and dtype.kind in "iub" and None in values:
-        dtype = np.float64
-    if dtype == np.dtype(object):
-        values = [np.nan if value is None else value for value in values]
-    return pd.Series(values, dtype=dtype)
+def column_of(values: list[Any], dtype: Any) -> Any:
+    """An array or Series of this dtype, or of floats if it cannot hold a missing value."""
+    if isinstance(dtype, np.dtype) and dtype.kind in "iubf":
+        return np.array(values, dtype=np.float64 if dtype.kind != "f" and None in values else dtype)
+    return pd.Series([np.nan if value is None else value for value in values], dtype=dtype)
 
 
-def values_in(frame: pd.DataFrame, span: Span) -> list[Value]:
-    rows = frame[list(span.dtypes)].to_numpy(object).tolist()
-    return [tuple(None if pd.isna(value) else value for value in row) for row in rows]
+def row_of(frame: pd.DataFrame, place: int) -> Row:
+    """One row, with None where a value is missing."""
+    values = frame.iloc[place : place + 1].to_numpy(object)[0].tolist()
+    return {n: None if pd.isna(v) else v for n, v in zip(frame.columns, values, strict=True)}
+
+
+def value_in(row: Row, span: Span) -> Value:
+    return tuple(row[column] for column in span.dtypes)
+
+
+def _moved_into(row: Row, spans: Iterable[Span]) -> Row:
+    moved = dict(row)
+    for span in spans:
+        moved.update(zip(span.dtypes, nearest_value(span, value_in(row, span)), strict=True))
+    return moved
 
 
 @dataclass(frozen=True)
@@ -60,39 +67,42 @@ class People:
 
     @cached_property
     def anchors(self) -> pd.DataFrame:
-        """Rows of the data or, without data, one row from the middle of the domains."""
-        if self.audit.population.table is not None:
-            return self.audit.table.sample(ANCHORS, self.audit.seed)[self.columns]
-        row = {}
-        for name, domain in self.audit.population.domains(self.columns).items():
-            middle = domain.low / 2 + domain.high / 2
-            number = middle if isfinite(middle) else min(max(0, domain.low), domain.high)
-            number = round(number) if domain.whole else number
-            row[name] = column_of([domain.values[0] if domain.values else number], domain.dtype)
-        return pd.DataFrame(row)
-
-    def within(self, cells: Sequence[Pairs], anchor: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """A person and a twin from each cell, changed as little as possible from one anchor."""
-        base, first = self.anchors.iloc[[anchor]], cells[0]
-        spans = (*first.shared, *first.behind)
-        wanted = [values_in(base, span)[0] for span in spans]
-        people, twins = [], []
-        for cell in cells:
-            own, other = (
-                (cell.ahead, cell.behind) if cell.person_is_ahead else (cell.behind, cell.ahead)
+        """Rows of the data. Without data, the middle of the domains and then rows made up."""
+        audit = self.audit
+        if audit.population.table is not None:
+            return audit.table.sample(ANCHORS, audit.seed)[self.columns]
+        count, rng = (
+            1 if isinstance(audit.form, Form) else ANCHORS,
+            np.random.default_rng(audit.seed),
+        )
+        domains = audit.population.domains(self.columns)
+        columns = {name: _made_up(domain, count, rng) for name, domain in domains.items()}
+        for attribute in audit.attributes:
+            settings = attribute.stored.take(
+                np.append(0, rng.integers(len(attribute.stored), size=count - 1))
             )
-            person = list(map(nearest_value, (*cell.shared, *own), wanted))
-            shared = len(cell.shared)
-            people.append(person)
-            twins.append([*person[:shared], *map(nearest_value, other, person[shared:])])
-        both = frame_of(base, spans, people + twins)
+            columns |= dict(settings.reset_index(drop=True).items())
+        return pd.DataFrame(columns, copy=False)
+
+    def within(
+        self, cells: Sequence[Pairs], anchors: Sequence[int]
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A person and a twin from each cell, changed as little as possible from its anchor."""
+        real = {anchor: row_of(self.anchors, anchor) for anchor in set(anchors)}
+        people, twins = [], []
+        for cell, anchor in zip(cells, anchors, strict=True):
+            people.append(_moved_into(real[anchor], cell.person))
+            twins.append(
+                _moved_into(people[-1], cell.behind if cell.person_is_ahead else cell.ahead)
+            )
+        both = frame_of(people + twins, dict(self.anchors.dtypes))
         return both.iloc[: len(cells)], both.iloc[len(cells) :].reset_index(drop=True)
 
     def nearest_anchor(self, cell: Pairs) -> int:
         """The row that needs the fewest changes, and then the smallest, to lie in the cell."""
         distance = np.zeros(len(self.anchors))
         if len(distance) > 1:
-            for span in (*cell.shared, *(cell.ahead if cell.person_is_ahead else cell.behind)):
+            for span in cell.person:
                 distance += _distances(self.anchors, span)
         return int(distance.argmin())
 
@@ -101,10 +111,8 @@ class People:
 
         Each number stays within the range of the anchors at first, and then goes beyond it.
         """
-        base, own = self.anchors.iloc[:1], (*pairs.behind, *pairs.ahead)
-        fixed = [
-            _only(span, nearest_value(span, values_in(base, span)[0])) for span in pairs.shared
-        ]
+        base, own = row_of(self.anchors, 0), (*pairs.behind, *pairs.ahead)
+        fixed = [_only(span, nearest_value(span, value_in(base, span))) for span in pairs.shared]
         usual = [_as_in(self.anchors, span) for span in pairs.shared]
         for spans in (usual, pairs.shared):
             for place, span in enumerate(spans):
@@ -127,35 +135,40 @@ class People:
         first = int(flipped.argmax())
         return first, witness_of(rows[first:], twins[first:], own[first:], other[first:])
 
-    def confirmed(self, row: pd.DataFrame, twin: pd.DataFrame) -> Witness | None:
-        """A flip that showed in a batch, if it shows again alone. Rounding may undo a tie."""
-        found = self.flip_among(row, twin)
-        return None if found is None else found[1]
-
     def check_steady(self) -> None:
         """A black box must give one row one answer, or nothing about it can be proved."""
         if not isinstance(self.audit.form, Form):
             rows = self.anchors.iloc[:STEADINESS_ROWS]
-            rows = rows.take(np.arange(max(len(rows), FEWEST_STEADINESS_ROWS)) % len(rows))
             check_steady(self.audit.model, rows, self.audit.model(rows))
 
     def flip_in(self, cells: list[Pairs], budget: Budget) -> Witness | None:
         """A flip from one of these cells, moved toward a real row for as long as it stays one."""
-        if not cells or (found := self.flip_among(*self.within(cells))) is None:
+        if not cells or (found := self.flip_among(*self.within(cells, [0] * len(cells)))) is None:
             return None
         cell, witness = cells[found[0]], found[1]
         if self.audit.population.table is None:
             return witness
-        anchor = self.nearest_anchor(cell)
-        real = self.anchors.iloc[[anchor]]
-        tries, (row, _) = [cell], self.within([cell], anchor)
+        anchor, tries = self.nearest_anchor(cell), [cell]
+        real = row_of(self.anchors, anchor)
         while tries and budget.left > 0:
-            rows, twins = self.within(tries, anchor)
-            if (found := self.flip_among(rows, twins)) is None:
+            if (found := self.flip_among(*self.within(tries, [anchor] * len(tries)))) is None:
                 break
-            cell, witness, row = tries[found[0]], found[1], rows.iloc[[found[0]]]
-            tries = list(_with_one_real_value(cell, row, real))
+            cell, witness = tries[found[0]], found[1]
+            tries = list(_with_one_real_value(cell, real, self.audit.spec.sensitive))
         return witness
+
+
+def _made_up(domain: Domain, count: int, rng: np.random.Generator) -> Any:
+    shares = np.append(0.5, rng.random(count - 1))
+    if domain.values is not None:
+        places = (shares * len(domain.values)).astype(np.intp)
+        return column_of([domain.values[place] for place in places], domain.dtype)
+    low = domain.low if isfinite(domain.low) else min(domain.high, 0) - MADE_UP_REACH
+    high = domain.high if isfinite(domain.high) else max(domain.low, 0) + MADE_UP_REACH
+    numbers = low * (1 - shares) + high * shares
+    if domain.whole:
+        numbers = np.rint(numbers).clip(np.ceil(low), np.floor(high))
+    return column_of(numbers.tolist(), domain.dtype)
 
 
 def refused(error: ModelError) -> Unsettled:
@@ -165,11 +178,12 @@ def refused(error: ModelError) -> Unsettled:
     )
 
 
-def _with_one_real_value(cell: Pairs, row: pd.DataFrame, real: pd.DataFrame) -> Iterable[Pairs]:
+def _with_one_real_value(cell: Pairs, real: Row, sensitive: tuple[str, ...]) -> Iterator[Pairs]:
     for place, span in enumerate(cell.shared):
-        if (value := values_in(real, span)) != values_in(row, span) and None not in value[0]:
+        value = value_in(real, span)
+        if span.name not in sensitive and nearest_value(span, value) != value:
             spans = list(cell.spans)
-            spans[place] = span.only(listed=value)
+            spans[place] = span.only(listed=[value])
             yield cell.narrowed(spans)
 
 
@@ -212,7 +226,8 @@ def _nearest_number(numbers: Numbers, wanted: float) -> float:
 def _distances(anchors: pd.DataFrame, span: Span) -> NDArray[np.float64]:
     """0 for a value in the span; else from 1 up toward 2, by how far outside it is."""
     if len(span.dtypes) > 1:
-        return np.array([value not in span.listed for value in values_in(anchors, span)]) * 2.0
+        rows = anchors[list(span.dtypes)].astype(float).itertuples(index=False, name=None)
+        return np.array([0.0 if value in span.listed else 2.0 for value in rows])
     column, listed = anchors[next(iter(span.dtypes))], [value for (value,) in span.listed]
     inside = column.isin(listed).to_numpy() | (column.isna().to_numpy() & (None in listed))
     distance = np.full(len(column), 2.0)
