@@ -1,5 +1,6 @@
 """How results show themselves: a few sentences and tables, in a terminal or a notebook."""
 
+import re
 from collections.abc import Iterator
 from html import escape
 from typing import TYPE_CHECKING
@@ -8,6 +9,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ROWS_SHOWN = 24
+# Control codes, marks that reverse the text after them, and what UTF-8 or XML cannot hold.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(text: str) -> str:
+    """The text, with each unprintable character spelt out as Python would write it."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def percent(share: float | None) -> str:

@@ -1,0 +1,197 @@
+"""What a report is made of. Nothing here says how it is drawn, and every string is plain text."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import ceil, floor, log10
+
+from butfor.stats import Verdict
+
+# Blue against vermilion stays distinct in every common kind of colour blindness.
+INK, MUTED, RULE, BLUE, VERMILION = "#1b2430", "#596474", "#d9dee5", "#1c5d99", "#b8420f"
+MOST_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An axis that starts and ends on a round number."""
+
+    ticks: tuple[float, ...]
+    is_share: bool
+
+    @staticmethod
+    def covering(numbers: Iterable[float | None], is_share: bool = True) -> "Scale":
+        known = [number for number in numbers if number is not None] or [0.0]
+        low, high = min(known), max(known)
+        rough = (high - low or abs(high) or 1.0) / MOST_STEPS
+        power = 10.0 ** floor(log10(rough))
+        step = next(times * power for times in (1, 2, 2.5, 5, 10) if times * power >= rough)
+        first = floor(round(low / step, 9))
+        last = max(ceil(round(high / step, 9)), first + 1)
+        return Scale(tuple(index * step for index in range(first, last + 1)), is_share)
+
+    def place(self, number: float) -> float:
+        """From 0 at the start of the axis to 1 at its end. A number beyond it stops there."""
+        return min(max((number - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 0.0), 1.0)
+
+    def label(self, tick: float) -> str:
+        return f"{100 * tick:g}%" if self.is_share else f"{tick:,.10g}"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Text with a smaller note. In a column with a scale, also a value and its interval."""
+
+    text: str
+    note: str = ""
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    """An end that is None is unbounded."""
+    alarming: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    note: str = ""
+    is_text: bool = False
+    scale: Scale | None = None
+    """With a scale, each cell is drawn as a dot and its interval, or else as a bar."""
+    bars: bool = False
+    mark: float | None = None
+    """Where to draw a dashed line, such as a limit."""
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    cells: Sequence[Cell | Verdict]
+    note: str = ""
+    under: str = ""
+    """The subheading that it shares with its neighbours."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exhibit:
+    name: str
+    title: str
+    caption: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(Exhibit):
+    """Also a chart, if any column has a scale."""
+
+    heading: str
+    """Of the rows' labels."""
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heatmap(Exhibit):
+    down: str
+    across: str
+    rows: Sequence[str]
+    columns: Sequence[str]
+    cells: Sequence[Sequence[Cell | None]]
+    darkest: float
+
+    def shade(self, cell: Cell | None) -> str:
+        """White to mid blue, so that dark text is legible on every cell."""
+        depth = 0 if cell is None or not cell.value else cell.value / self.darkest
+        return "#" + "".join(f"{round(255 - depth * (255 - it)):02x}" for it in (116, 169, 218))
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    points: Sequence[Point]
+    guide: Sequence[Point] = ()
+    """A dashed line to compare the points with."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curves(Exhibit):
+    """Small charts side by side, on the same scales."""
+
+    x_label: str
+    y_label: str
+    x_scale: Scale
+    y_scale: Scale
+    panels: Sequence[Panel]
+
+
+@dataclass(frozen=True)
+class Box:
+    """A node of a diagram, by its centre. Lengths are in pixels, from the top left."""
+
+    lines: Sequence[str]
+    role: str
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Arrow:
+    bends: Sequence[tuple[float, float]]
+    """A start, and then three points for each cubic Bezier curve."""
+    head: Sequence[tuple[float, float]]
+    offending: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagram(Exhibit):
+    width: float
+    height: float
+    boxes: Sequence[Box]
+    arrows: Sequence[Arrow]
+
+
+@dataclass(frozen=True)
+class Headlines:
+    """A few figures in large type, each with what it counts."""
+
+    figures: Sequence[tuple[str, Cell]]
+
+
+@dataclass(frozen=True)
+class Facts:
+    title: str
+    facts: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Bullets:
+    title: str
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """What a reader must know before trusting the numbers near it."""
+
+    text: str
+
+
+Block = str | Caveat | Headlines | Facts | Bullets | Table | Heatmap | Curves | Diagram
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    blocks: Sequence[Block]
+
+
+def shortened(text: str, most: int) -> str:
+    """Cut in the middle, since names that are alike most often differ at one end."""
+    return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[1 - most // 3 :]}"

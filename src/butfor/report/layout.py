@@ -1,0 +1,103 @@
+"""Lay out a causal graph in columns, causes to the left of their effects."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from statistics import fmean
+from textwrap import wrap
+
+from butfor.display import visible
+from butfor.report.blocks import BLUE, INK, MUTED, VERMILION, Arrow, Box, Diagram, shortened
+
+BOX_WIDTH, BOX_HEIGHT, LINE_HEIGHT, LETTERS = 136, 48, 13, 18
+COLUMN_GAP, ROW_GAP, LANE_HEIGHT, HEAD, MARGIN = 64, 14, 4, 9, 4
+SWEEPS = 3
+# Fill and outline. The role is also written in each box.
+BOX_COLOURS = {
+    "sensitive": ("#fbe9df", VERMILION),
+    "allowed": ("#e3eef8", BLUE),
+    "other": ("#ffffff", MUTED),
+    "model": ("#eceff3", INK),
+}
+
+# A node in its column, or the lane that a node's arrows take through a later column.
+Slot = tuple[str, int]
+
+
+def diagram(
+    roles: Mapping[str, str], edges: Mapping[tuple[str, str], bool], title: str, caption: str
+) -> Diagram:
+    """``roles`` lists causes first. ``edges`` says of each whether it is on an offending path."""
+    depth: dict[str, int] = {}
+    for node in roles:
+        depth[node] = max((depth[cause] + 1 for cause, to in edges if to == node), default=0)
+    routes = {
+        (cause, effect): [
+            *((cause, column) for column in range(depth[cause], depth[effect])),
+            (effect, depth[effect]),
+        ]
+        for cause, effect in edges
+    }
+    nodes = list(depth.items())
+    columns = _untangled(nodes, list(routes.values()))
+    heights = {slot: LANE_HEIGHT for column in columns for slot in column}
+    heights |= dict.fromkeys(nodes, BOX_HEIGHT)
+    height = max(sum(heights[slot] + ROW_GAP for slot in column) for column in columns)
+    centres = {}
+    for index, column in enumerate(columns):
+        top = (height - sum(heights[slot] + ROW_GAP for slot in column)) / 2
+        x = MARGIN + BOX_WIDTH / 2 + index * (BOX_WIDTH + COLUMN_GAP)
+        for slot in column:
+            centres[slot] = (x, top + (heights[slot] + ROW_GAP) / 2)
+            top += heights[slot] + ROW_GAP
+    return Diagram(
+        name="graph",
+        title=title,
+        caption=caption,
+        width=2 * MARGIN + len(columns) * (BOX_WIDTH + COLUMN_GAP) - COLUMN_GAP,
+        height=height,
+        boxes=[Box(_lines(node), roles[node], *centres[node, column]) for node, column in nodes],
+        # Offending arrows come last, to be drawn on top.
+        arrows=[
+            _arrow([centres[slot] for slot in routes[edge]], edges[edge])
+            for edge in sorted(edges, key=edges.__getitem__)
+        ],
+    )
+
+
+def baselines(box: Box) -> list[float]:
+    """The height of each line of its name, and then of its role."""
+    first = box.y + 4 - len(box.lines) * LINE_HEIGHT / 2
+    return [first + index * LINE_HEIGHT for index in range(len(box.lines) + 1)]
+
+
+def _untangled(nodes: Sequence[Slot], routes: Sequence[Sequence[Slot]]) -> list[list[Slot]]:
+    """Each column's slots, each moved towards its neighbours so that few arrows cross."""
+    neighbours = defaultdict(list)
+    for left, right in (step for route in routes for step in pairwise(route)):
+        neighbours[left].append(right)
+        neighbours[right].append(left)
+    columns: list[list[Slot]] = [[] for _ in range(1 + max(column for _, column in nodes))]
+    for slot in dict.fromkeys([*nodes, *neighbours]):
+        columns[slot[1]].append(slot)
+    places = {slot: (at + 0.5) / len(each) for each in columns for at, slot in enumerate(each)}
+    for column in [*columns, *reversed(columns)] * SWEEPS:
+        column.sort(key=lambda slot: fmean(places[it] for it in neighbours[slot] or [slot]))
+        places |= {slot: (at + 0.5) / len(column) for at, slot in enumerate(column)}
+    return columns
+
+
+def _lines(name: str) -> list[str]:
+    lines = wrap(shortened(visible(name), 2 * LETTERS), LETTERS)
+    return lines if len(lines) <= 2 else [lines[0], shortened(" ".join(lines[1:]), LETTERS)]
+
+
+def _arrow(centres: Sequence[tuple[float, float]], offending: bool) -> Arrow:
+    half = BOX_WIDTH / 2
+    bends = [(centres[0][0] + half, centres[0][1])]
+    for (left, y_from), (right, y) in pairwise(centres):
+        middle, end = (left + right - HEAD) / 2, right - half - HEAD
+        bends += [(middle, y_from), (middle, y), (end, y), (end, y), (right, y), (right + half, y)]
+    tip, y = centres[-1][0] - half, centres[-1][1]
+    head = [(tip, y), (tip - HEAD, y - HEAD / 2), (tip - HEAD, y + HEAD / 2)]
+    return Arrow(bends[:-3], head, offending)

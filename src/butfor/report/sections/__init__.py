@@ -1,0 +1,28 @@
+"""What the report says. Each module turns a part of the certificate into blocks."""
+
+from butfor.record.document import Document
+from butfor.report.blocks import Section
+from butfor.report.sections import flips, graph, groups, methods, presets, proof, proxies, remedies
+
+
+def sections(document: Document) -> list[Section]:
+    """In the order that they are read. One with nothing to show is left out."""
+    every = (
+        ("remedies", "What would fix it", remedies.alternatives(document)),
+        ("flips", "Whose decision flips", flips.who_flips(document)),
+        ("concentration", "Where flips concentrate", flips.concentration(document)),
+        ("proof", "Beyond the people in the data", proof.beyond_the_data(document)),
+        ("graph", "The causal graph", graph.paths(document)),
+        ("proxies", "Proxies", proxies.leakage(document)),
+        ("outcomes", "Outcomes by group", groups.outcomes(document)),
+        ("intersections", "Intersections", groups.intersections(document)),
+        ("calibration", "Calibration", groups.calibration(document)),
+        ("sizes", "Who is in the data", groups.sizes(document)),
+        *(
+            (f"preset-{number}", preset.title, presets.tables(preset))
+            for number, preset in enumerate(document.presets, start=1)
+        ),
+        ("methods", "Methods and assumptions", methods.methods(document)),
+    )
+    found = (Section(name, title, list(blocks)) for name, title, blocks in every)
+    return [section for section in found if section.blocks]

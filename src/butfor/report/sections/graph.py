@@ -1,0 +1,116 @@
+"""The causal graph, and the paths by which a sensitive attribute reaches the decision."""
+
+from collections.abc import Iterator
+
+from butfor.display import percent
+from butfor.record.document import Document
+from butfor.record.graph import GraphRecord
+from butfor.report.blocks import Block, Bullets, Caveat, Cell, Diagram, Facts, Headlines, Row, Table
+from butfor.report.layout import diagram
+from butfor.report.sections import cells
+
+MOST_NODES = 24
+MOST_PATHS = 3
+
+
+def paths(document: Document) -> Iterator[Block]:
+    if document.flips is None or (graph := document.flips.graph) is None:
+        return
+    yield (
+        "A sensitive attribute can reach the decision through the things that it causes. The "
+        "policy accepts a path that runs through an allowed variable, and no other."
+    )
+    if graph.contradicted:
+        yield Caveat("The data does not bear out this graph, so rates that follow it are in doubt.")
+    fitted = cells.estimate(graph.interval).note
+    figures = [
+        ("flip when only the sensitive columns change", cells.headline(graph.direct)),
+        (
+            "flip when their effects follow",
+            Cell(
+                percent(graph.rate.value), f"plausibly {fitted}, allowing for any error of fitting"
+            ),
+        ),
+    ]
+    if graph.discrete:
+        unknown = f"data cannot tell whose {', '.join(graph.discrete)} would change"
+        figures.append(
+            ("whoever changes category", Cell(cells.estimate(graph.bounds).note, unknown))
+        )
+    yield Headlines(figures)
+    yield _diagram(graph)
+    if graph.mediators:
+        yield _mediators(graph)
+    if graph.findings:
+        texts = [finding.text for finding in graph.findings]
+        yield Bullets("Where the data and the graph disagree", cells.first(texts))
+    if made := [(node.name, node.mechanism) for node in graph.nodes if node.mechanism]:
+        yield Facts("How a twin's values are worked out", made)
+
+
+def _diagram(graph: GraphRecord) -> Diagram:
+    roles: dict[str, str] = {node.name: node.role for node in graph.nodes}
+    decision = "Decision"
+    while decision in roles:
+        decision += "'"
+    roles[decision] = "model"
+    edges = [*graph.edges, *((node.name, decision) for node in graph.nodes if node.is_input)]
+    offending = _offending(roles, edges)
+    on_a_path = {node for edge in offending for node in edge}
+    kept = cells.chosen(
+        list(roles),
+        lambda node: 4 * (node == decision) + 2 * (node in on_a_path) + (roles[node] != "other"),
+        most=MOST_NODES,
+    )
+    caption = (
+        "Thick arrows are paths from a sensitive attribute to the decision that pass through "
+        "nothing allowed."
+        if offending
+        else "No path leads from a sensitive attribute to the decision, but through what is allowed."
+    )
+    return diagram(
+        {node: roles[node] for node in kept},
+        {edge: edge in offending for edge in edges if edge[0] in kept and edge[1] in kept},
+        "What causes what",
+        caption + cells.left_out(len(kept) - 1, len(graph.nodes), "offending variables first"),
+    )
+
+
+def _offending(roles: dict[str, str], edges: list[tuple[str, str]]) -> set[tuple[str, str]]:
+    """The edges on a path from a sensitive node to the last one. ``roles`` lists causes first."""
+    order = {node: at for at, node in enumerate(roles)}
+    # A twin is given its sensitive values and keeps its allowed ones, whatever their causes do.
+    passable = [edge for edge in edges if roles[edge[1]] not in ("sensitive", "allowed")]
+    passable.sort(key=lambda edge: order[edge[0]])
+    changed = {node for node, role in roles.items() if role == "sensitive"}
+    for cause, effect in passable:
+        if cause in changed:
+            changed.add(effect)
+    deciding = {list(roles)[-1]}
+    for cause, effect in reversed(passable):
+        if effect in deciding:
+            deciding.add(cause)
+    return {
+        (cause, effect) for cause, effect in passable if cause in changed and effect in deciding
+    }
+
+
+def _mediators(graph: GraphRecord) -> Table:
+    rows = [
+        Row(
+            each.name,
+            [cells.estimate(each.rate)],
+            note="; ".join(" → ".join(path) for path in each.paths[:MOST_PATHS])
+            + ("; and more" if len(each.paths) > MOST_PATHS else ""),
+        )
+        for each in graph.mediators[: cells.MOST_ROWS]
+    ]
+    return Table(
+        name="mediators",
+        title="Which paths carry the flips",
+        caption="The flips that remain if the sensitive attributes act through one variable alone."
+        + cells.left_out(len(rows), len(graph.mediators), "those that carry most"),
+        heading="Through",
+        columns=[cells.charted("Flip", rows, 0)],
+        rows=rows,
+    )

@@ -1,0 +1,57 @@
+"""Regulators' tables."""
+
+from collections.abc import Iterator, Sequence
+
+from butfor.display import percent
+from butfor.record.presets import ColumnKind, PresetRecord, PresetTableRecord
+from butfor.report.blocks import Block, Bullets, Cell, Column, Row, Table
+from butfor.report.sections import cells
+
+MOST_ROWS = 150
+Value = bool | int | float | str | None
+
+
+def tables(preset: PresetRecord) -> Iterator[Block]:
+    yield f"Source: {preset.source.rstrip('.')}. These tables are no claim of compliance."
+    yield from (_table(table) for table in preset.tables if table.rows)
+    if preset.notes:
+        yield Bullets("Notes", cells.first(preset.notes))
+
+
+def _table(table: PresetTableRecord) -> Table:
+    def flags(row: Sequence[Value]) -> int:
+        return sum(value is True for value in row)
+
+    rows = []
+    for values in cells.chosen(table.rows, flags, most=MOST_ROWS):
+        label, *rest = map(_cell, values, (column.kind for column in table.columns))
+        rows.append(Row(label.text, rest))
+    labels, *columns = (
+        Column(each.name.replace("_", " ").capitalize(), is_text=each.kind == "text")
+        for each in table.columns
+    )
+    cut = cells.left_out(len(rows), len(table.rows), "any with a yes first", f"{table.name}.csv")
+    return Table(
+        name=table.name,
+        title=table.title,
+        caption=cut.strip(),
+        heading=labels.heading,
+        columns=columns,
+        rows=rows,
+    )
+
+
+def _cell(value: Value, kind: ColumnKind) -> Cell:
+    if value is None:
+        return Cell("\N{EN DASH}")
+    if kind == "text" or isinstance(value, str):
+        return Cell(str(value))
+    if kind == "flag":
+        return Cell("yes" if value else "no", alarming=bool(value))
+    shown = {
+        "count": "{:,.0f}".format,
+        "share": percent,
+        "number": cells.number,
+        "p_value": cells.p_value,
+    }
+    return Cell(shown[kind](value))

@@ -1,0 +1,130 @@
+"""Draw charts as inline SVG. Colours and type come from the page's style sheet."""
+
+from collections.abc import Iterable, Iterator
+
+from markupsafe import Markup
+
+from butfor.report.blocks import Box, Cell, Column, Curves, Diagram, Panel, Point, Scale
+from butfor.report.layout import BOX_COLOURS, BOX_HEIGHT, BOX_WIDTH, baselines
+from butfor.report.markup import tag
+
+PANEL_WIDTH, PANEL_HEIGHT = 220, 190
+LEFT, RIGHT, TOP, BOTTOM = 46, 206, 8, 154
+
+
+def axis(scale: Scale) -> Markup:
+    """The labels above a column of strips. Long ones would collide, so only the ends are kept."""
+    ticks = scale.ticks
+    if sum(len(scale.label(tick)) for tick in ticks) > 20:
+        ticks = (ticks[0], ticks[-1])
+    anchors = {ticks[0]: "start", ticks[-1]: "end"}
+    labels = (
+        tag(
+            "text",
+            scale.label(it),
+            x=_along(scale, it),
+            y=11,
+            text_anchor=anchors.get(it, "middle"),
+        )
+        for it in ticks
+    )
+    return tag("svg", labels, class_="axis", aria_hidden="true")
+
+
+def strip(cell: Cell, column: Column, scale: Scale) -> Markup:
+    """One cell's dot and interval, or its bar. Lengths are percentages, to fit any width."""
+    marks = []
+    if column.mark is not None:
+        at = _along(scale, column.mark)
+        marks.append(tag("line", x1=at, x2=at, y2="100%", class_="guide"))
+    if cell.value is not None and column.bars:
+        marks.append(tag("rect", y="25%", width=_along(scale, cell.value), height="50%"))
+    elif cell.value is not None:
+        low = "0%" if cell.low is None else _along(scale, cell.low)
+        high = "100%" if cell.high is None else _along(scale, cell.high)
+        marks.append(tag("line", x1=low, x2=high, y1="50%", y2="50%", class_="interval"))
+        marks.append(tag("circle", cx=_along(scale, cell.value), cy="50%", r=4))
+    return tag("svg", marks, class_=f"strip steps{len(scale.ticks) - 1}", aria_hidden="true")
+
+
+def panel(curves: Curves, drawn: Panel) -> Markup:
+    def across(number: float) -> float:
+        return LEFT + (RIGHT - LEFT) * curves.x_scale.place(number)
+
+    def up(number: float) -> float:
+        return BOTTOM - (BOTTOM - TOP) * curves.y_scale.place(number)
+
+    def line(points: Iterable[Point], style: str) -> Markup:
+        return tag("polyline", points=_pairs((across(p.x), up(p.y)) for p in points), class_=style)
+
+    def marks() -> Iterator[Markup]:
+        for tick in curves.y_scale.ticks:
+            yield tag("line", x1=LEFT, x2=RIGHT, y1=up(tick), y2=up(tick), class_="grid")
+            label = curves.y_scale.label(tick)
+            yield tag("text", label, x=LEFT - 5, y=up(tick) + 3, text_anchor="end")
+        for tick in curves.x_scale.ticks:
+            label = curves.x_scale.label(tick)
+            yield tag("text", label, x=across(tick), y=BOTTOM + 15, text_anchor="middle")
+        yield tag("text", curves.x_label, x=(LEFT + RIGHT) / 2, y=BOTTOM + 31, text_anchor="middle")
+        turned = f"translate(9 {(TOP + BOTTOM) / 2}) rotate(-90)"
+        yield tag("text", curves.y_label, transform=turned, text_anchor="middle")
+        yield line(drawn.guide, "guide")
+        yield line(drawn.points, "curve")
+        for point in drawn.points:
+            x = across(point.x)
+            if point.low is not None and point.high is not None:
+                yield tag(
+                    "line", x1=x, x2=x, y1=up(point.low), y2=up(point.high), class_="interval"
+                )
+            yield tag("circle", cx=x, cy=up(point.y), r=2.8)
+
+    box = f"0 0 {PANEL_WIDTH} {PANEL_HEIGHT}"
+    told = f"{curves.y_label} against {curves.x_label}"
+    return tag("svg", marks(), viewBox=box, role="img", aria_label=told)
+
+
+def diagram(drawn: Diagram) -> Markup:
+    arrows = (
+        tag(
+            "g",
+            tag("path", d=f"M{_pairs(arrow.bends[:1])}C{_pairs(arrow.bends[1:])}"),
+            tag("polygon", points=_pairs(arrow.head)),
+            class_="arrow offending" if arrow.offending else "arrow",
+        )
+        for arrow in drawn.arrows
+    )
+    return tag(
+        "svg",
+        arrows,
+        map(_box, drawn.boxes),
+        viewBox=f"0 0 {drawn.width:g} {drawn.height:g}",
+        style=f"--width:{drawn.width:g}px",
+        class_="diagram",
+        role="img",
+        aria_label=drawn.title,
+    )
+
+
+def _box(box: Box) -> Markup:
+    fill, outline = BOX_COLOURS[box.role]
+    *heights, last = baselines(box)
+    left, top = box.x - BOX_WIDTH / 2, box.y - BOX_HEIGHT / 2
+    paint = f"fill:{fill};stroke:{outline}"
+    return tag(
+        "g",
+        tag("rect", x=left, y=top, width=BOX_WIDTH, height=BOX_HEIGHT, rx=6, style=paint),
+        (
+            tag("text", line, x=box.x, y=y, class_="node")
+            for line, y in zip(box.lines, heights, strict=True)
+        ),
+        tag("text", box.role, x=box.x, y=last),
+        text_anchor="middle",
+    )
+
+
+def _along(scale: Scale, number: float) -> str:
+    return f"{100 * scale.place(number):.1f}%"
+
+
+def _pairs(points: Iterable[tuple[float, float]]) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
