@@ -64,8 +64,12 @@ class Model:
 
     def given(self, frame: pd.DataFrame) -> Any:
         """The model's own copy of these rows: it may change it without harm."""
-        rows = frame[list(self.inputs)].reset_index(drop=True)
-        return rows.to_numpy(copy=True) if self.takes_array else rows.copy()
+        rows = frame if tuple(frame.columns) == self.inputs else frame[list(self.inputs)]
+        if self.takes_array:
+            return rows.to_numpy(copy=True)
+        rows = rows.copy()
+        rows.index = pd.RangeIndex(len(rows))
+        return rows
 
     def _answers(
         self, method: Callable[[Any], Any], frame: pd.DataFrame, columns: int | None = None

@@ -13,7 +13,7 @@ from butfor.perturb.settings import Standing, distinct_rows, with_settings
 from butfor.perturb.twinner import Twinner
 from butfor.tables import Batch
 
-ROWS_PER_CALL = 2**16
+ROWS_PER_CALL = 2**17
 TWINS_PER_CHUNK = 2**21
 
 

@@ -11,6 +11,7 @@ from butfor.population import Attribute
 from butfor.tables import Batch
 
 MOST_SETTINGS = 4_096
+GLANCE = 64
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,13 @@ def with_settings(
 def distinct_rows(frame: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """A row for each distinct row of the frame, and each row's place among those."""
     kinds, count = np.zeros(len(frame), dtype=np.intp), 1
-    # Fractions come first: one such column often tells all rows apart.
-    for column in sorted(frame.columns, key=lambda name: frame[name].dtype.kind != "f"):
-        codes, values = frame[column].factorize()
+    # The most varied columns come first: one or two of them often tell all rows apart.
+    for column in sorted((column for _, column in frame.items()), key=_repeats):
+        codes, values = column.factorize()
+        if len(values) == len(frame):
+            return codes, codes
         kinds, count = kinds * (len(values) + 1) + codes + 1, count * (len(values) + 1)
-        if count > 2**31 or len(values) == len(frame):
+        if count > 2**31:
             kinds, seen = pd.factorize(kinds)
             if (count := len(seen)) == len(frame):
                 return kinds, kinds
@@ -101,3 +104,7 @@ def distinct_rows(frame: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.int
     examples = np.empty(len(seen), dtype=np.intp)
     examples[kinds] = np.arange(len(kinds))
     return examples, kinds
+
+
+def _repeats(column: pd.Series) -> int:
+    return -len(set(column.values[:GLANCE].tolist()))

@@ -38,6 +38,7 @@ LINEAR = (
     | _kinds("SGD", "Classifier", "Regressor")
     | _kinds("LinearRegression LinearSVC LinearSVR Perceptron HuberRegressor QuantileRegressor")
 )
+KINDS = LONE_TREES | FORESTS | BOOSTED | HISTOGRAM | LINEAR
 LINKS = {
     "IdentityLink": "identity",
     "LogLink": "exp",
@@ -54,9 +55,7 @@ def read(model: Any, sparse: bool) -> Estimator:
         return _boosted(model)
     if kind in HISTOGRAM:
         return _histogram(model)
-    if kind in LINEAR:
-        return _linear(model)
-    raise unknown_step(model)
+    return _linear(model)
 
 
 def raw_scores(model: Any, rows: Any) -> Any:

@@ -34,7 +34,9 @@ def reader_of(last: Any) -> Any:
     """The module that knows this estimator's library."""
     if not hasattr(last, "predict"):
         raise UnreadableError("it is a function")
-    if (reader := READERS.get(exact_kind(last).partition(".")[0])) is None:
+    kind = exact_kind(last)
+    reader = READERS.get(kind.partition(".")[0])
+    if reader is None or (reader is from_scikit and kind not in from_scikit.KINDS):
         raise unknown_step(last)
     return reader
 
