@@ -47,8 +47,9 @@ def test_a_path_must_pass_through_an_allowed_variable(people):
     proof = prove(by_pay, people, BLIND.replace(graph=GRAPH, allowed=["job"]))
     assert (proof.verdict, proof.method) == (Verdict.PROVED, "structure")
     assert "graph" in proof.assumptions[0]
-    witness = prove(by_pay, people, BLIND.replace(graph=GRAPH)).witness
-    assert witness.changed == ("pay", "sex", "job")
+    proof = prove(by_pay, people, BLIND.replace(graph=GRAPH))
+    assert proof.verdict is Verdict.INCONCLUSIVE
+    assert "rests on mechanisms that were fitted" in proof.reason
 
 
 def test_a_graph_that_the_data_contradicts_proves_nothing(people):

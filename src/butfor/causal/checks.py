@@ -8,14 +8,14 @@ rejected in about one audit in a hundred.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from butfor.causal.dependence import Dependence, cleared, dependence, description, probes
-from butfor.causal.given import UNDESCRIBED, Additive, Custom, Given
+from butfor.causal.given import UNDESCRIBED, Additive, Custom, Derived, Given, Tabled
 from butfor.causal.laws import Draws, ranks, shapes
 from butfor.causal.mechanisms import Mechanisms
 from butfor.causal.people import CHECK_ROWS, FIT_ROWS, sample_people, some_of
@@ -39,6 +39,10 @@ class GraphCheck(Shown):
     """The strongest first."""
     people: int
     """How many it was checked on; 0 without data."""
+    doubtful: tuple[str, ...] = ()
+    """The nodes whose mechanisms the findings discredit. No failure may rest on these."""
+    rare: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """For an attribute, the codes of its groups that are too small to fit. Nor on these."""
 
     @property
     def contradicted(self) -> bool:
@@ -73,16 +77,37 @@ def check_graph(
     if has_graph:
         tests += _independence_tests(mechanisms, outside, variables, people)
     tests.sort(key=lambda test: -test[2].correlation)
-    findings = [
-        *_unexplained(mechanisms, people),
-        *_unfitted_groups(population, mechanisms, fitted_on),
-        *(
-            Finding(kind=kind, nodes=about, text=f"{text} (correlation {found.correlation:.2f}).")
-            for kind, about, found, text in tests
-            if found.is_clear(len(tests))
-        ),
+    failed = [
+        Finding(kind=kind, nodes=about, text=f"{text} (correlation {found.correlation:.2f}).")
+        for kind, about, found, text in tests
+        if found.is_clear(len(tests))
     ]
-    return GraphCheck(tuple(findings[:MOST_FINDINGS]), len(people))
+    rare = dict(_rare_groups(population, mechanisms, fitted_on))
+    findings = [*_unexplained(mechanisms, people), *_too_few(population, rare), *failed]
+    doubtful = _doubtful(mechanisms, failed)
+    return GraphCheck(tuple(findings[:MOST_FINDINGS]), len(people), doubtful, rare)
+
+
+def _doubtful(mechanisms: Mechanisms, failed: list[Finding]) -> tuple[str, ...]:
+    """Those that fit badly, or that may credit an attribute with what a fixed variable does."""
+    structure = mechanisms.structure
+    tied = {
+        *structure.descendants(structure.sensitive),
+        *(parent for name in structure.sensitive for parent in structure.parents.get(name, ())),
+        *(finding.nodes[1] for finding in failed if finding.kind == "no_path"),
+    }.difference(structure.reached())
+    # A table, or a function for levels, changes only the people whom it describes.
+    return tuple(
+        node
+        for node, mechanism in mechanisms.by_node.items()
+        if not isinstance(mechanism, Derived | Tabled)
+        if any(
+            finding.kind == "mechanism"
+            or (node in mechanisms.fitted and not tied.isdisjoint(finding.nodes))
+            for finding in failed
+            if node in finding.nodes
+        )
+    )
 
 
 def _independence_tests(
@@ -181,9 +206,9 @@ def _unexplained(mechanisms: Mechanisms, people: pd.DataFrame) -> Iterator[Findi
                 yield Finding(kind="mechanism", nodes=(node,), text=text)
 
 
-def _unfitted_groups(
+def _rare_groups(
     population: Population, mechanisms: Mechanisms, people: pd.DataFrame
-) -> Iterator[Finding]:
+) -> Iterator[tuple[str, tuple[int, ...]]]:
     """Resampling cannot show the error of an effect that hardly anyone's data bears on."""
     causes = {parent.name for each in mechanisms.fitted.values() for parent in each.parents}
     for attribute in population.attributes:
@@ -191,10 +216,16 @@ def _unfitted_groups(
             grouping = attribute.grouping
             counts = np.bincount(grouping.codes(Batch(people)), minlength=len(grouping.labels))
             offered = np.unique(grouping.codes(Batch(attribute.stored)))
-            rare = [grouping.labels[at] for at in offered if counts[at] < FEWEST_PEOPLE_IN_A_GROUP]
-            if rare:
-                text = (
-                    f"Under {FEWEST_PEOPLE_IN_A_GROUP} people have {attribute.name!r} = "
-                    f"{listed(rare)}: too few to fit what a twin with that value would be like."
-                )
-                yield Finding(kind="too_few", nodes=(attribute.name,), text=text)
+            if rare := offered[counts[offered] < FEWEST_PEOPLE_IN_A_GROUP].tolist():
+                yield attribute.name, tuple(rare)
+
+
+def _too_few(population: Population, rare: dict[str, tuple[int, ...]]) -> Iterator[Finding]:
+    for attribute in population.attributes:
+        if labels := [attribute.grouping.labels[at] for at in rare.get(attribute.name, ())]:
+            text = (
+                f"Under {FEWEST_PEOPLE_IN_A_GROUP} people have {attribute.name!r} = "
+                f"{listed(labels)}: too few to fit what a twin with that value would be like. "
+                "Merge small groups, add people, or give equations."
+            )
+            yield Finding(kind="too_few", nodes=(attribute.name,), text=text)

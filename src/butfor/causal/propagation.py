@@ -27,6 +27,8 @@ class Propagation:
     mechanisms: dict[str, Mechanism]
     """Causes first."""
     seed: int
+    doubled: tuple[str, ...] = ()
+    """Nodes that move twice as far as their mechanisms say, to show what rests on those."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -108,6 +110,8 @@ class Propagation:
             theirs = _rows(twins, these, columns)
             if uniform is not None and isinstance(mechanism, Fitted):
                 yield mechanism.redraw(theirs, noise, uniform[these])
+            elif node in self.doubled:
+                yield mechanism.variable.twice_as_far(theirs, mechanism.evaluate(theirs, noise))
             else:
                 yield mechanism.evaluate(theirs, noise)
 

@@ -87,6 +87,16 @@ class Variable:
             return inside.astype(self.dtype, copy=False)
         return pd.Series(inside).astype(self.dtype).array
 
+    def twice_as_far(self, frame: pd.DataFrame, values: Any) -> Any:
+        """The frame's column, moved twice as far as to these values. A category is just moved."""
+        if self.kind == "category" or self.undeclared_codes:
+            return values
+        own, new = self.read(frame), self.read(pd.DataFrame({self.name: values}))
+        beyond = np.where(np.isnan(own), new, 2 * new - own)
+        if self.levels:
+            return self.write(beyond.clip(0, len(self.levels) - 1))
+        return self.write(np.where((beyond < 0) & (new >= 0) & (own >= 0), 0, beyond))
+
 
 def variables_of(
     population: Population, nodes: list[str], people: pd.DataFrame | None

@@ -1,5 +1,6 @@
 """What the count of flips through a graph leaves open, studied on a sample of people."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
@@ -13,11 +14,15 @@ from butfor.causal.variables import Numbers
 from butfor.flips.coupling import DRAWS, coupling_bounds
 from butfor.perturb import Audit, Twinner, flip_rule
 from butfor.perturb.scoring import TWINS_PER_CHUNK, score_through_graph
+from butfor.perturb.settings import Standing
 from butfor.stats import Rate
+from butfor.tables import Batch
 
 TWINS_IN_A_STUDY = 20_000
 DRAWS_IN_A_STUDY = 400_000
 FEWEST_PEOPLE = 600
+
+Flipped = Callable[[Audit, Twinner, pd.DataFrame], NDArray[np.bool_]]
 
 
 @dataclass(frozen=True)
@@ -41,15 +46,24 @@ class FittingError:
 
 def fitting_error(audit: Audit, twinner: Twinner) -> FittingError:
     assert audit.mechanisms is not None, "callers have a graph"
-    if not audit.mechanisms.fitted:
-        return FittingError(())
+    return _with_error(audit, twinner, _flipped)[1] if audit.mechanisms.fitted else FittingError(())
+
+
+def sound_flips(audit: Audit, twinner: Twinner) -> tuple[Rate, FittingError]:
+    """The flips that rest on no doubtful mechanism and on no group too small to fit."""
+    return _with_error(audit, twinner, _soundly_flipped)
+
+
+def _with_error(audit: Audit, twinner: Twinner, who: Flipped) -> tuple[Rate, FittingError]:
+    assert audit.mechanisms is not None, "callers have a graph"
     people = _people(audit, TWINS_IN_A_STUDY // twinner.per_person)
-    flipped = _flipped(audit, twinner, people)
+    flipped = who(audit, twinner, people)
     changed = (
-        _flipped(audit, replace(twinner, graph=refitted), people) != flipped
+        who(audit, replace(twinner, graph=refitted), people) != flipped
         for refitted in audit.mechanisms.refitted(audit.seed)
     )
-    return FittingError(tuple(rate_among(audit, people, each).value or 0.0 for each in changed))
+    error = FittingError(tuple(rate_among(audit, people, each).value or 0.0 for each in changed))
+    return rate_among(audit, people, flipped), error
 
 
 def flips_by_mediator(audit: Audit, twinner: Twinner, graph: Propagation) -> dict[str, Rate]:
@@ -84,16 +98,39 @@ def _people(audit: Audit, size: int) -> pd.DataFrame:
     return sample_people(audit.population, max(size, FEWEST_PEOPLE), audit.seed)
 
 
+def _soundly_flipped(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> NDArray[np.bool_]:
+    """A twin must flip whether the doubtful mechanisms have their effect, none, or twice it."""
+    check, graph = audit.graph_check, twinner.graph
+    assert check is not None and graph is not None, "only mechanisms are in doubt"
+    flips = _flips(audit, twinner, people)
+    if check.doubtful:
+        rest = {node: each for node, each in graph.mechanisms.items() if node not in check.doubtful}
+        for other in (replace(graph, mechanisms=rest), replace(graph, doubled=check.doubtful)):
+            flips &= _flips(audit, replace(twinner, graph=other), people)
+    own, twins = Standing.of(twinner.attributes, Batch(people)), twinner.settings.standing
+    for index, attribute in enumerate(twinner.attributes):
+        rare = check.rare.get(attribute.name, ())
+        flips &= ~np.isin(own.groups[index], rare) & ~np.isin(twins.groups[index], rare)[:, None]
+    return np.asarray(flips.any(axis=0))
+
+
 def _flipped(
     audit: Audit, twinner: Twinner, people: pd.DataFrame, only_through: str | None = None
 ) -> NDArray[np.bool_]:
+    return np.asarray(_flips(audit, twinner, people, only_through).any(axis=0))
+
+
+def _flips(
+    audit: Audit, twinner: Twinner, people: pd.DataFrame, only_through: str | None = None
+) -> NDArray[np.bool_]:
+    """Shape (settings, people)."""
     choices, rule = np.arange(len(twinner.settings))[:, None], flip_rule(audit)
     step, flipped = max(1, TWINS_PER_CHUNK // twinner.per_person), []
     for start in range(0, len(people), step):
         rows = people.iloc[start : start + step]
         own, twins = score_through_graph(audit.model, twinner, rows, choices, only_through)
-        flipped.append(rule.flips(rows, twinner.settings.stored, own, twins, choices).any(axis=0))
-    return np.concatenate(flipped)
+        flipped.append(rule.flips(rows, twinner.settings.stored, own, twins, choices))
+    return np.hstack(flipped)
 
 
 def rate_among(audit: Audit, people: pd.DataFrame, chances: Numbers | NDArray[np.bool_]) -> Rate:

@@ -16,6 +16,7 @@ from butfor.flips.graph_study import (
     fitting_error,
     flips_by_mediator,
     person_by_person,
+    sound_flips,
 )
 from butfor.perturb import Audit, Twinner
 from butfor.record.base import EstimateRecord, RateRecord
@@ -51,8 +52,8 @@ class GraphFlips(Shown):
 
     @property
     def exact(self) -> bool:
-        """Whether no mechanism was fitted, so that each witness is a certain flip."""
-        return not self.mechanisms.fitted
+        """Whether no mechanism was fitted or is in doubt, so each witness is a certain flip."""
+        return not self.mechanisms.fitted and not self.check.doubtful
 
     @property
     def discrete(self) -> tuple[str, ...]:
@@ -74,12 +75,16 @@ class GraphFlips(Shown):
         """One-sided bounds on the flip rate, for ``Verdict.at_most``.
 
         Both allow for sampling and for the error of fitting. The high one also holds for every
-        coupling, and is None if the graph is contradicted or a mechanism fits badly.
+        coupling, and is None if the graph is contradicted or a mechanism fits badly. The low one
+        leaves out the flips that rest on such a mechanism, or on a group too small to fit.
 
         At a limit of 0: FAILED if low > 0, as it is after any flip under exact mechanisms; PASSED
         only if nobody flips and high is under 1%; otherwise INCONCLUSIVE, even with a witness,
         which may be no more than an error of fitting.
         """
+        if self.check.doubtful or self.check.rare:
+            rate, error = self._sound_flips
+            return self._widened([rate], self._tail, error)[0], None
         low, _ = self._widened(self._rates, self._tail)
         if self.contradicted:
             return low, None
@@ -175,7 +180,7 @@ class GraphFlips(Shown):
     def _parts(self) -> Iterator[str | pd.DataFrame]:
         yield f"Flips through the graph: {self.rate}"
         yield f"Direct flips, with every other column held fixed: {self.direct}"
-        if not self.exact:
+        if self.mechanisms.fitted:
             yield f"Allowing for the error of fitting: {_span(self.interval)}."
         if self.discrete:
             yield f"Under any coupling of {listed(self.discrete)}: {_span(self.bounds)}."
@@ -196,6 +201,10 @@ class GraphFlips(Shown):
     def _fitting_error(self) -> FittingError:
         return fitting_error(self.audit, self.twinner)
 
+    @cached_property
+    def _sound_flips(self) -> tuple[Rate, FittingError]:
+        return sound_flips(self.audit, self.twinner)
+
     @property
     def _sizes(self) -> str:
         fitted, size = self.mechanisms.fitted.values(), self.mechanisms.size
@@ -204,7 +213,7 @@ class GraphFlips(Shown):
 
     @property
     def _shares_noise(self) -> bool:
-        return self.audit.spec.frequency is not None and not self.exact
+        return self.audit.spec.frequency is not None and bool(self.mechanisms.fitted)
 
     @cached_property
     def _rates(self) -> list[Rate]:
@@ -229,12 +238,14 @@ class GraphFlips(Shown):
             ).items()
         )
 
-    def _widened(self, rates: list[Rate], tail: float) -> tuple[float | None, float | None]:
+    def _widened(
+        self, rates: list[Rate], tail: float, error: FittingError | None = None
+    ) -> tuple[float | None, float | None]:
         values = [rate.value for rate in rates if rate.value is not None]
         if len(values) < len(rates):
             return None, None
         lows, highs = clopper_pearson(values, [rate.effective_total for rate in rates], tail)
-        margin = self._fitting_error.margin(tail)
+        margin = (error or self._fitting_error).margin(tail)
         return max(0.0, float(lows.min()) - margin), min(1.0, float(highs.max()) + margin)
 
 

@@ -199,6 +199,17 @@ class _Attempt:
             for name in audit.spec.sensitive
             if not set(witness.changed).isdisjoint(audit.spec.columns_of(name))
         ]
+        reason = f"{who} gets another decision with another {' and '.join(changed)}."
+        mechanisms = audit.mechanisms if audit.structure.reached(audit.reads) else None
+        if mechanisms and (check := audit.graph_check) and (mechanisms.fitted or check.doubtful):
+            unsure = mechanisms.fitted or check.doubtful
+            why = "were fitted to the data" if mechanisms.fitted else "the data contradicts"
+            return Proof(
+                Verdict.INCONCLUSIVE,
+                None,
+                f"{reason} But that rests on mechanisms that {why}, for {listed(unsure)}.",
+                "Run certify, which allows for their error, or give equations that fit the data.",
+            )
         step = "Take the sensitive inputs out of the model, or run certify to see how many flip."
         if not set(witness.changed) <= set(audit.spec.sensitive_columns):
             step = "Run certify to see how many people flip, and along which paths of the graph."
@@ -207,7 +218,7 @@ class _Attempt:
         return Proof(
             Verdict.FAILED,
             self.method,
-            f"{who} gets another decision with another {' and '.join(changed)}.",
+            reason,
             step,
             witness,
             self.scope.text if self.scope else {},
