@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
+# Tests and benchmarks start many interpreters, which are twice as slow with no bytecode cache.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench schema
 
 demo: $(VENV)/.examples

@@ -110,8 +110,9 @@ def _checked(returned: Any, rows: int, columns: int | None) -> NDArray[Any]:
         answers = pd.Series(answers).infer_objects().to_numpy()
     unusable = ~np.isfinite(answers) if answers.dtype.kind == "f" else pd.isna(answers)
     if unusable.any():
+        undecided = unusable.reshape(rows, -1).any(axis=1).sum()
         raise ModelError(
-            f"The model returned NaN, None or infinity for {len(np.unique(unusable.nonzero()[0])):,} "
+            f"The model returned NaN, None or infinity for {undecided:,} "
             f"of {rows:,} rows, so those people have no decision."
         )
     return answers
@@ -147,8 +148,9 @@ def _inputs(raw: Any, spec: Spec, columns: tuple[str, ...]) -> tuple[tuple[str, 
     named = libraries.input_names(raw, columns)
     if named is not None:
         if spec.inputs is not None and set(spec.inputs) != set(named):
+            disputed = sorted(set(spec.inputs) ^ set(named))
             raise SpecError(
-                f"inputs and the model disagree on {listed(sorted(set(spec.inputs) ^ set(named)))}. "
+                f"inputs and the model disagree on {listed(disputed)}. "
                 "The model names its own columns, so leave inputs out."
             )
         for name in named:
