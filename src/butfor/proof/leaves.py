@@ -16,7 +16,7 @@ from butfor.adapters.forms import Forest, Form
 from butfor.proof.aims import Aims
 from butfor.proof.atoms import Atoms, atoms_of
 from butfor.proof.budget import Budget, OnlyQuick, Unsettled
-from butfor.proof.kernel import Leaves
+from butfor.proof.kernel import WORD_BITS, Leaves
 from butfor.proof.spans import Pairs
 
 MOST_INTEGERS = 100_000_000
@@ -78,6 +78,8 @@ class Pairing:
                 parted[forest.left[nodes]] |= parted[nodes]
                 parted[forest.right[nodes]] |= parted[nodes]
             wanted &= parted | self._may_part
+        words = max(len(span.listed) for span in self.pairs.spans) // WORD_BITS
+        self._check_size(2 * words * len(forest.axis))
         return atoms_of(self.form, forest, self.pairs, np.flatnonzero(wanted))
 
     def together(self, atoms: Atoms) -> Reached:
@@ -127,7 +129,10 @@ class Pairing:
             boxes, trees = parts.take(kept, axis=0), trees[source]
 
     def check_room(self, leaves: int, atoms: Atoms) -> None:
-        size = leaves * (len(atoms.whole) + INTEGERS_BESIDE_A_BOX) * self.sharers
+        self._check_size(leaves * (len(atoms.whole) + INTEGERS_BESIDE_A_BOX))
+
+    def _check_size(self, integers: int) -> None:
+        size = integers * self.sharers
         if self.budget.quick and size > QUICK_INTEGERS:
             raise OnlyQuick
         if size > MOST_INTEGERS:

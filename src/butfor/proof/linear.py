@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from math import inf
 
 import numpy as np
@@ -71,11 +72,12 @@ def flip_cells(
     does not confirm is bisected further, until it is one point or is lost in rounding.
     """
     cells: list[Pairs] = []
-    visited, blurred = 0, False
+    visited, blurred, terms_in = 0, False, cache(partial(terms_of, form, linear))
     for start in starts:
-        terms = [terms_of(form, linear, span) for span in start.spans]
+        terms = list(map(terms_in, start.spans))
         stack, blurred = [_Box.of(linear, start, terms, aims_under)], False
         while stack:
+            budget.check()
             box, visited = stack.pop(), visited + 1
             if min(box.slack) < 0 or _cannot_gain(form, linear, box.pairs, box.aims):
                 continue
@@ -95,7 +97,6 @@ def flip_cells(
             if visited % BOXES_PER_STEP == 0 or (cells and visited < BOXES_PER_STEP):
                 yield Step(cells, inf)
                 cells = []
-            budget.check()
         yield Step(cells, inf)
         cells = []
     if blurred:
