@@ -63,3 +63,14 @@ def test_names_and_values_stay_text(name, value):
     assert keys["allowed"] == []
     assert set(keys) == {"sensitive", "allowed", "domains", "limits"}
     assert set(keys["domains"][f"sex {name}"]["values"]) == {f"x{value}", "Male"}
+
+
+def test_an_outcome_that_is_bad_news_is_not_left_to_count_as_a_favour():
+    frame = pd.DataFrame({"sex": ["F", "M"] * 2, "default next month": [0, 1, 1, 0]})
+    assert tomllib.loads(starter_spec(frame))["favorable"] == 0
+    assert "favorable" not in tomllib.loads(starter_spec(frame.assign(approved=[1, 0, 0, 1])))
+
+
+def test_outcomes_in_words_are_offered_for_favorable():
+    frame = pd.DataFrame({"sex": ["F", "M"] * 2, "decision": ["hire", "reject"] * 2})
+    assert '# favorable = "..."  # one of "hire", "reject"' in starter_spec(frame)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer, echo
 
 import butfor
 from butfor.errors import ButforError
@@ -34,6 +34,23 @@ Workers = Annotated[int | None, Option(min=1, help="Processes to share a slow mo
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        echo(f"butfor {version('butfor')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def init(
     data: Annotated[str, DATA],
@@ -51,7 +68,7 @@ def init(
         raise ButforError(f"{out} exists already. Move it away, or name another file with --out.")
     text = starter_spec(data, _load(model, trust_pickle, trust_type))
     write_files(out.parent, {out.name: text.encode()})
-    say(f"Wrote {out}. Check `sensitive`, and list in `allowed` what a decision may depend on.")
+    say(f"Wrote {out}. Check `sensitive` and `favorable`, and fill in `allowed`.")
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """The commented spec that ``butfor init`` writes. It never allows anything: a person must."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from math import isfinite
 from typing import Any
 
@@ -16,10 +17,11 @@ MOST_LISTED_VALUES = 30
 MOST_VALUES_IN_A_REMARK = 6
 SAMPLE_ROWS = 50_000
 AGE_BINS = (25, 40, 62)
+BAD_NEWS = frozenset(["default", "defaulted", "delinquent", "fraud", "recid", "recidivism"])
 ROLES = {
     "label": (
         "The true outcome, for error rates by group.",
-        {"label", "target", "outcome", "y", "repaid", "default", "recid", "class"},
+        {"label", "target", "outcome", "y", "repaid", "class", *BAD_NEWS},
     ),
     "decision": (
         "Recorded decisions, for an audit without a model.",
@@ -49,11 +51,16 @@ def starter_spec(data: Any, model: Any = None) -> str:
     taken = {name for guess in guesses if guess.likely for name in guess.one_hot or [guess.name]}
     inputs = [name for name in profiles if name in expected.columns] or list(profiles)
     others = {name: profiles[name] for name in inputs if name not in taken}
+    free = [name for name in profiles if name not in taken and name not in expected.columns]
+    roles = {
+        key: next((name for name in free if words_of(name) & words), None)
+        for key, (_, words) in ROLES.items()
+    }
     sections = (
         _heading(table),
         _sensitive(guesses, profiles, table.rows),
         _allowed(others, table.rows),
-        _roles([name for name in profiles if name not in taken and name not in expected.columns]),
+        chain(_favorable(roles, profiles), _roles(roles)),
         _file(table),
         _one_hot(guesses),
         _domains(guesses, profiles, others, table),
@@ -94,13 +101,23 @@ def _allowed(others: dict[str, Profile], rows: int) -> Iterator[str]:
     yield "]"
 
 
-def _roles(free: list[str]) -> Iterator[str]:
-    yield "# The outcome that a person wants. It may be left out for 0/1 and true/false."
-    yield "# favorable = 1"
-    for key, (meaning, words) in ROLES.items():
-        name = next((name for name in free if words_of(name) & words), None)
+def _favorable(roles: dict[str, str | None], profiles: dict[str, Profile]) -> Iterator[str]:
+    """Left to its default, a model of who defaults would count a refusal as a favour."""
+    outcome = roles["decision"] or roles["label"]
+    values = () if outcome is None else _values(profiles[outcome])
+    yield "# The outcome that a person wants. Left out, it is 1 or true; if 1 is bad news, write 0."
+    if outcome is not None and set(values) == {0, 1} and words_of(outcome) & BAD_NEWS:
+        yield f"favorable = {_toml(min(values))}  # a guess, from the name {_toml(outcome)}"
+    elif 0 < len(values) <= MOST_VALUES_IN_A_REMARK and not set(values) <= {0, 1}:
+        yield f'# favorable = "..."  # one of {", ".join(map(_toml, values))}'
+    else:
+        yield "# favorable = 1"
+
+
+def _roles(roles: dict[str, str | None]) -> Iterator[str]:
+    for key, name in roles.items():
         if name is not None or key in ("label", "decision"):
-            yield f"# {meaning}"
+            yield f"# {ROLES[key][0]}"
             yield f"# {key} = {_toml(name or '...')}"
 
 
