@@ -42,9 +42,15 @@ class Shown:
 
     def _repr_html_(self) -> str:
         body = "".join(
-            f"<p>{escape(part)}</p>"
+            f"<p>{'<br>'.join(escape(visible(line)) for line in part.splitlines())}</p>"
             if isinstance(part, str)
-            else part.to_html(index=False, max_rows=MOST_ROWS_SHOWN, float_format="{:.4g}".format)
+            else part.map(lambda cell: visible(cell) if isinstance(cell, str) else cell).to_html(
+                index=False,
+                max_rows=MOST_ROWS_SHOWN,
+                float_format="{:.4g}".format,
+                na_rep="undefined",
+                border=0,
+            )
             for part in self._parts()
         )
         # The classes stop notebooks from typesetting a group named $x$.

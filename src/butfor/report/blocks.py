@@ -86,6 +86,8 @@ class Table(Exhibit):
     """Of the rows' labels."""
     columns: Sequence[Column]
     rows: Sequence[Row]
+    labels_are_prose: bool = False
+    """A long name may be cut short, but a sentence may not."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,7 +31,14 @@ MEANINGS = {
     Verdict.INCONCLUSIVE: "The evidence does not settle it. This is not a pass.",
     Verdict.FAILED: "The decisions break the declared policy.",
 }
-SPEC_KEY = re.compile(r"(?<= )`([a-z_.]+)`")
+OUTCOMES = {
+    Verdict.PROVED: "met.",
+    Verdict.PASSED: "met.",
+    Verdict.INCONCLUSIVE: "not settled.",
+    Verdict.FAILED: "not met.",
+    None: "",
+}
+SPEC_KEY = re.compile(r"(?<=[ (])`([a-z_.]+)`")
 
 
 def draw_page(document: Document, sections: Sequence[Section]) -> str:
@@ -42,7 +49,7 @@ def draw_page(document: Document, sections: Sequence[Section]) -> str:
         _opening(document),
         tag("nav", (tag("a", name(it.title), href=f"#{it.name}") for it in sections)),
         tag("main", map(_section, sections)),
-        tag("footer", DISCLAIMER, " It was drawn from certificate.json, which is what to verify."),
+        tag("footer", DISCLAIMER, " This page is drawn from certificate.json: verify that file."),
     )
     head = tag("head", HEAD, tag("title", title), tag("style", style))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
@@ -70,7 +77,7 @@ def _opening(document: Document) -> Markup:
             class_=f"verdict {verdict.name.lower()}",
         ),
         (_block(blocks.Caveat(note)) for note in document.groups.notes if document.groups.constant),
-        tag("h2", "Checks"),
+        tag("h2", "Checks against the policy"),
         tag("ul", (_check(check, document) for check in checks), class_="checks"),
     )
 
@@ -83,8 +90,10 @@ def _check(check: Check, document: Document) -> Markup:
         _badge(check.verdict),
         tag(
             "div",
-            tag("b", check.title, ". "),
-            "See above." if said else _prose(check.reason),
+            # A title states a requirement, and must never read as a finding.
+            tag("b", check.title),
+            f" \N{EM DASH} {OUTCOMES[check.verdict]} ",
+            "The reason is above." if said else _prose(check.reason),
             (tag("i", " Next: "), _prose(step)) if step else None,
         ),
         class_="unjudged" if check.verdict is None else None,
@@ -172,7 +181,7 @@ def _row(row: Row, table: Table) -> Markup:
         tag("td", _cell(cell, column), class_=_style(column), data_label=column.heading)
         for cell, column in zip(row.cells, table.columns, strict=True)
     )
-    label = name(row.label) if table.heading == "Group" else row.label
+    label = row.label if table.labels_are_prose else name(row.label)
     return tag("tr", tag("th", label, small(row.note), scope="row"), cells)
 
 
@@ -183,10 +192,17 @@ def _style(column: Column) -> str:
 def _cell(cell: Cell | Verdict, column: Column) -> Content:
     if isinstance(cell, Verdict):
         return _badge(cell)
-    text = tag("strong", cell.text) if cell.alarming else cell.text
+    text = (
+        tag("strong", cell.text)
+        if cell.alarming
+        else name(cell.text)
+        if column.is_text
+        else cell.text
+    )
     if column.scale is None:
         return text, small(cell.note)
-    return svg.strip(cell, column, column.scale), tag("b", text), " ", small(cell.note)
+    ends = f"({cell.note})" if cell.note else ""
+    return svg.strip(cell, column, column.scale), tag("b", text), " ", small(ends)
 
 
 def _heatmap(heatmap: Heatmap) -> Markup:

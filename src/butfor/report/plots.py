@@ -8,6 +8,7 @@ from textwrap import fill
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import PathPatch, Polygon, Rectangle
 from matplotlib.path import Path
 
@@ -43,7 +44,13 @@ def _text(text: str, width: int = 40, lines: int = 2) -> str:
 
 
 def _figure(exhibit: blocks.Exhibit, width: float, height: float) -> Figure:
-    figure = Figure(figsize=(width, height), layout="constrained")
+    # The caption says what the marks mean, and whether any groups were left out.
+    caption = _text(exhibit.caption, int(15 * width), lines=20)
+    below = 0.15 * len(caption.splitlines())
+    height += below
+    layout = ConstrainedLayoutEngine(rect=(0, below / height, 1, 1 - below / height))
+    figure = Figure(figsize=(width, height), layout=layout)
+    figure.text(0.01, 0.04 / height, caption, va="bottom", color=MUTED, fontsize=7.5)
     figure.suptitle(_text(exhibit.title, int(10 * width)), fontweight="bold", fontsize=10)
     return figure
 
@@ -67,7 +74,9 @@ def _table(table: blocks.Table) -> Figure:
             labels.append(_text(row.label))
     charted = [(at, it, it.scale) for at, it in enumerate(table.columns) if it.scale is not None]
     lines = max(label.count("\n") + 1 for label in labels)
-    figure = _figure(table, 3 + 2.5 * len(charted), 1.2 + (0.1 + 0.13 * lines) * len(labels))
+    letters = max(len(line) for label in labels for line in label.split("\n"))
+    width = 1.5 + 0.11 * letters + 2.5 * len(charted)
+    figure = _figure(table, width, 1.2 + (0.1 + 0.13 * lines) * len(labels))
     panels = figure.subplots(1, len(charted), squeeze=False)[0]
     for axes, (at, column, scale) in zip(panels, charted, strict=True):
         cells = {y: row.cells[at] for y, row in zip(heights, table.rows, strict=True)}

@@ -73,6 +73,7 @@ def concentration(document: Document) -> Iterator[Block]:
         caption="The kinds were found on one half of a sample and counted on the other, so the "
         "rates are not flattered by the search. A person may be of more than one kind.",
         heading="People for whom",
+        labels_are_prose=True,
         columns=[
             Column(
                 "Flip",

@@ -66,7 +66,7 @@ def _diagram(graph: GraphRecord) -> Diagram:
         "Thick arrows are paths from a sensitive attribute to the decision that pass through "
         "nothing allowed."
         if offending
-        else "No path leads from a sensitive attribute to the decision, but through what is allowed."
+        else "No path leads from a sensitive attribute to the decision, except allowed ones."
     )
     return diagram(
         {node: roles[node] for node in kept},

@@ -31,10 +31,10 @@ def outcomes(document: Document) -> Iterator[Block]:
     )
     yield from map(Caveat, cells.first(groups.notes))
     yield from _tables(document, _by_attribute(document), "", "")
-    if groups.strata:
-        strata = cells.chosen(groups.strata, _people, most=MOST_STRATA)
+    if single := [each for each in groups.strata if len(each.attributes) == 1]:
+        strata = cells.chosen(single, _people, most=MOST_STRATA)
         table = _selection(document, strata, "strata_", " within each stratum", MOST_IN_A_STRATUM)
-        cut = cells.left_out(len(strata), len(groups.strata), "the largest strata", "groups.csv")
+        cut = cells.left_out(len(strata), len(single), "the largest strata", "groups.csv")
         yield replace(table, caption=table.caption + cut)
 
 

@@ -12,7 +12,7 @@ from butfor.report.sections import cells
 def alternatives(document: Document) -> Iterator[Block]:
     if (remedies := document.remedies) is None:
         return
-    yield " ".join(["Each alternative was put through the same checks.", *remedies.notes])
+    yield " ".join(["These were put through the same checks as the model.", *remedies.notes])
     titles = {check.name: check.title for check in document.checks}
     rows = [
         Row(
@@ -21,7 +21,7 @@ def alternatives(document: Document) -> Iterator[Block]:
                 each.verdict,
                 Cell(percent(each.flip_rate)),
                 Cell(cells.ratio(each.impact_ratio)),
-                Cell("no proxies" if each.proxy_leakage is None else percent(each.proxy_leakage)),
+                Cell("none to test" if each.proxy_leakage is None else percent(each.proxy_leakage)),
                 Cell(
                     "not known" if each.accuracy is None else percent(each.accuracy),
                     f"{cells.points(-each.accuracy_cost)} points" if each.accuracy_cost else "",
