@@ -36,6 +36,11 @@ class Model:
             answers = self._answers(libraries.predictor(self.raw), frame)
             if rule.threshold is None and not rule.is_amount:
                 return rule.from_classes(answers, None)
+            if answers.dtype.kind != "f" and hasattr(self.raw, "predict_proba"):
+                raise ModelError(
+                    "The spec has a threshold or tolerance, but predict() gives decisions, and "
+                    "without classes_ the columns of predict_proba() have no names. Add classes_."
+                )
             if answers.dtype.kind not in "biuf":
                 raise ModelError(
                     f"The spec has a threshold or tolerance, but the model returns {answers[0]!r}, "

@@ -72,6 +72,13 @@ class DecisionRule:
         favorable = given if given is None or isinstance(given, tuple) else (given,)
         if spec.tolerance is not None and not own_probability and given not in (None, *DIRECTIONS):
             raise SpecError(f"For an amount, favorable is 'higher' or 'lower', not {given!r}.")
+        # A bare score does not say which outcome it is the chance of. Only a label can name one.
+        bare = spec.threshold is not None and not own_probability and spec.label is None
+        if bare and favorable not in (None, (0,), (1,), ("higher",), ("lower",)):
+            raise SpecError(
+                f"favorable is {given!r}, but a score and a threshold have no such decision. Set "
+                "it to 'higher' or 'lower', for the scores that a person wants."
+            )
         rising = own_probability or favorable not in ((0,), ("lower",))
         return DecisionRule(favorable, spec.threshold, spec.tolerance, rising)
 

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 from butfor.adapters.digest import describe, model_digest
 from butfor.adapters.forms import Form
+from butfor.adapters.libraries import input_names
 from butfor.adapters.loading import is_remote
 from butfor.causal import Mechanisms
 from butfor.certificate.certificate import Certificate, Evidence
@@ -29,6 +30,7 @@ from butfor.certificate.stored_spec import spec_digest, stored_spec
 from butfor.errors import SpecError
 from butfor.groups import measure_groups, measure_presets
 from butfor.perturb import Audit, Running, prepare
+from butfor.perturb.doubts import varies_in_data
 from butfor.perturb.settings import joint_settings
 from butfor.proof import Gap, bound_gap
 from butfor.proxies import measure_proxies
@@ -120,16 +122,26 @@ def _worst_gap(audit: Audit, timeout: float) -> Gap | None:
 def _checks(audit: Audit, evidence: Evidence) -> tuple[Check, ...]:
     spec, flipping = audit.spec, evidence.flipping
     on_outcomes = [*group_checks(evidence.groups, spec), *preset_checks(evidence.presets, spec)]
+    outcomes_judged = any(check.verdict is not None for check in on_outcomes)
     on_flips = (
-        flip_check(flipping, audit)
-        if audit.has_model
-        else unchecked_flips(audit, any(check.verdict is not None for check in on_outcomes))
+        flip_check(flipping, audit) if audit.has_model else unchecked_flips(audit, outcomes_judged)
     )
-    checks = [on_flips, proxy_check(evidence.proxies, spec), score_gap_check(evidence.gap, spec)]
+    on_proxies = proxy_check(evidence.proxies, spec)
+    if on_proxies.next_step and audit.has_model and _given_every_column(audit):
+        step = f"{on_proxies.next_step} If the model ignores a column, leave it out of `inputs`."
+        on_proxies = on_proxies.model_copy(update={"next_step": step})
+    checks = [on_flips, on_proxies, score_gap_check(evidence.gap, spec)]
+    # Reading only allowed inputs holds whatever the threshold, but rates by group do not.
     only_allowed = audit.has_model and not audit.reads_sensitive and not audit.other_inputs
-    if evidence.groups.constant and flipping.witness is None and not only_allowed:
-        checks.insert(0, constant_check())
+    if flipping.witness is None and (outcomes_judged or not only_allowed):
+        is_amount = audit.has_model and audit.model.rule.is_amount
+        if not varies_in_data(audit) if is_amount else evidence.groups.constant:
+            checks.insert(0, constant_check(is_amount))
     return (*checks, *on_outcomes)
+
+
+def _given_every_column(audit: Audit) -> bool:
+    return audit.spec.inputs is None and input_names(audit.model.raw, ()) is None
 
 
 def _document(
@@ -197,6 +209,8 @@ def _assumptions(audit: Audit, evidence: Evidence) -> Iterator[str]:
     yield "The rows are a fair sample of the people whom these decisions are about."
     if audit.has_model and audit.spec.allowed:
         yield "An allowed variable may sway a decision, even if it follows a sensitive one."
+    if audit.has_model and (recorded := audit.spec.decision or audit.spec.score):
+        yield f"Every result is about the model's own decisions, not those in {recorded!r}."
     yield from audit.table.notes
     flipping = evidence.flipping
     graph = None if flipping.flips is None else flipping.flips.graph

@@ -5,6 +5,9 @@ from functools import cached_property
 from os import PathLike
 from typing import Any, TypedDict, Unpack
 
+import numpy as np
+import pandas as pd
+
 from butfor.adapters import DecisionRule, Model, adapt
 from butfor.adapters.forms import CHECKED_ROWS, BlackBox, Form, black_box, read_form, unreadable
 from butfor.adapters.loading import load_model
@@ -137,6 +140,8 @@ def prepare(
         return Audit(population, recorded(population.spec), seed, mechanisms)
     adapted = adapt(model, population.spec, population.columns)
     _check_encoders_know(adapted, population.attributes)
+    if population.table is not None:
+        _check_single_values(population.table, adapted.inputs)
     return Audit(population, adapted, seed, mechanisms)
 
 
@@ -145,7 +150,8 @@ def prepare_data(
 ) -> Audit:
     """``prepare``, for work that makes twins and asks for no decision."""
     population = _population(data, spec)
-    return Audit(population, Recorded(None, None, DecisionRule.of(spec)), seed, mechanisms)
+    rule = DecisionRule.of(spec, own_probability=True)  # the spec may be a classifier's
+    return Audit(population, Recorded(None, None, rule), seed, mechanisms)
 
 
 def _population(data: Any, spec: Spec, **reading: Any) -> Population:
@@ -155,6 +161,16 @@ def _population(data: Any, spec: Spec, **reading: Any) -> Population:
             "Read a file with Spec.from_toml."
         )
     return describe_population(None if data is None else open_table(data, spec, **reading), spec)
+
+
+def _check_single_values(table: Table, inputs: tuple[str, ...]) -> None:
+    dtypes = table.schema.dtypes
+    for name in (name for name in inputs if dtypes[name] == np.dtype(object)):
+        if not table.sample(CHECKED_ROWS, 0)[name].map(pd.api.types.is_hashable).all():
+            raise DataError(
+                f"Column {name!r} holds lists or other collections. Spread it over columns of "
+                "single values or, if the model does not read it, leave it out of `inputs`."
+            )
 
 
 def _check_encoders_know(model: Model, attributes: tuple[Attribute, ...]) -> None:

@@ -1,63 +1,97 @@
-"""Catch a model that passes only because the data spells an attribute in a way it does not know.
+"""Catch a model that passes only because the data lacks the values that it reacts to.
 
-A model that compares with "male" is blind to "Male", and a tree that split 0 from 1 is blind to
-1 and 2. Nobody flips, although the same people would in production.
+A model that compares with "male" is blind to "Male", a tree that split 0 from 1 is blind to 1 and
+2, and one that turns at 62 is blind to an audit of the young. Nobody flips, although people would
+in production.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
+from math import ceil
+from numbers import Real
 from typing import Any
 
 import pandas as pd
 
-from butfor.adapters import Model, Outputs
+from butfor.adapters import Outputs
 from butfor.adapters.steadiness import moved
+from butfor.adapters.training import known_categories
 from butfor.errors import ButforError
 from butfor.perturb.audit import Audit
+from butfor.perturb.flip import differs
+from butfor.perturb.scoring import score_settings
 from butfor.population import Attribute
+from butfor.spec import DeclaredDomain
 
-PROBED_PEOPLE = 200
 MOST_VALUES = 12
 USUAL_CODES = (0, 1, 2)
-USUAL_WORDS = ("male", "female", "man", "woman", "white", "black")
+USUAL_WORDS = ("male", "female", "man", "woman", "white", "black", "yes", "no")
 NO_VALUE = "(no such value)"
+# Below nearly everyone, for a number that was standardised in training.
+LOW_STANDARD_SCORE = -2
 
 
-def miscoding(audit: Audit) -> tuple[str, Any] | None:
-    """An attribute whose values never move the model, and a value outside the data that does."""
-    rows = audit.table.sample(PROBED_PEOPLE, audit.seed)
+def miscoding(audit: Audit, rows: pd.DataFrame) -> tuple[str, Any] | None:
+    """An attribute, and a value outside the data that the model treats unlike any inside it."""
     for attribute in audit.attributes:
-        if attribute.name in audit.reads and len(attribute.values) <= MOST_VALUES:
-            for value in _values_that_move(audit.model, rows, attribute):
+        if attribute.name in audit.reads:
+            for value in _values_that_move(audit, rows, attribute):
                 return attribute.name, value
     return None
 
 
-def _values_that_move(model: Model, rows: pd.DataFrame, attribute: Attribute) -> list[Any]:
-    def scored(value: Any, dtype: Any) -> Outputs:
-        column = pd.Series([value] * len(rows), index=rows.index, dtype=dtype)
+def _values_that_move(audit: Audit, rows: pd.DataFrame, attribute: Attribute) -> Iterator[Any]:
+    model, dtype = audit.model, attribute.stored.dtypes.iloc[0]
+
+    def scored(value: Any) -> Outputs:
+        column = pd.Series([value] * len(rows), index=rows.index)
+        if isinstance(dtype, pd.CategoricalDtype):
+            categories = list(dict.fromkeys([*dtype.categories, value]))
+            column = column.astype(pd.CategoricalDtype(categories, dtype.ordered))
         return model(rows.assign(**{attribute.name: column}))
 
-    def differ(first: Outputs, second: Outputs) -> bool:
-        return bool(moved(first, second, model.rule.is_amount).any())
+    every = score_settings(model, rows, attribute.stored)
+    usual = [every[place] for place in range(len(attribute.values))]
+    blind = not any(moved(usual[0], other, model.rule.is_amount).any() for other in usual[1:])
 
-    dtype = attribute.stored.dtypes.iloc[0]
-    usual, *others = (scored(value, dtype) for value in attribute.values)
-    if any(differ(usual, other) for other in others):
-        return []
-    # A model that refuses strange values, or treats them all alike, does know the real ones.
-    controls, found = [usual], []
-    candidates = _other_codings(attribute.values)
-    try:
-        controls.append(scored(NO_VALUE, None))
-    except ButforError:
+    def stands_out(outputs: Outputs, controls: list[Outputs]) -> bool:
+        # Where the usual values move the score, so may any other: only decisions tell.
+        if blind:
+            return all(moved(each, outputs, model.rule.is_amount).any() for each in controls)
+        return all(differs(model.rule, each, outputs).any() for each in controls)
+
+    declared = audit.spec.domains.get(attribute.name) or DeclaredDomain()
+    if (known := known_categories(model.raw, model.inputs).get(attribute.name)) is not None:
+        candidates = [] if _is_bounded(declared) else list(known)
+    else:
         is_text = isinstance(attribute.values[0], str)
-        candidates = [] if is_text else [each for each in candidates if each in USUAL_CODES]
+        candidates = _guesses(attribute, declared) if blind or is_text else []
+        # A model that refuses strange values, or treats them all alike, does know the real ones.
+        try:
+            usual.append(scored(NO_VALUE))
+        except ButforError:
+            candidates = [] if is_text else [each for each in candidates if isinstance(each, Real)]
     for value in candidates:
-        with suppress(ButforError):
-            outputs = scored(value, None)
-            if all(differ(control, outputs) for control in controls):
-                found.append(value)
-    return found
+        if value not in attribute.values:
+            with suppress(ButforError):
+                if stands_out(scored(value), usual):
+                    yield value
+
+
+def _is_bounded(declared: DeclaredDomain) -> bool:
+    """Whether the user has said which values there are, so that those outside are no oversight."""
+    return (declared.values, declared.min, declared.max) != (None, None, None)
+
+
+def _guesses(attribute: Attribute, declared: DeclaredDomain) -> list[Any]:
+    values = attribute.values
+    guesses = _other_codings(values) if len(values) <= MOST_VALUES else []
+    if not _is_bounded(declared):
+        guesses += list(getattr(attribute.stored.dtypes.iloc[0], "categories", ()))[:MOST_VALUES]
+        if len(values) > 2 and all(isinstance(value, Real) for value in values):
+            beyond = [max(values) + 1, ceil(1.5 * max(values))]
+            guesses += beyond + [0, LOW_STANDARD_SCORE] * (len(values) > MOST_VALUES)
+    return list(dict.fromkeys(guesses))
 
 
 def _other_codings(values: tuple[Any, ...]) -> list[Any]:
@@ -67,6 +101,4 @@ def _other_codings(values: tuple[Any, ...]) -> list[Any]:
         for word in (*words, *USUAL_WORDS)
         for spelling in (word.lower(), word.title(), word.upper(), f" {word}", word[:1].upper())
     ]
-    digits = [str(code) for code in USUAL_CODES]
-    candidates = dict.fromkeys([*USUAL_CODES, *spellings, *digits])
-    return [value for value in candidates if value not in values]
+    return [*USUAL_CODES, *spellings, *map(str, USUAL_CODES)]

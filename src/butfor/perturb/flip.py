@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from butfor.adapters import DecisionRule, Model, Outputs
 from butfor.display import Shown
@@ -26,6 +26,12 @@ def differs(rule: DecisionRule, own: Outputs, twin: Outputs) -> NDArray[np.bool_
         else np.abs(twin.decision - own.decision) > rule.tolerance
     )
     return flipped
+
+
+def varies(rule: DecisionRule, decisions: ArrayLike) -> bool:
+    """Whether any two of these decisions are far enough apart to be a flip."""
+    distinct = np.unique(decisions)
+    return len(distinct) > 1 and (rule.tolerance is None or np.ptp(distinct) > rule.tolerance)
 
 
 def does_better(rule: DecisionRule, own: Outputs, twin: Outputs) -> NDArray[np.bool_]:
@@ -56,7 +62,7 @@ class FlipRule:
         twin: Outputs,
         choices: NDArray[np.intp] | slice = slice(None),
     ) -> NDArray[np.bool_]:
-        """Where the twin is a flip. ``choices`` picks each twin's sensitive values from ``twins``."""
+        """Where the twin is a flip. ``choices`` picks each twin's setting from ``twins``."""
         flipped = differs(self.decisions, own, twin)
         if self.one_sided is None:
             return flipped

@@ -104,7 +104,7 @@ def run_search(audit: Audit, budget: int) -> Search:
         witness=None if finding is None else finding.witness,
         tried=searcher.tried,
         budget=budget,
-        decision_varied=len(searcher.decisions) > 1,
+        decision_varied=searcher.decision_varied,
         rests_on_fit=bool(finding and audit.mechanisms and audit.mechanisms.fitted),
         unsearched=tuple(notes),
         undecided=searcher.undecided,

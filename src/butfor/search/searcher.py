@@ -1,11 +1,13 @@
 """Rounds of generated people, each round one call to the model, until someone flips."""
 
 from math import inf, prod
+from typing import Any
 
 import numpy as np
 
 from butfor.errors import ModelError
 from butfor.perturb import Audit
+from butfor.perturb.flip import varies
 from butfor.search import draws
 from butfor.search.axes import Floats
 from butfor.search.guides import Boundary, Climb
@@ -28,8 +30,9 @@ class Searcher:
         self.random = np.random.default_rng(audit.seed)
         self.boundary, self.climb = Boundary(space), Climb(space, audit.model.rule)
         self.tried = self.undecided = 0
-        self.decisions: set[object] = set()
-        """Up to two of the decisions that were given."""
+        self.decisions: set[Any] = set()
+        """The extreme decisions of each call, until they vary."""
+        self.decision_varied = False
         self.narrowed: dict[str, str] = {}
         self._seed, self._size, self._spread = audit.seed, FIRST_ROUND, 0
         self._apart = False
@@ -109,8 +112,10 @@ class Searcher:
         if not self.tried:
             self.trial.check_steady(points, answers)
         self.tried += points.shape[1]
-        if len(self.decisions) < 2:
-            self.decisions.update(np.unique([own.decision, answers.twin.decision])[:2].tolist())
+        if not self.decision_varied:
+            given = np.unique([own.decision, answers.twin.decision]).tolist()
+            self.decisions.update(given[:1], given[-1:])
+            self.decision_varied = varies(self.trial.model.rule, list(self.decisions))
         if finding := self._confirmed(points, answers):
             return finding
         self.climb.learn(points, own, answers.twin)

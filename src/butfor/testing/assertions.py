@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from butfor.certificate.certificate import Certificate
-from butfor.certificate.checks.flips import FlipEvidence, blind_spot, gather_flip_evidence
+from butfor.certificate.checks.flips import (
+    FlipEvidence,
+    blind_spot,
+    gather_flip_evidence,
+    telltales,
+)
 from butfor.certificate.issuing import DEFAULT_TIMEOUT, issue
 from butfor.errors import listed
 from butfor.flips.result import NO_DIRECT_FLIPS
 from butfor.perturb import prepare
+from butfor.perturb.doubts import sways, varies_in_data
 from butfor.search.run import run_search
 from butfor.spec import Spec
 from butfor.testing.failures import Failures
@@ -92,7 +96,7 @@ def _problems(failures: Failures, budget: int | None, timeout: float) -> Iterato
     if again := failures.again():
         yield again
     evidence = gather_flip_evidence(audit, timeout, budget)
-    varied = evidence.witness is not None or _varies_in_data(failures)
+    varied = evidence.witness is not None or (evidence.flips is not None and varies_in_data(audit))
     if not varied and evidence.search is None:
         evidence = replace(evidence, search=run_search(audit, VARIETY_BUDGET))
     if evidence.witness is not None:
@@ -101,6 +105,12 @@ def _problems(failures: Failures, budget: int | None, timeout: float) -> Iterato
         yield f"No flip was found, but the data contradicts the graph that twins follow.\n{check}"
     if doubt := blind_spot(evidence, audit):
         yield " ".join(doubt)
+    for column, how in telltales(evidence.flips, audit.other_inputs):
+        if sways(audit, column):
+            yield (
+                f"No flip was found, but the model reads a column that twins keep, and {how} Take "
+                "it out of the model, declare it sensitive or allowed, or give it an equation."
+            )
     yield from _search_problems(evidence, varied)
 
 
@@ -110,15 +120,10 @@ def _search_problems(evidence: FlipEvidence, varied: bool) -> Iterator[str]:
     if not varied and not search.decision_varied:
         yield (
             "The model gave everyone the same decision, so this test could not have failed. Check "
-            "`threshold`, `favorable`, the domains and the units of the inputs."
+            "`threshold`, `tolerance`, `favorable`, the domains and the units of the inputs."
         )
     for sentence in search.unsearched:
         warnings.warn(sentence, stacklevel=4)
-
-
-def _varies_in_data(failures: Failures) -> bool:
-    sample = failures.trial.space.sample
-    return sample is not None and len(np.unique(failures.audit.model(sample).decision)) > 1
 
 
 def _shortfall(certificate: Certificate, failures: Failures) -> str:

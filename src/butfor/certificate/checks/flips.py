@@ -1,5 +1,6 @@
 """Judge the but-for property itself, from flips in the data, the prover and the search."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from math import ceil, log
 
@@ -7,7 +8,7 @@ from butfor.display import percent
 from butfor.flips import FlipResult, measure_flips
 from butfor.flips.result import NO_DIRECT_FLIPS
 from butfor.perturb import Audit, Witness
-from butfor.perturb.coding import miscoding
+from butfor.perturb.doubts import Doubt, doubts
 from butfor.proof import Proof, attempt_proof
 from butfor.record.base import Check
 from butfor.search import Search, search_flips
@@ -49,12 +50,15 @@ def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None
 
 def flip_check(evidence: FlipEvidence, audit: Audit) -> Check:
     verdict, reason, next_step = _judge(evidence, audit)
-    if verdict is not None and verdict.ok and (doubt := blind_spot(evidence, audit)):
-        return _check(audit, Verdict.INCONCLUSIVE, *doubt)
+    if verdict is None or verdict.ok:
+        if doubt := blind_spot(evidence, audit):
+            return _check(audit, Verdict.INCONCLUSIVE, *doubt)
+        if telltale := next(telltales(evidence.flips, audit.spec.allowed), None):
+            reason += f" Check the allowed list, since {telltale[1]}"
     return _check(audit, verdict, reason, next_step)
 
 
-def blind_spot(evidence: FlipEvidence, audit: Audit) -> tuple[str, str] | None:
+def blind_spot(evidence: FlipEvidence, audit: Audit) -> Doubt | None:
     """Why finding no flip would mean little here, and what to do about it."""
     search = evidence.search
     if search is not None and search.witness is None and search.undecided >= max(search.tried, 1):
@@ -62,14 +66,18 @@ def blind_spot(evidence: FlipEvidence, audit: Audit) -> tuple[str, str] | None:
             " ".join(["No flip was found, but little could be searched.", *search.unsearched]),
             "Declare in `domains` the values on which the model works.",
         )
-    if evidence.flips is not None and (found := miscoding(audit)):
-        name, value = found
-        return (
-            f"The model treats every {name} in the data alike, but not {value!r}, which the data "
-            "does not hold. The data may be coded differently from what the model expects.",
-            f"Code {name} as in the training data, or add {value!r} to domains.{name}.values.",
-        )
-    return None
+    return next(doubts(audit), None)
+
+
+def telltales(flips: FlipResult | None, columns: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Those of these columns that give a sensitive attribute away, each with how it does."""
+    for found in flips.unseen.combinations if flips is not None and columns else ():
+        if found.column in columns:
+            how = (
+                f"{found.column!r} gives {found.attribute} away: next to nobody with "
+                f"{found.attribute} = {found.group} has {found.column} = {found.value}."
+            )
+            yield found.column, how
 
 
 def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
@@ -84,15 +92,22 @@ def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
     return _check(audit, Verdict.INCONCLUSIVE, reason, next_step)
 
 
-def constant_check() -> Check:
+def constant_check(is_amount: bool) -> Check:
     """For a model that gives everyone one decision, which would otherwise pass every test."""
+    reason = "The model is constant: everyone gets the same decision, so no test could fail."
+    next_step = (
+        "Check `threshold`, `favorable` and the units of the inputs, and use data with people on "
+        "both sides of the decision."
+    )
+    if is_amount:
+        reason = "No two people's amounts differ by more than `tolerance`, so no test could fail."
+        next_step = "Check that `tolerance` is in the units of the model's output."
     return Check(
         name="decisions_vary",
         title="The decisions differ between people",
         verdict=Verdict.INCONCLUSIVE,
-        reason="The model is constant: everyone gets the same decision, so no test could fail.",
-        next_step="Check `threshold`, `favorable` and the units of the inputs, and use data with "
-        "people on both sides of the decision.",
+        reason=reason,
+        next_step=next_step,
     )
 
 
@@ -205,9 +220,9 @@ def _in_the_data(flips: FlipResult, audit: Audit) -> str:
         change += ", along with all that it causes that is not allowed"
     if not rate.count:
         return f"None of the {rate.total:,} people tested would get another decision {change}."
+    share = percent(rate.value) + " by weight" * (audit.spec.weight is not None)
     sentence = (
-        f"{rate.count:,} of {rate.total:,} people ({percent(rate.value)}) would get another "
-        f"decision {change}."
+        f"{rate.count:,} of {rate.total:,} people ({share}) would get another decision {change}."
     )
     if flips.harmed.value is None:
         return sentence

@@ -226,6 +226,15 @@ def _obstacles(
             "Nobody gets the favourable decision, so comparing groups shows nothing.",
             f"Check `favorable` and `threshold`. {groups.rule}",
         )
+    if len(measures.columns("tpr")):
+        right, wrong = groups.rate("tpr"), groups.rate("fpr")
+        if right.high is not None and wrong.low is not None and right.high < wrong.low:
+            yield (
+                f"The favourable decision goes to {percent(right.value)} of those whose true "
+                f"outcome was favourable, and to {percent(wrong.value)} of the rest, so the "
+                "decisions or the labels seem to be read the wrong way round.",
+                f"Check `favorable` and `label`. {groups.rule}",
+            )
     if groups.unseen_favorable:
         yield (
             f"`favorable` names {listed(groups.unseen_favorable)}, but no decision is that.",
