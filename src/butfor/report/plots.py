@@ -141,7 +141,7 @@ def _curves(curves: blocks.Curves) -> Figure:
         _ticks(axes, "y", curves.y_scale)
         axes.grid(axis="y", color=RULE)
         axes.set_title(_text(panel.title, 28), fontsize=9)
-    figure.supxlabel(curves.x_label, fontsize=9)
+        axes.set_xlabel(curves.x_label)
     figure.supylabel(curves.y_label, fontsize=9)
     return figure
 

@@ -27,7 +27,8 @@ def outcomes(document: Document) -> Iterator[Block]:
     groups = document.groups
     yield (
         f"{groups.rule} A gap between groups shows that outcomes differ, and not why. Each range "
-        "here is for one group alone; a check allows for comparing many, so its range is wider."
+        "here is for one group alone; a check allows for comparing many, so its range is wider. "
+        "A small p means that chance alone would seldom give such a gap."
     )
     yield from map(Caveat, cells.first(groups.notes))
     yield from _tables(document, _by_attribute(document), "", "")
@@ -153,7 +154,7 @@ def _selection(
     return Table(
         name=prefix + ("means" if is_amount else "selection_rates"),
         title=("The mean amount" if is_amount else "Who gets the favourable decision") + among,
-        caption="A small p means that chance alone would seldom give such a gap." + cut,
+        caption="The dot is the estimate, and the line is the range that chance allows." + cut,
         heading="Group",
         columns=[
             Column("Mean", scale=cells.scale_of(rows, 0, is_share=False))
