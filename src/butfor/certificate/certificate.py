@@ -149,7 +149,7 @@ class Certificate(Shown):
             yield f"Next: {self.document.next_step}"
         yield pd.DataFrame(
             [
-                (check.title, "does not apply" if check.verdict is None else check.verdict.name)
+                (check.title, "not judged" if check.verdict is None else check.verdict.name)
                 for check in self.checks
             ],
             columns=["check", "verdict"],

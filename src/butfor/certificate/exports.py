@@ -1,16 +1,15 @@
 """A certificate for other programs: JUnit XML for a CI server, and CSV for a spreadsheet."""
 
 import csv
-import re
 from collections.abc import Iterable, Mapping
 from io import StringIO
 from typing import Any
 from xml.etree import ElementTree
 
+from butfor.display import visible
 from butfor.record.base import Check
 from butfor.stats import Verdict
 
-NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -20,8 +19,8 @@ def junit_xml(checks: Iterable[Check]) -> bytes:
     suite = ElementTree.Element("testsuite", name="butfor")
     for check in checks:
         case = ElementTree.SubElement(suite, "testcase", classname="butfor", name=check.name)
-        label = "Does not apply" if check.verdict is None else check.verdict.name
-        text = NOT_IN_XML.sub("\ufffd", f"{label}: {check.reason} {check.next_step or ''}".strip())
+        label = "Not judged" if check.verdict is None else check.verdict.name
+        text = visible(f"{label}: {check.reason} {check.next_step or ''}".strip())
         if check.verdict in outcomes:
             ElementTree.SubElement(case, outcomes[check.verdict], message=text).text = text
         else:

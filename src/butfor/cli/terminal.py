@@ -1,6 +1,5 @@
 """What the commands print. Names from users' data stay text: never markup or an escape code."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,19 +11,18 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from rich.table import Table
 from rich.text import Text
 
-from butfor.display import percent
+from butfor.display import percent, visible
 
 if TYPE_CHECKING:
     from butfor.certificate.certificate import Certificate
 
 STYLES = {"PROVED": "green", "PASSED": "green", "INCONCLUSIVE": "yellow", "FAILED": "red"}
-CONTROL_CODES = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 MOST_GROUPS_SHOWN = 20
 SECONDS_BETWEEN_LOG_LINES = 10
 
 
 def plain(text: object, style: str = "") -> Text:
-    return Text(CONTROL_CODES.sub("\ufffd", str(text)), style)
+    return Text("\n".join(map(visible, str(text).split("\n"))), style)
 
 
 def say(text: str) -> None:
@@ -129,5 +127,5 @@ def _groups(certificate: "Certificate") -> Table:
     for line in lines[:MOST_GROUPS_SHOWN]:
         table.add_row(*(plain(line.get(heading, "")) for heading in headings))
     if len(lines) > MOST_GROUPS_SHOWN:
-        table.add_row(plain(f"and {len(lines) - MOST_GROUPS_SHOWN:,} more in the report", "dim"))
+        table.add_row(plain(f"and {len(lines) - MOST_GROUPS_SHOWN:,} more in the tables", "dim"))
     return table

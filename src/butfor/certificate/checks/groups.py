@@ -113,8 +113,11 @@ def judge(
     question = _Question(measures, criterion, comparisons, spec.confidence, limit or 0)
     widest = question.widest()
     if limit is None:
-        seen = "" if widest is None or groups.constant else question.told(widest.surest)
-        return check(None, f"No limit is declared, so this is not judged. {seen}".strip())
+        seen = ""
+        if widest is not None and not groups.constant:
+            by_chance = "No two groups differ by more than chance explains."
+            seen = question.told(widest.surest) if widest.surest.low > 0 else by_chance
+        return check(None, f"No limit is declared. {seen}".strip())
 
     verdict = question.verdict(widest)
     obstacle = next(_obstacles(groups, breakdowns, comparisons), None)

@@ -33,8 +33,10 @@ def proxy_check(proxies: Proxies | None, spec: Spec) -> Check:
     if proxies is None or not proxies.other_inputs:
         return check(
             None,
-            "No input is known that is neither sensitive nor allowed, so none could be a proxy. "
-            "For recorded decisions, list what they were based on in `inputs`.",
+            "Every known input is sensitive or allowed, so none could be a proxy."
+            if spec.inputs or not (spec.decision or spec.score)
+            else "No input is known that could be a proxy. For recorded decisions, list what "
+            "they were based on in `inputs`.",
         )
     findings = [_judge(found, limit) for found in proxies.record().attributes]
     verdict = Verdict.worst(verdict for verdict, _, _ in findings)

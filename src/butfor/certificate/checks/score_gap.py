@@ -8,7 +8,7 @@ from butfor.stats import Verdict
 
 
 def score_gap_check(gap: Gap | None, spec: Spec) -> Check:
-    """PROVED by the upper bound, or FAILED by the witness. ``gap`` is None without a model."""
+    """PROVED by the upper bound, or FAILED by the witness. ``gap`` is None if not sought."""
     limit = spec.limits.score_gap
 
     def check(verdict: Verdict | None, reason: str, next_step: str | None = None) -> Check:
@@ -22,9 +22,9 @@ def score_gap_check(gap: Gap | None, spec: Spec) -> Check:
         )
 
     if gap is None:
-        reason = "The gap is found from the model, and there is none to search."
         if limit is None:
-            return check(None, reason)
+            return check(None, "No limit is declared.")
+        reason = "The gap is found from the model, and there is none to search."
         return check(Verdict.INCONCLUSIVE, reason, "Give the model, or remove limits.score_gap.")
     if limit is None:
         return check(None, f"{gap.reason} No limit is declared.")
