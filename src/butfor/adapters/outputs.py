@@ -91,7 +91,9 @@ class DecisionRule:
         if classes.dtype.kind not in "biuf":
             codes, distinct = pd.factorize(classes.ravel())
             wanted = self._wanted(distinct.tolist())
-            return np.array([value in wanted for value in distinct])[codes].reshape(classes.shape)
+            return np.array([value in wanted for value in distinct], dtype=np.bool_).take(
+                codes.reshape(classes.shape)
+            )
         if self.favorable is None and not ((classes == 0) | (classes == 1)).all():
             self._wanted(np.unique(classes).tolist())
         numbers = [value for value in self.favorable or (1,) if not isinstance(value, str)]

@@ -1,7 +1,7 @@
 """A certificate for other programs: JUnit XML for a CI server, and CSV for a spreadsheet."""
 
 import csv
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from io import StringIO
 from typing import Any
 from xml.etree import ElementTree
@@ -33,7 +33,7 @@ def junit_xml(checks: Iterable[Check]) -> bytes:
     return xml
 
 
-def csv_table(rows: list[Mapping[str, Any]]) -> bytes:
+def csv_table(rows: list[dict[str, Any]]) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = StringIO()
     csv.writer(text).writerows(

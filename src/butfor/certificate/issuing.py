@@ -190,7 +190,7 @@ def _document(
 
 
 def _model(audit: Audit, scoring: str) -> ModelRecord:
-    roles = dict.fromkeys(audit.model.inputs, "unread")
+    roles: dict[str, Any] = dict.fromkeys(audit.model.inputs, "unread")
     roles |= {
         name: "allowed" if name in audit.spec.allowed else "sensitive" for name in audit.reads
     }

@@ -97,9 +97,9 @@ class Conditions:
         rest = np.flatnonzero(~cells[:-1])
         all_common = (self.column.counts[taken] >= FEWEST_PEOPLE).all()
         if len(taken) <= 1 or (len(taken) <= MOST_VALUES_NAMED and all_common):
-            return f"{name} is {' or '.join([*map(self._value, taken), *missing])}"
+            return f"{name} is {' or '.join([*map(self._value, taken.tolist()), *missing])}"
         missing = ["missing"] * bool(not cells[-1] and self.column.counts[-1])
-        return f"{name} is not {' or '.join([*map(self._value, rest), *missing])}"
+        return f"{name} is not {' or '.join([*map(self._value, rest.tolist()), *missing])}"
 
     def _range(self, first: int, last: int) -> str:
         is_lowest, is_highest = first == 0, last == self.size - 2

@@ -18,7 +18,7 @@ from butfor.perturb import Audit, Witness
 from butfor.perturb.settings import MOST_SETTINGS
 from butfor.perturb.twinner import Method, Twinner, twinner_for
 from butfor.record.base import RateRecord, rows_of
-from butfor.record.flips import FlipsRecord, ScoreMovement
+from butfor.record.flips import AttributeFlips, FlipsRecord, GroupFlips, PairFlips, ScoreMovement
 from butfor.stats import Rate
 from butfor.stats.rate import clopper_pearson, shares
 
@@ -122,7 +122,10 @@ class FlipResult(Shown):
         tables = []
         for index, attribute in enumerate(self.twinner.attributes):
             people = self._counts(index)
-            table = {"attribute": attribute.name, "group": attribute.grouping.labels}
+            table: dict[str, Any] = {
+                "attribute": attribute.name,
+                "group": attribute.grouping.labels,
+            }
             table |= self._rate_columns(self._counts(index, FLIPPED), people)
             known = self._has_direction
             harmed, helped = (self._counts(index, state) * known for state in (HARMED, HELPED))
@@ -215,9 +218,9 @@ class FlipResult(Shown):
             settings=len(self.twinner.settings),
             lower_bound=self.lower_bound,
             reads_sensitive=self.audit.reads_sensitive,
-            by_group=rows_of(self.by_group),
-            by_attribute=rows_of(self.by_attribute),
-            pairs=rows_of(self.pairs),
+            by_group=tuple(GroupFlips(**row) for row in rows_of(self.by_group)),
+            by_attribute=tuple(AttributeFlips(**row) for row in rows_of(self.by_attribute)),
+            pairs=tuple(PairFlips(**row) for row in rows_of(self.pairs)),
             rules=tuple(rule.record() for rule in self._rules),
             score_movement=self.score_movement,
             scoring=self.scoring,

@@ -1,6 +1,8 @@
 """A model with some inputs averaged out: it asks the original about everyone's twins."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -46,9 +48,9 @@ class Averaged:
 
     def _mean(self, answers: Any) -> NDArray[np.float64]:
         # Term by term, so that a row's mean does not depend on the size of its batch.
-        mean: NDArray[np.float64] = sum(
-            share * np.asarray(each, dtype=float)
-            for share, each in zip(self.shares, answers, strict=True)
+        terms = zip(self.shares, answers, strict=True)
+        mean: NDArray[np.float64] = reduce(
+            add, (share * np.asarray(each, dtype=float) for share, each in terms)
         )
         return mean
 

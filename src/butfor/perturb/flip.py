@@ -67,7 +67,8 @@ class FlipRule:
         if self.one_sided is None:
             return flipped
         own_value, own_protected = self.sides(rows)
-        twin_value, twin_protected = (array[choices] for array in self.sides(twins))
+        values, protected = self.sides(twins)
+        twin_value, twin_protected = values[choices], protected[choices]
         counted: NDArray[np.bool_] = (
             (flipped & (own_value == twin_value))
             | (own_protected & ~twin_protected & does_better(self.decisions, own, twin))

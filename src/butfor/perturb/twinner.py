@@ -37,7 +37,7 @@ class Twinner:
     """None where a twin differs from its person in the sensitive columns alone."""
 
     def choices(self, batch: Batch) -> NDArray[np.intp]:
-        """Indices into the settings, with shape (twins, people), or (twins, 1) if all share them."""
+        """Indices into the settings: shape (twins, people), or (twins, 1) if all share them."""
         return np.arange(len(self.settings))[:, None] if self.draw is None else self.draw(batch)
 
     def changes(self, own: Standing, choices: NDArray[np.intp]) -> NDArray[np.bool_]:

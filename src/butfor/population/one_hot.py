@@ -1,7 +1,5 @@
 """Recognise one-hot attributes that the spec does not declare, so that twins stay one-hot."""
 
-from os.path import commonprefix
-
 import numpy as np
 import pandas as pd
 
@@ -38,7 +36,8 @@ def with_listed_one_hot(spec: Spec, table: Table) -> Spec:
         return spec
     rows = table.sample(SAMPLE_ROWS, seed=0)[bits].dropna()
     for group in _exclusive_groups(rows):
-        prefix = commonprefix(group).rpartition("_")[0]
+        first, *others = {column.rpartition("_")[0] for column in group}
+        prefix = "" if others else first
         exactly_one = (rows[group].to_numpy(dtype=int).sum(axis=1) == 1).all()
         if len(group) < 2 or not exactly_one:
             continue

@@ -34,7 +34,7 @@ class Weights:
             )
         # The Census Bureau's replicate weights can be negative.
         replicates = (_checked(frame, column, start, lowest=-np.inf) for column in self.replicates)
-        return people * np.stack([np.ones(len(frame)), weight, weight**2, *replicates])
+        return np.stack([people * each for each in (1, weight, weight**2, *replicates)])
 
 
 def _checked(frame: pd.DataFrame, column: str, start: int, lowest: float) -> NDArray[np.float64]:

@@ -101,7 +101,7 @@ def _ends(
     reach = np.stack([lowest - value, highest - value])
 
     def point(logit: Floats) -> Floats:
-        return value + reach / (1 + np.exp(-logit))
+        return np.asarray(value + reach / (1 + np.exp(-logit)))
 
     logit, step = np.zeros_like(reach), WIDEST_LOGIT
     for _ in range(HALVINGS):
