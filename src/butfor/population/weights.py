@@ -34,7 +34,8 @@ class Weights:
             )
         # The Census Bureau's replicate weights can be negative.
         replicates = (_checked(frame, column, start, lowest=-np.inf) for column in self.replicates)
-        return np.stack([people * each for each in (1, weight, weight**2, *replicates)])
+        layers = (weight, weight * weight, *replicates)
+        return np.stack([people, *(people * layer for layer in layers)])
 
 
 def _checked(frame: pd.DataFrame, column: str, start: int, lowest: float) -> NDArray[np.float64]:
