@@ -77,7 +77,7 @@ def show_certificate(certificate: "Certificate", folder: Path, witnesses: bool) 
 
     witness = certificate.evidence.flipping.witness
     if witness is not None and witnesses:
-        say(f"\nA witness (all are in {folder / 'witnesses.csv'}):\n{witness!r}")
+        say(f"\nA witness, in full in {folder / 'witnesses.csv'}:\n{witness!r}")
     elif witness is not None:
         say("\nAdd --witnesses to see the rows that flip.")
     say(f"\nCertificate: {folder / 'certificate.json'}\nReport:      {folder / 'report.html'}")

@@ -66,6 +66,9 @@ def _values_that_move(audit: Audit, rows: pd.DataFrame, attribute: Attribute) ->
     else:
         is_text = isinstance(attribute.values[0], str)
         candidates = _guesses(attribute, declared) if blind or is_text else []
+        if blind and model.takes_array and len(attribute.values) <= MOST_VALUES:
+            # With `inputs` in the wrong order, this place expects another column's values.
+            candidates += rows[list(model.inputs)].max(numeric_only=True).dropna().tolist()
         # A model that refuses strange values, or treats them all alike, does know the real ones.
         try:
             usual.append(scored(NO_VALUE))

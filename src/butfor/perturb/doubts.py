@@ -49,7 +49,8 @@ def doubts(audit: Audit) -> Iterator[Doubt]:
             f"The model treats a {name} of {value!r} unlike any {name} in the data. The data may "
             "be coded differently from what the model expects, or leave some people out.",
             f"Code {name} as in the training data, and declare in domains.{name} all the values "
-            f"that it can take, with {value!r} if that is one.",
+            f"that it can take, with {value!r} if that is one."
+            + (" Check the order of `inputs` too." if model.takes_array else ""),
         )
     for name in _looked_up_by(audit):
         yield (

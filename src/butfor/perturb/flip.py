@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from butfor.adapters import DecisionRule, Model, Outputs
-from butfor.display import Shown
+from butfor.display import MOST_ROWS_SHOWN, Shown
 from butfor.errors import SpecError, listed
 from butfor.perturb.audit import Audit
 from butfor.perturb.settings import Standing
@@ -133,6 +133,9 @@ class Witness(Shown):
             (name, value, self.twin[name], "<- changed" if name in self.changed else "")
             for name, value in self.row.items()
         ]
+        if len(lines) + 2 > MOST_ROWS_SHOWN:
+            # The middle of a long table is left out, and what changed must not be.
+            lines.sort(key=lambda line: not line[-1])
         lines.append(("DECISION", self.decision, self.twin_decision, ""))
         if self.score is not None and self.twin_score is not None:
             lines.append(("SCORE", f"{self.score:.6g}", f"{self.twin_score:.6g}", ""))
