@@ -4,7 +4,7 @@ Every contestant starts from the same parsed trees, without data in which a flip
 up, and its time includes its own encoding. butfor's also includes replaying what it finds on the
 real model. A solver that is stopped counts at the limit. Answers must agree.
 
-`python bench_proofs.py [LIMIT [WORD]]` sets the limit in seconds and keeps questions with WORD.
+`python bench_proofs.py WORD` keeps only the questions with WORD in their names.
 """
 
 import json
@@ -28,8 +28,8 @@ from butfor.proof import attempt_proof, bound_gap
 
 SOLVERS = ROOT / ".venv-solvers"
 PEERS = ("Veritas", "CP-SAT", "HiGHS")
-LIMIT = float(sys.argv[1]) if len(sys.argv) > 1 else 6.0
-WORD = sys.argv[2] if len(sys.argv) > 2 else ""
+GAP_LIMIT, FLIP_LIMIT = 10.0, 4.0
+WORD = sys.argv[1] if len(sys.argv) > 1 else ""
 SHAPES = ("100 x 4", "300 x 6", "500 x 8")
 SHARED = ("adult_t200_d5", "adult_t300_d6", "adult_t500_d6")
 TRAINED = tuple(f"{kind} {shape}" for kind in ("XGBoost", "LightGBM", "forest") for shape in SHAPES)
@@ -101,29 +101,30 @@ def question_for(audit, box, any_flip):
     }
 
 
-def ask(peer, path):
+def ask(peer, path, limit):
     """The peer's answer and times. One that does not finish has no answer."""
     command = [SOLVERS / "bin" / "python", Path(__file__).with_name("proof_peers.py"), peer, path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as solver:
         solver.stdout.readline()
         try:
-            solver.wait(LIMIT)
+            solver.wait(limit)
         except subprocess.TimeoutExpired:
             solver.kill()
-            return {"answer": None, "seconds": LIMIT, "solving": LIMIT}
+            return {"answer": None, "seconds": limit, "solving": limit}
         return json.loads(solver.stdout.readline())
 
 
 def race(job, audit, box, any_flip):
     """Print one row. Returns the ratios with and without the peers' encoding, and a note."""
-    results, solve = [], attempt_proof if any_flip else bound_gap
+    solve, limit = (attempt_proof, FLIP_LIMIT) if any_flip else (bound_gap, GAP_LIMIT)
+    results = []
     question = question_for(audit, box, any_flip)
-    ours = min(LIMIT, seconds(lambda: results.append(solve(audit, LIMIT)), budget=1.0))
+    ours = min(limit, seconds(lambda: results.append(solve(audit, limit)), budget=1.0))
     result = results[0]
     with tempfile.NamedTemporaryFile("w") as file:
         json.dump(question, file)
         file.flush()
-        theirs = {peer: ask(peer, file.name) for peer in PEERS}
+        theirs = {peer: ask(peer, file.name, limit) for peer in PEERS}
     answers = [found["answer"] for found in theirs.values() if found["answer"] is not None]
     if result.timed_out:
         outcome = "butfor timed out" + (", and a peer did NOT" if answers else "")
@@ -166,8 +167,8 @@ def main():
     bound_gap(audit_of(SHARED[0], EVERYONE, {})[0], 60)  # loads the compiled search
 
     gaps = [(name, "everyone", EVERYONE, {}) for name in (*SHARED, *TRAINED)]
-    table(f"worst_gap for sex, both directions (limit {LIMIT:g} s)", gaps, any_flip=False)
-    table(f"prove for sex (limit {LIMIT:g} s)", FLIP_QUESTIONS, any_flip=True)
+    table(f"worst_gap for sex, both directions (limit {GAP_LIMIT:g} s)", gaps, any_flip=False)
+    table(f"prove for sex (limit {FLIP_LIMIT:g} s)", FLIP_QUESTIONS, any_flip=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"\nPeak memory, with every model loaded: {peak:.2f} GB (target: under 2 GB).")
 
