@@ -74,3 +74,10 @@ def test_an_outcome_that_is_bad_news_is_not_left_to_count_as_a_favour():
 def test_outcomes_in_words_are_offered_for_favorable():
     frame = pd.DataFrame({"sex": ["F", "M"] * 2, "decision": ["hire", "reject"] * 2})
     assert '# favorable = "..."  # one of "hire", "reject"' in starter_spec(frame)
+
+
+def test_the_last_column_that_could_be_the_label_is_offered():
+    frame = pd.DataFrame({"sex": ["F", "M"] * 2, "default": [0, 1, 1, 0], "y": [1, 1, 0, 0]})
+    text = starter_spec(frame)
+    assert '# label = "y"' in text
+    assert "favorable" not in tomllib.loads(text)

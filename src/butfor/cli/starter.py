@@ -52,8 +52,9 @@ def starter_spec(data: Any, model: Any = None) -> str:
     inputs = [name for name in profiles if name in expected.columns] or list(profiles)
     others = {name: profiles[name] for name in inputs if name not in taken}
     free = [name for name in profiles if name not in taken and name not in expected.columns]
+    # From the right, since outcomes tend to come after the inputs.
     roles = {
-        key: next((name for name in free if words_of(name) & words), None)
+        key: next((name for name in reversed(free) if words_of(name) & words), None)
         for key, (_, words) in ROLES.items()
     }
     sections = (
