@@ -91,9 +91,8 @@ class DecisionRule:
         if classes.dtype.kind not in "biuf":
             codes, distinct = pd.factorize(classes.ravel())
             wanted = self._wanted(distinct.tolist())
-            return np.array([value in wanted for value in distinct], dtype=np.bool_).take(
-                codes.reshape(classes.shape)
-            )
+            places = [place for place, value in enumerate(distinct) if value in wanted]
+            return np.isin(codes, places).reshape(classes.shape)
         if self.favorable is None and not ((classes == 0) | (classes == 1)).all():
             self._wanted(np.unique(classes).tolist())
         numbers = [value for value in self.favorable or (1,) if not isinstance(value, str)]

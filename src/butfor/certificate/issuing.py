@@ -154,6 +154,10 @@ def _document(
         deciding = [
             check for check in checks if check.verdict is not None or check.name == "flip_rate"
         ]
+    reasons = [check.reason for check in deciding[:2]]
+    if verdict.ok and audit.spec.tolerance:
+        # A tolerance in the wrong unit passes anything, and only the reader can tell.
+        reasons.append(str(audit.decider.rule))
     steps = [check.next_step for check in deciding if check.next_step]
     spec, table, flipping = stored_spec(audit.spec), audit.table, evidence.flipping
     sections = {
@@ -171,7 +175,7 @@ def _document(
     return Document(
         format=1,
         verdict=verdict,
-        summary=" ".join(check.reason for check in deciding[:2]),
+        summary=" ".join(reasons),
         next_step=steps[0] if steps else None,
         checks=checks,
         issued=datetime.now(UTC).isoformat(timespec="seconds"),

@@ -41,7 +41,8 @@ class Remedies(Shown):
     def table(self) -> pd.DataFrame:
         """A row for each alternative, with what it fixes, what it does not, and what it costs."""
         table = pd.DataFrame([each.model_dump(mode="json") for each in self.record().alternatives])
-        return table.assign(unmet=table["unmet"].map(", ".join))
+        numbers = dict.fromkeys(table.columns[3:], float)
+        return table.assign(unmet=table["unmet"].map(", ".join)).astype(numbers)
 
     @property
     def sweep(self) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -23,12 +23,11 @@ from butfor.groups.outcomes import (
 )
 from butfor.groups.recording import breakdown_records
 from butfor.groups.scores import ScoreBins, has_score, score_bins
-from butfor.perturb import Audit, prepare
+from butfor.perturb import Audit, Running, prepare
 from butfor.population import Grouping
 from butfor.record.groups import GroupsRecord
 from butfor.spec import Spec
 from butfor.stats import Estimate, Rate
-from butfor.tables import Progress
 
 NEED_A_LABEL = ("base_rate", "accuracy", "tpr", "fnr", "fpr", "tnr", "ppv", "npv")
 SHOWN = ("selection_rate", "mean", "base_rate", "accuracy", "fnr", "fpr", "ppv")
@@ -152,9 +151,7 @@ def group_metrics(
     model: Any,
     data: Any,
     spec: Spec,
-    *,
-    batch_size: int | None = None,
-    progress: Progress | None = None,
+    **running: Unpack[Running],
 ) -> GroupMetrics:
     """Selection and error rates by group, with intervals, gaps, tests and calibration.
 
@@ -165,7 +162,7 @@ def group_metrics(
     >>> groups.rate("selection_rate", {"sex": "f"})
     25.0% (1 of 4; 95% interval 0.63% to 80.6%)
     """
-    return measure_groups(prepare(model, data, spec, batch_size=batch_size, progress=progress))
+    return measure_groups(prepare(model, data, spec, **running))
 
 
 def measure_groups(audit: Audit) -> GroupMetrics:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
 import pandas as pd
 
@@ -14,11 +14,10 @@ from butfor.groups.presets.conditional import conditional_disparity
 from butfor.groups.presets.four_fifths import four_fifths
 from butfor.groups.presets.nyc import nyc_ll144
 from butfor.groups.presets.regulation_b import regulation_b
-from butfor.perturb import Audit, prepare
+from butfor.perturb import Audit, Running, prepare
 from butfor.record.presets import PresetRecord
 from butfor.spec import Spec
 from butfor.spec.spec import Preset as PresetName
-from butfor.tables import Progress
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,9 +59,7 @@ def regulator_tables(
     model: Any,
     data: Any,
     spec: Spec,
-    *,
-    batch_size: int | None = None,
-    progress: Progress | None = None,
+    **running: Unpack[Running],
 ) -> RegulatorTables:
     """The tables for each of ``spec.presets``. ``model`` may be None, as for ``group_metrics``.
 
@@ -74,7 +71,7 @@ def regulator_tables(
     0     f           0.5       12.0     True
     1     m           1.0        0.0    False
     """
-    audit = prepare(model, data, spec, batch_size=batch_size, progress=progress)
+    audit = prepare(model, data, spec, **running)
     if not spec.presets:
         raise SpecError(f"The spec has no `presets`. Choose from {listed(get_args(PresetName))}.")
     return measure_presets(audit, measure_groups(audit))
