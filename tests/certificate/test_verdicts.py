@@ -172,3 +172,10 @@ def test_refusing_strange_values_is_no_sign_of_other_codes():
         return even_handed(rows) & rows["sex"].isin(["F", "M"])
 
     assert butfor.certify(lender, applicants(), SPEC).verdict is Verdict.PASSED
+
+
+def test_generated_people_with_unreadable_outcomes_narrow_the_search():
+    data = applicants().assign(insured=[0, 1, 1] * 200).drop(columns="income")
+    certificate = butfor.certify(lambda d: d["insured"], data, SPEC.replace(allowed="insured"))
+    assert certificate.verdict is Verdict.PASSED
+    assert "insured" in certificate.search.unsearched[0]

@@ -101,4 +101,8 @@ class Trial:
         self.rows, self.calls = self.rows + len(rows), self.calls + 1
         # Unusual people set off warnings that say nothing about the user's data.
         with warnings.catch_warnings(action="ignore"):
+            try:
             return self.model(rows)
+        except SpecError as error:
+            # Generated people can get outcomes that the spec cannot read, as no real person does.
+            raise ModelError(str(error)) from error
