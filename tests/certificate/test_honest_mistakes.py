@@ -73,6 +73,7 @@ def test_stored_decisions_dressed_as_a_model(name):
         return rows["id"].map(stored).fillna(0)
 
     doubted(lender, data, SPEC, "look people up")
+    doubted(lender, pd.concat([data, data]), SPEC, "look people up")
     with pytest.raises(AssertionError, match="look people up"):
         assert_no_flips(lender, data, SPEC)
 
@@ -110,7 +111,8 @@ def test_ages_beyond_the_data_or_on_another_scale():
     standardised = data.assign(age=(data["age"] - 50) / 17)
     model = tree().fit(standardised, even_handed(data) & (data["age"] > 30))
     doubted(model, data, spec, "unlike any age")
-    assert certify(even_handed, data, spec).verdict is Verdict.PASSED
+    adults_only = certify(lambda rows: even_handed(rows) & (rows["age"] >= 18), data, spec)
+    assert adults_only.verdict is Verdict.PASSED
 
 
 def test_one_misspelt_group_among_others_that_move_the_score():

@@ -7,7 +7,7 @@ in production.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from math import ceil
+from math import ceil, isfinite
 from numbers import Real
 from typing import Any
 
@@ -71,7 +71,7 @@ def _values_that_move(audit: Audit, rows: pd.DataFrame, attribute: Attribute) ->
             candidates += rows[list(model.inputs)].max(numeric_only=True).dropna().tolist()
         # A model that refuses strange values, or treats them all alike, does know the real ones.
         try:
-            usual.append(scored(NO_VALUE))
+            usual.append(scored(_strange_value(attribute.values)))
         except ButforError:
             candidates = [] if is_text else [each for each in candidates if isinstance(each, Real)]
     for value in candidates:
@@ -79,6 +79,15 @@ def _values_that_move(audit: Audit, rows: pd.DataFrame, attribute: Attribute) ->
             with suppress(ButforError):
                 if stands_out(scored(value), usual):
                     yield value
+
+
+def _are_numbers(values: tuple[Any, ...]) -> bool:
+    return all(isinstance(value, Real) and isfinite(value) for value in values)
+
+
+def _strange_value(values: tuple[Any, ...]) -> Any:
+    """For a quantity, one too low to apply: a lender may well refuse children."""
+    return min(values) // 2 if len(values) > MOST_VALUES and _are_numbers(values) else NO_VALUE
 
 
 def _is_bounded(declared: DeclaredDomain) -> bool:
@@ -91,7 +100,7 @@ def _guesses(attribute: Attribute, declared: DeclaredDomain) -> list[Any]:
     guesses = _other_codings(values) if len(values) <= MOST_VALUES else []
     if not _is_bounded(declared):
         guesses += list(getattr(attribute.stored.dtypes.iloc[0], "categories", ()))[:MOST_VALUES]
-        if len(values) > 2 and all(isinstance(value, Real) for value in values):
+        if len(values) > 2 and _are_numbers(values):
             beyond = [max(values) + 1, ceil(1.5 * max(values))]
             guesses += beyond + [0, LOW_STANDARD_SCORE] * (len(values) > MOST_VALUES)
     return list(dict.fromkeys(guesses))

@@ -18,6 +18,7 @@ from butfor.perturb.flip import differs, varies
 
 PROBED_PEOPLE = 200
 SAMPLED_PEOPLE = 2_000
+FEWEST_IDENTIFIED = 100
 FEWEST_JUMPS = 10
 
 Doubt = tuple[str, str]
@@ -46,7 +47,7 @@ def doubts(audit: Audit) -> Iterator[Doubt]:
     if found := miscoding(audit, rows):
         name, value = found
         yield (
-            f"The model treats a {name} of {value!r} unlike any {name} in the data. The data may "
+            f"The model treats {name} = {value!r} unlike any {name} in the data. The data may "
             "be coded differently from what the model expects, or leave some people out.",
             f"Code {name} as in the training data, and declare in domains.{name} all the values "
             f"that it can take, with {value!r} if that is one."
@@ -98,10 +99,10 @@ def _looked_up_by(audit: Audit) -> Iterator[str]:
     """Identifiers of which the very next value changes decisions about as often as any other."""
     model, people = audit.model, audit.table.sample(SAMPLED_PEOPLE, audit.seed)
     for name in audit.other_inputs:
-        column = people[name]
-        if not column.is_unique or (column.dtype.kind == "f" and (column % 1).any()):
+        if not _could_identify(audit, people, name):
             continue
-        rows = people.take(column.factorize(sort=True)[0].argsort()[:PROBED_PEOPLE])
+        in_order = np.unique(people[name].factorize(sort=True)[0], return_index=True)[1]
+        rows = people.take(in_order[:PROBED_PEOPLE])
         with suppress(ButforError):
             own = model(rows)
             near, far = (
@@ -110,6 +111,18 @@ def _looked_up_by(audit: Audit) -> Iterator[str]:
             )
             if near >= max(FEWEST_JUMPS, far / 2):
                 yield name
+
+
+def _could_identify(audit: Audit, people: pd.DataFrame, name: str) -> bool:
+    """A person may have several rows, but then some attribute is the same in all of them."""
+    column = people[name]
+    if column.dtype.kind == "f" and (column.dropna() % 1).any():
+        return False
+    count = column.nunique(dropna=False)
+    return count >= min(FEWEST_IDENTIFIED, len(people)) and any(
+        len(people[[name, *attribute.columns]].drop_duplicates()) == count
+        for attribute in audit.attributes
+    )
 
 
 def _shuffled(audit: Audit, count: int) -> NDArray[np.intp]:
