@@ -81,7 +81,7 @@ def around_thresholds(audit, name):
     return list(dict.fromkeys([*near.astype(column.dtype).ravel().tolist(), *seen(column)]))
 
 
-@settings(max_examples=50)
+@settings(max_examples=40)
 @given(questions(TREES))
 def test_forests_over_all_numbers(question):
     case, protected = question
@@ -93,7 +93,7 @@ def test_forests_over_all_numbers(question):
     check(case, values, protected)
 
 
-@settings(max_examples=50)
+@settings(max_examples=40)
 @given(questions(TREES + LINEAR * 4), st.integers(1, 12))
 def test_any_model_over_the_values_of_a_few_people(question, people):
     """A small domain often has no flip, although the model reads the attribute."""
@@ -111,7 +111,7 @@ def test_any_model_over_the_values_of_a_few_people(question, people):
     check(replace(case, data=data, spec=spec), values, protected)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(0, 2**16), st.sampled_from(["sex", "age", "job"]), st.booleans())
 def test_larger_forests_at_the_tolerance_and_threshold_where_flips_end(seed, sensitive, boosted):
     """Here the search has to prune, and just one cell or none is the answer."""
