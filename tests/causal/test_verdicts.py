@@ -61,3 +61,52 @@ def test_the_prover_does_not_fail_a_model_on_an_error_of_fitting():
     data = drawn("x")
     assert butfor.flip_test(lambda v: v.x > 0, data, CHAIN).rate.count
     assert butfor.prove(lambda v: v.x > 0, data, CHAIN).verdict is Verdict.INCONCLUSIVE
+
+
+@pytest.mark.parametrize(
+    ("equation", "model"),
+    [
+        (lambda v: v.x + v.s * (v.x > 2), lambda v: v.x > 3),
+        (lambda v: v.x + 3 * v.s * (v.c > 2), lambda v: (v.x > 1.5) & (v.c > 2)),
+        (lambda v: (v.x + 50) * ((v.s == 0) | (v.index % 30 > 0)), lambda v: v.x > 10),
+    ],
+    ids=["in the tail", "in a corner", "a few zeros"],
+)
+def test_an_effect_on_few_people_does_not_pass(equation, model):
+    noise = drawn("xc")
+    data, twins = (each.assign(x=equation) for each in (noise, noise.assign(s=1 - noise.s)))
+    limits = {"flip_rate": 0.7 * (model(data) != model(twins)).mean()}
+    spec = Spec(sensitive="s", allowed="c", graph=[("s", "x"), ("c", "x")], limits=limits)
+    assert not verdict(model, data, spec).ok
+
+
+@pytest.mark.parametrize("share", [1, 0.4], ids=["in steps", "heaped"])
+def test_a_slight_effect_does_not_flip_everyone_on_a_round_threshold(share):
+    data = drawn("x")
+    exact = 3 * data.x + 0.1 * data.s
+    data["x"] = exact.mask(data.index < share * ROWS, (exact / 0.5).round() * 0.5)
+    twins = butfor.twins(data, CHAIN)
+    on_it = (data.x == 1).to_numpy()
+    assert (twins.x[on_it] == 1).mean() > 0.5
+
+
+@pytest.mark.parametrize(
+    ("column", "keys"),
+    [
+        (lambda v: v.s ^ v.t, {"sensitive": ["s", "t"], "graph": [("s", "y")]}),
+        (
+            lambda v: v.s ^ v.t,
+            {"sensitive": "s", "allowed": "t", "graph": [("s", "y"), ("t", "x")]},
+        ),
+        (
+            lambda v: (v.index % 300 * 2 + v.s).astype(str),
+            {"sensitive": "s", "graph": [("s", "y")]},
+        ),
+    ],
+    ids=["two attributes", "an attribute and a parent", "rare levels"],
+)
+def test_a_tie_that_no_pair_of_common_values_shows_is_no_proof(column, keys):
+    data = drawn("yt").assign(t=lambda v: (v.t > 0) * 1, x=column)
+    proof = butfor.prove(lambda v: v.x.astype(int) % 2, data, Spec(inputs=["x"], **keys))
+    assert proof.verdict is Verdict.INCONCLUSIVE
+    assert "contradicts" in proof.reason

@@ -10,16 +10,25 @@ rejected in about one audit in a hundred.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from butfor.causal.dependence import Dependence, cleared, dependence, description, probes
+from butfor.causal.dependence import (
+    Dependence,
+    by_level,
+    cleared,
+    crossed,
+    dependence,
+    description,
+    probes,
+)
 from butfor.causal.given import UNDESCRIBED, Additive, Custom, Derived, Given, Tabled
 from butfor.causal.laws import Draws, ranks, shapes
 from butfor.causal.mechanisms import Mechanisms
 from butfor.causal.people import CHECK_ROWS, FIT_ROWS, sample_people, some_of
-from butfor.causal.variables import Numbers, Variable, read_all, variables_of
+from butfor.causal.variables import FEW_VALUES, Numbers, Variable, read_all, variables_of
 from butfor.display import Shown, percent
 from butfor.errors import listed
 from butfor.population import Population
@@ -58,9 +67,12 @@ class GraphCheck(Shown):
 
 
 def check_graph(
-    population: Population, mechanisms: Mechanisms, inputs: tuple[str, ...]
+    population: Population,
+    mechanisms: Mechanisms,
+    inputs: tuple[str, ...],
+    outcome: Callable[[pd.DataFrame], Numbers],
 ) -> GraphCheck:
-    """``inputs`` are the columns that the model reads."""
+    """``inputs`` are the columns that the model reads; ``outcome`` gives its decisions."""
     if population.table is None:
         return GraphCheck((), 0)
     structure, seed = mechanisms.structure, mechanisms.seed
@@ -74,6 +86,7 @@ def check_graph(
     variables = variables_of(population, nodes, fitted_on)
 
     tests = list(_fit_tests(mechanisms, variables, people, has_graph))
+    tests += _decision_tests(mechanisms, people, inputs, outcome)
     if has_graph:
         tests += _independence_tests(mechanisms, outside, variables, people)
     tests.sort(key=lambda test: -test[2].correlation)
@@ -124,8 +137,30 @@ def _independence_tests(
         if not others:
             return {}
         held = tuple(variables[each] for each in given)
-        own, *rest = cleared([*map(described, (node, *others))], held, read_all(held, people))
-        return {other: dependence(own, side) for other, side in zip(others, rest, strict=True)}
+        names = (node, *others)
+        sides = cleared([*map(described, names)], held, read_all(held, people))
+        side = dict(zip(names, sides, strict=True))
+
+        def between(one: str, other: str) -> Dependence:
+            if one not in sensitive:
+                return dependence(side[one], side[other])
+            # A tie to an attribute may change sign with a given variable, or lie in rare levels.
+            ways = [side[one], *(crossed(side[one], described(each)) for each in given)]
+            found = dependence(np.hstack(ways), side[other])
+            if variables[other].kind != "category" or len(variables[other].levels) <= FEW_VALUES:
+                return found
+            spread = by_level(variables[other].read(people), side[one])
+            return min(found, spread, key=lambda each: each.p_value)
+
+        return {
+            other: between(other, node) if other in sensitive else between(node, other)
+            for other in others
+        }
+
+    def against_both(node: str, pair: tuple[str, str], given: tuple[str, ...]) -> Dependence:
+        held = tuple(variables[each] for each in given)
+        sides = [described(node), crossed(*map(described, pair))]
+        return dependence(*cleared(sides, held, read_all(held, people)))
 
     # A sensitive attribute that the graph leaves out is a node without edges.
     order = [*(name for name in sensitive if name not in structure.parents), *structure.parents]
@@ -148,6 +183,18 @@ def _independence_tests(
         for column in loose:
             weaker = min(alone[column], beyond[column], key=lambda found: found.correlation)
             yield _claim(column, attribute, (), weaker, structure.descendants, sensitive)
+
+    # What follows two attributes together, as their xor does, need not follow either alone.
+    for node in (*(each for each in order if each not in sensitive), *loose):
+        given = allowed if node in loose else structure.parents[node]
+        for pair in combinations(sensitive, 2):
+            if set(pair) <= set(given) or not set(pair).isdisjoint(structure.descendants([node])):
+                continue
+            found = against_both(node, pair, given)
+            if node in loose:
+                found = min(found, against_both(node, pair, ()), key=lambda each: each.correlation)
+            text = f"{node!r} depends on {listed(pair)} together, but the graph lacks an edge"
+            yield "dependence", (*pair, node), found, text
 
 
 def _claim(
@@ -185,6 +232,33 @@ def _fit_tests(
             "unexplained still follows the parents"
         )
         yield "mechanism", (node,), found, text
+
+
+def _decision_tests(
+    mechanisms: Mechanisms,
+    people: pd.DataFrame,
+    inputs: tuple[str, ...],
+    outcome: Callable[[pd.DataFrame], Numbers],
+) -> Iterator[Test]:
+    """A slight misfit matters if it lies where the decision turns.
+
+    Each person lends their noise to a stranger, whose decision must not then tell the lender's
+    first parent, which is sensitive if any is.
+    """
+    positions = people.index.to_numpy()
+    for node, mechanism in mechanisms.fitted.items():
+        if node in inputs:
+            draws, parent = Draws(mechanisms.seed, node, positions), mechanism.parents[0]
+            strangers = people.take(draws.uniform("stranger").argsort())
+            lent = mechanism.evaluate(strangers, mechanism.noise(people, draws))
+            strangers[node] = pd.Series(lent, strangers.index, people[node].dtype)
+            decided = ranks(outcome(strangers))[:, None]
+            found = dependence(decided, description(parent, parent.read(people)))
+            text = (
+                f"The mechanism for {node!r} ({mechanism.description}) fits badly where the "
+                f"decision turns: what it leaves unexplained still follows {parent.name!r}"
+            )
+            yield "mechanism", (node,), found, text
 
 
 def _left_over(mechanism: Given, people: pd.DataFrame, draws: Draws) -> Numbers:

@@ -78,13 +78,17 @@ def description(variable: Variable, values: Numbers) -> Numbers:
 
 def probes(variables: tuple[Variable, ...], parents: Numbers) -> NDArray[np.float32]:
     """Functions of the parents that a mechanism's residuals must not follow."""
-    alone, steps = [], []
+    alone, steps, local = [], [], []
     for variable, values in zip(variables, parents, strict=True):
         alone.append(_standardised(description(variable, values)).T)
         if variable.kind != "category":
             # The first column rises evenly with the rank, from -sqrt(3) to sqrt(3).
             step = np.floor((alone[-1][:1] / sqrt(12) + 0.5) * STEPS)
             steps += [step == place for place in range(STEPS)]
+            if 1 < len(alone) <= MOST_PAIRS:
+                # The first parent, sensitive if any is, may matter in only one range of this.
+                ranges = np.vstack([*steps[-STEPS:], alone[-1][PAIRED_COLUMNS:]])
+                local += [row * ranges for row in alone[0][:PAIRED_COLUMNS]]
     leading = [rows[:PAIRED_COLUMNS] for rows in alone if len(rows)]
     products = [
         row * second
@@ -95,7 +99,22 @@ def probes(variables: tuple[Variable, ...], parents: Numbers) -> NDArray[np.floa
         first[:1] * second[:1] * third[:1]
         for first, second, third in islice(combinations(leading, 3), MOST_PAIRS)
     ]
-    return np.vstack([*alone, *steps, *products, *triples], dtype=np.float32).T
+    return np.vstack([*alone, *steps, *local, *products, *triples], dtype=np.float32).T
+
+
+def crossed(first: Numbers, second: Numbers) -> Numbers:
+    """Products of the leading columns of two sides, which show what only both together tell."""
+    one, other = (_standardised(side[:, :PAIRED_COLUMNS]) for side in (first, second))
+    return (one[:, :, None] * other[:, None]).reshape(len(one), -1).astype(np.float64)
+
+
+def by_level(values: Numbers, side: Numbers) -> Dependence:
+    """For a category whose many levels are each rare: half the people predict the other half."""
+    _, level = np.unique(values, return_inverse=True)
+    centred, size = side - side.mean(axis=0), level.max() + 1
+    sums = np.array([np.bincount(level[::2], column[::2], size) for column in centred.T])
+    means = sums / (np.bincount(level[::2], minlength=size) + 1)
+    return dependence(means.T[level[1::2]], centred[1::2])
 
 
 def cleared(sides: list[Numbers], variables: tuple[Variable, ...], given: Numbers) -> list[Numbers]:

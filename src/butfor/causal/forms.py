@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from butfor.causal import learners
-from butfor.causal.laws import GumbelMax, Law, Quantile, Shift, SometimesMissing
+from butfor.causal.laws import DECIMALS, GumbelMax, Law, Quantile, Shift, SometimesMissing
 from butfor.causal.learners import ChanceLearner, MeanLearner, Parents
 from butfor.causal.people import FIT_ROWS
 from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Numbers, Variable
@@ -22,6 +23,8 @@ MOST_BINS = 64
 # A number is treated as discrete if one of its values is held by this share of people.
 LUMP = 0.1
 GLANCE = 5_000
+# A heap holds this share of people, and this many times as many as the values beside it.
+HEAP, HEAP_HEIGHT = 0.01, 10
 
 _straight = partial(learners.least_squares, curved=False)
 _curved = partial(learners.least_squares, curved=True)
@@ -77,9 +80,10 @@ def _ordered_forms(
     lowest = values.min()
     # A model may well fail on a negative income, although no domain rules it out.
     floor = 0.0 if judged and lowest >= 0 else -np.inf
+    unit = (_unit_of(values) if judged else 0.0) or float(variable.whole)
 
     def shift(name: str, learner: MeanLearner, most_rows: int = FIT_ROWS, **how: Any) -> Form:
-        fit = partial(Shift.fit, learner=learner, whole=variable.whole, floor=floor, **how)
+        fit = partial(Shift.fit, learner=learner, unit=unit, floor=floor, **how)
         return Form(name, fit, False, most_rows)
 
     def quantile(name: str, learner: ChanceLearner, bins: int) -> Form:
@@ -103,7 +107,7 @@ def _ordered_forms(
         quantile(f"by a {name} index", partial(learners.by_index, curved=curved), bins)
         for name, curved in (("linear", False), ("curved", True))
     ]
-    if discrete:
+    if discrete or _is_heaped(counts):
         return [*by_index, *by_class[:2]]
     forms = [shift("additive noise, linear", _straight)]
     if lowest > 0:
@@ -115,6 +119,25 @@ def _ordered_forms(
         boosted = partial(learners.estimated_mean, None)
         forms.append(shift("additive noise, boosted trees", boosted, SLOW_FIT_ROWS))
     return forms
+
+
+def _is_heaped(counts: NDArray[np.intp]) -> bool:
+    """Whether people crowd on a round number. The least shift would move all of them off it."""
+    top = counts.argmax()
+    beside = np.median(counts[max(top - 3, 0) : top + 4])
+    return bool(counts[top] >= max(HEAP * counts.sum(), HEAP_HEIGHT * beside))
+
+
+def _unit_of(values: Numbers) -> float:
+    """The greatest number of a few decimals that divides them all; 0 if none does."""
+    scaled = values * 10**DECIMALS
+    if np.abs(scaled).max() > 2**52:
+        return 0.0
+    whole = np.rint(scaled)
+    # The allowance is for single precision.
+    if (np.abs(scaled - whole) > np.minimum(1e-7 * np.abs(scaled), 0.05)).any():
+        return 0.0
+    return int(np.gcd.reduce(whole.astype(np.int64))) / 10.0**DECIMALS
 
 
 def _chance_learners(levels: int, rows: int, estimator: Any) -> dict[str, ChanceLearner]:

@@ -22,6 +22,8 @@ SPARE_NOISES = 1_000
 SLOTS_PER_PERSON = 2**20
 LEAST_SCALE = 0.1
 EXACT_FIT = 1e-6
+TAIL = 0.03
+DECIMALS = 3
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,11 @@ class Law(Protocol):
 
 
 def shapes(uniform: Numbers) -> Numbers:
-    """The position, spread and skew of ranks from 0 to 1, as three uncorrelated columns."""
+    """The position, spread and skew of ranks from 0 to 1, and their two tails, as columns."""
     centred = 2 * uniform - 1
     squared = centred * centred
-    return np.array([centred, 3 * squared - 1, centred * (5 * squared - 3)]).T
+    tails = np.maximum(1 - np.array([uniform, 1 - uniform]) / TAIL, 0) ** 2
+    return np.array([centred, 3 * squared - 1, centred * (5 * squared - 3), *tails]).T
 
 
 def ranks(values: Numbers) -> Numbers:
@@ -81,7 +84,8 @@ class Shift:
     spread: float
     """The mean size of a residual; 0 if the parents give the value exactly."""
     logarithmic: bool
-    whole: bool
+    unit: float
+    """What all values are multiples of, such as 1, 0.5 or 1,000; otherwise 0."""
     floor: float
     spare: Numbers
     """Other people's noise, for someone whose own value is missing."""
@@ -94,7 +98,7 @@ class Shift:
         values: Numbers,
         *,
         learner: MeanLearner,
-        whole: bool,
+        unit: float,
         floor: float,
         scaled: bool = False,
         logarithmic: bool = False,
@@ -109,13 +113,13 @@ class Shift:
         if scaled and spread:
             scale = learner(variables, parents, np.abs(target - location(parents)) / spread)
         spare = errors / _at_least(scale, parents[:, some])
-        return Shift(location, scale, spread, logarithmic, whole, floor, np.sort(spare))
+        return Shift(location, scale, spread, logarithmic, unit, floor, np.sort(spare))
 
     def noise(self, parents: Numbers, values: Numbers, draws: Draws) -> Numbers:
-        if self.whole and self.spread:
-            # A whole number stands for anything that rounds to it. Otherwise a shift of under one
-            # half would move nobody.
-            values = values + draws.uniform("rounding") - 0.5
+        if self.unit and self.spread:
+            # A round number stands for anything that rounds to it. Otherwise a small shift would
+            # move nobody or, if twins were not rounded, everybody who stands on a threshold.
+            values = values + self.unit * (draws.uniform("rounding") - 0.5)
         if self.logarithmic:
             values = np.log(np.maximum(values, np.finfo(np.float64).tiny))
         noise = values - self.location(parents)
@@ -128,7 +132,8 @@ class Shift:
     def evaluate(self, parents: Numbers, noise: Numbers) -> Numbers:
         values = _at_least(self.scale, parents) * noise
         values += self.location(parents)
-        return np.exp(values) if self.logarithmic else np.maximum(values, self.floor, out=values)
+        values = np.exp(values) if self.logarithmic else np.maximum(values, self.floor, out=values)
+        return (np.rint(values / self.unit) * self.unit).round(DECIMALS) if self.unit else values
 
     def redraw(self, parents: Numbers, noise: Numbers, uniform: Numbers) -> Numbers:
         return self.evaluate(parents, noise)

@@ -101,7 +101,8 @@ def _people(audit: Audit, size: int) -> pd.DataFrame:
 def _soundly_flipped(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> NDArray[np.bool_]:
     """A twin must flip whether the doubtful mechanisms have their effect, none, or twice it."""
     check, graph = audit.graph_check, twinner.graph
-    assert check is not None and graph is not None, "only mechanisms are in doubt"
+    assert check is not None, "callers have a graph"
+    assert graph is not None, "only mechanisms are in doubt"
     flips = _flips(audit, twinner, people)
     if check.doubtful:
         rest = {node: each for node, each in graph.mechanisms.items() if node not in check.doubtful}

@@ -107,7 +107,13 @@ class Audit:
         """Whether the data bears out the graph and mechanisms. None where there are none."""
         if self.mechanisms is None:
             return None
-        return check_graph(self.population, self.mechanisms, self.reads if self.has_model else ())
+
+        def outcome(rows: Any) -> Any:
+            outputs = self.model(rows)
+            return (outputs.decision if outputs.favored is None else outputs.favored).astype(float)
+
+        inputs = self.reads if self.has_model else ()
+        return check_graph(self.population, self.mechanisms, inputs, outcome)
 
 
 class Running(TypedDict, total=False):
