@@ -102,7 +102,7 @@ class Trial:
         # Unusual people set off warnings that say nothing about the user's data.
         with warnings.catch_warnings(action="ignore"):
             try:
-            return self.model(rows)
-        except SpecError as error:
-            # Generated people can get outcomes that the spec cannot read, as no real person does.
-            raise ModelError(str(error)) from error
+                return self.model(rows)
+            except SpecError as error:
+                # Generated people can get outcomes that the spec cannot read, as no real person does.
+                raise ModelError(str(error)) from error
