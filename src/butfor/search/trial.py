@@ -104,5 +104,5 @@ class Trial:
             try:
                 return self.model(rows)
             except SpecError as error:
-                # Generated people can get outcomes that the spec cannot read, as no real person does.
+                # Generated people can get outcomes that the spec cannot read; real ones do not.
                 raise ModelError(str(error)) from error
