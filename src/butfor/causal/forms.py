@@ -80,7 +80,10 @@ def _ordered_forms(
     lowest = values.min()
     # A model may well fail on a negative income, although no domain rules it out.
     floor = 0.0 if judged and lowest >= 0 else -np.inf
-    unit = (_unit_of(values) if judged else 0.0) or float(variable.whole)
+    # A glance at a few values rules out most columns.
+    first = values[:FEWEST_ROWS_TO_JUDGE_SHAPE]
+    stepped = judged and (_unit_of(first) or not first.any())
+    unit = (_unit_of(values) if stepped else 0.0) or float(variable.whole)
 
     def shift(name: str, learner: MeanLearner, most_rows: int = FIT_ROWS, **how: Any) -> Form:
         fit = partial(Shift.fit, learner=learner, unit=unit, floor=floor, **how)
