@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
-from butfor import Spec, Verdict, certify, twins
+from butfor import Spec, Verdict, certify, prove, twins
 from butfor.errors import DataError, ModelError, SpecError
 from butfor.testing import assert_no_flips
 from tests.certificate.lending import applicants, biased, even_handed
@@ -40,6 +40,7 @@ def test_the_order_of_unnamed_columns_is_not_guessed_into_a_pass():
     spec, order = SPEC.replace(allowed=["income", "cards"]), ["cards", "income", "sex"]
     model = tree().fit(data[order].to_numpy(), biased(DATA))
     doubted(model, data, spec, "does not name its columns")
+    assert prove(model, data, spec).verdict is Verdict.INCONCLUSIVE
     assert certify(model, data, spec.replace(inputs=order)).verdict is Verdict.FAILED
     clean = tree().fit(data[order].to_numpy(), even_handed(DATA))
     assert certify(clean, data, spec.replace(inputs=order)).verdict is Verdict.PROVED

@@ -32,6 +32,7 @@ from butfor.adapters.digest import model_digest
 from butfor.adapters.loading import skops_file
 from butfor.adapters.training import expected_columns, known_categories
 from butfor.errors import ButforError, DataError, ModelError
+from tests.loading.exporting import converter
 from tests.loading.people import (
     CATEGORIES,
     LABEL,
@@ -137,7 +138,7 @@ def test_published_xgboost_file(shared_data, figures):
 
 
 def saved_onnx(model, example, folder, **options):
-    from skl2onnx import to_onnx
+    to_onnx = converter()
 
     (folder / "m.onnx").write_bytes(to_onnx(model, example, **options).SerializeToString())
     return load_model(folder / "m.onnx")

@@ -20,6 +20,7 @@ from butfor import load_model
 from butfor.adapters.digest import model_digest
 from butfor.adapters.training import expected_columns
 from butfor.errors import ModelError
+from tests.loading.exporting import converter
 from tests.loading.people import CATEGORIES, LABEL, NUMBERS, TEXT, encoded, flips, flips_by_hand
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -58,7 +59,7 @@ def test_native_flavours_need_no_trust(flavor, model, data, mlflow):
 
 
 def test_onnx_flavour(mlflow):
-    from skl2onnx import to_onnx
+    to_onnx = converter()
 
     model = LogisticRegression().fit(NUMBERS, LABEL)
     folder = save(mlflow.onnx, to_onnx(model, NUMBERS.to_numpy(dtype="float32")))

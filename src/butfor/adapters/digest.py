@@ -235,6 +235,8 @@ def _object_parts(value: Any) -> Iterator[Any]:
         raise _Unknowable("what answers at a URL can change at any time")
     if kind_of(value) == "butfor.PythonFunctionModel":
         raise _Unknowable("it is Python code that MLflow loads")
+    if isinstance(value, np.random.RandomState):
+        return  # scikit-learn keeps NumPy's global one, which moves on after fitting
     if booster := _booster_state(value):
         yield booster
     elif kind_of(value) in libraries.SEARCHES and not _is_patched(value):

@@ -12,6 +12,7 @@ from butfor.causal import Mechanisms
 from butfor.errors import listed
 from butfor.perturb import Audit, Witness, flip_rule, prepare
 from butfor.perturb.audit import Running
+from butfor.perturb.doubts import doubts
 from butfor.proof import exhaustion, forest, linear
 from butfor.proof.aims import Aims, Step, flip_aims
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
@@ -59,7 +60,11 @@ def prove(
     698
     """
     budget = Budget(timeout)
-    return _proof(prepare(model, data, spec, seed=seed, mechanisms=mechanisms, **running), budget)
+    audit = prepare(model, data, spec, seed=seed, mechanisms=mechanisms, **running)
+    proof = _proof(audit, budget)
+    if proof.verdict is Verdict.PROVED and (doubt := next(doubts(audit), None)):
+        return replace(proof, verdict=Verdict.INCONCLUSIVE, reason=doubt[0], next_step=doubt[1])
+    return proof
 
 
 def attempt_proof(audit: Audit, timeout: float, *, quick: bool = False) -> Proof:

@@ -71,7 +71,8 @@ def read(model: Any, sparse: bool) -> Estimator:
     left, right = joined("left_children", np.intp), joined("right_children", np.intp)
     feature = np.where(left < 0, -1, joined("split_indices", np.intp))
     number = joined("split_conditions", np.float32)
-    dart = np.float32(boosting.get("weight_drop", [1] * len(members))[: len(members)])
+    dropped = boosting.get("weight_drop") or forest.get("weight_drop")  # newer XGBoost moved it
+    dart = np.float32((dropped or [1] * len(members))[: len(members)])
     base, base_rounding = _base(settings, LINKS[objective])
     output = np.repeat(forest["tree_info"][: len(members)], sizes)
 
@@ -97,7 +98,7 @@ def read(model: Any, sparse: bool) -> Estimator:
         CategorySplits(np.flatnonzero(turned), member_node, member_code, known),
         **_blank(model.missing if wrapped else np.nan, sparse),
         # Dart adds the base to each tree's leaf, takes it off again, and then weighs it.
-        roundings_per_tree=4 if "weight_drop" in boosting else 1,
+        roundings_per_tree=4 if dropped else 1,
         base_rounding=base_rounding,
     )
     return Estimator(trees, LINKS[objective], partial(_matrix, booster), EPSILON)
