@@ -72,7 +72,7 @@ def read(model: Any, sparse: bool) -> Estimator:
     feature = np.where(left < 0, -1, joined("split_indices", np.intp))
     number = joined("split_conditions", np.float32)
     dropped = boosting.get("weight_drop") or forest.get("weight_drop")  # newer XGBoost moved it
-    dart = np.float32((dropped or [1] * len(members))[: len(members)])
+    dart = np.array((dropped or [1] * len(members))[: len(members)], dtype=np.float32)
     base, base_rounding = _base(settings, LINKS[objective])
     output = np.repeat(forest["tree_info"][: len(members)], sizes)
 
