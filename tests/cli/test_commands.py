@@ -1,5 +1,6 @@
 """The command, as a script would call it."""
 
+import io
 import json
 import subprocess
 import sys
@@ -105,6 +106,14 @@ def test_names_are_not_markup(butfor):
     _, text = butfor(f"{CERTIFY} --model lenders.py:biased")
     assert "[red]" in text
     assert "\x1b" not in text
+
+
+def test_a_name_that_the_terminal_cannot_spell(butfor, monkeypatch):
+    applicants().assign(sex=["Ж", "M"] * 300).to_csv("people.csv", index=False)
+    printed = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed, "ascii"))
+    assert butfor(f"{CERTIFY} --model lenders.py:biased")[0] == 1
+    assert rb"sex = \u0416" in printed.getvalue()
 
 
 def test_help_loads_no_heavy_library():

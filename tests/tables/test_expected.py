@@ -49,7 +49,7 @@ def test_a_pandas_frame_is_left_as_it_is():
 def test_cells_are_read_as_the_trained_dtype(cells, dtype, values, tmp_path):
     text = "x,y\n" + "".join(f"{cell},1\n" for cell in cells)
     found = whole(read(tmp_path, text, expected=Expected(("x",), {"x": dtype})))["x"]
-    assert (found.tolist(), found.dtype) == (values, dtype)
+    assert (found.tolist(), found.dtype) == (values, pd.Series(values, dtype=dtype).dtype)
 
 
 @pytest.mark.parametrize(

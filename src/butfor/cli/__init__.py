@@ -1,6 +1,7 @@
 """The butfor command: the only code that prints or exits."""
 
 import sys
+from io import TextIOWrapper
 
 from butfor.cli.commands import app
 from butfor.errors import ButforError, NotGenuineError
@@ -9,6 +10,9 @@ BAD_INPUT = 2
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        # A name that the terminal cannot spell must not cost the verdict and its exit code.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="butfor")
     except ButforError as error:

@@ -75,7 +75,8 @@ def _column(seen: Seen, survey: Survey, wanted: Wanted) -> Column:
         dtype = np.dtype(object if dtype.kind == "b" else np.float64)
     trained = wanted.dtypes.get(seen.name)
     dtype = dtype if trained is None else pd.api.types.pandas_dtype(trained)
-    spellings = wanted.spellings(seen.name) if dtype.kind in "OU" else ()
+    dtype = TEXT if dtype.kind == "U" else dtype  # what "str" means before pandas 3
+    spellings = wanted.spellings(seen.name) if dtype.kind == "O" else ()
     return Column(seen.name, dtype, reading, wanted.options.missing, spellings, has_gaps)
 
 

@@ -52,7 +52,7 @@ class Wanted:
         dtype = pd.api.types.pandas_dtype(self.dtypes.get(name, object))
         if dtype.kind in "biuf":
             return True
-        if isinstance(dtype, pd.StringDtype) or dtype.kind == "M" or self.spellings(name):
+        if isinstance(dtype, pd.StringDtype) or dtype.kind in "MU" or self.spellings(name):
             return False
         return True if name in self.numbers or any(pd.notna(self._known(name))) else None
 
