@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,14 +61,9 @@ def booster_of(model: Any) -> Any:
 
 def predictor(model: Any) -> Callable[[Any], Any]:
     """The call that gives the model's decisions or scores."""
-    if kind_of(model) == "xgboost.Booster":
-        return partial(_predict_booster, model)
-    method: Callable[[Any], Any] = getattr(model, "predict", model)
+    name = "inplace_predict" if kind_of(model) == "xgboost.Booster" else "predict"
+    method: Callable[[Any], Any] = getattr(model, name, model)
     return method
-
-
-def _predict_booster(booster: Any, rows: Any) -> Any:
-    return booster.inplace_predict(rows)
 
 
 def classes(model: Any) -> NDArray[Any] | None:

@@ -67,8 +67,7 @@ def in_order(values: Iterable[Any], dtype: Any) -> tuple[Any, ...]:
 
 def observed_domain(name: str, declared: DeclaredDomain, dtype: Any, seen: Profile) -> Domain:
     """The domain of a column of the data, which must lie inside what is declared."""
-    ranged = declared.min is not None or declared.max is not None or bool(declared.bins)
-    if not is_number(dtype) and (ranged or declared.kind in ("number", "integer")):
+    if not is_number(dtype) and (declared.ranged or declared.kind in ("number", "integer")):
         raise SpecError(f"domains.{name} describes numbers, but the column holds {dtype} values.")
     _check_inside(name, declared, seen)
     kind: Kind
@@ -81,7 +80,7 @@ def observed_domain(name: str, declared: DeclaredDomain, dtype: Any, seen: Profi
     elif not seen.whole or any(end % 1 for end in (declared.min, declared.max) if end is not None):
         kind = "number"
     else:
-        kind = "integer" if ranged else "codes"
+        kind = "integer" if declared.ranged else "codes"
 
     values = declared.values
     if values is not None:

@@ -75,6 +75,11 @@ class DeclaredDomain(Protected):
     bins: Annotated[tuple[Number, ...], BeforeValidator(as_tuple)] = ()
     missing: bool | None = None
 
+    @property
+    def ranged(self) -> bool:
+        """Whether an end or a bin is given, as only a quantity can have."""
+        return self.min is not None or self.max is not None or bool(self.bins)
+
     @model_validator(mode="after")
     def _check_bins(self) -> Self:
         if any(left >= right for left, right in pairwise(self.bins)):

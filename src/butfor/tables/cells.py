@@ -121,11 +121,8 @@ def read_cells(
             return cells.cast(kind)
         except pa.ArrowInvalid:
             pass  # there are spaces or marks to deal with first
-    texts, places = (
-        (encoded := cells.combine_chunks().dictionary_encode()).dictionary,
-        encoded.indices,
-    )
-    texts = trimmed(texts, missing)
+    encoded = cells.combine_chunks().dictionary_encode()
+    texts, places = trimmed(encoded.dictionary, missing), encoded.indices
     texts = pc.if_else(_is_gap(texts), None, texts)
     if reading == "boolean":
         return pc.equal(pc.utf8_lower(texts), "true").take(places)

@@ -51,9 +51,9 @@ def find_layout(head: Sequence[Sequence[str]], wanted: Wanted, source: str) -> L
         first += 1
     header = [] if at is None else rows[at]
     skipped = sum(any(row) for row in rows[:first]) - (at is not None)
-    notes = [f"Titles or further headings above the table were left out ({skipped})."] * (
-        skipped > 0
-    )
+    notes = []
+    if skipped > 0:
+        notes.append(f"Titles or further headings above the table were left out ({skipped}).")
     if any(header[width:]):
         width = len(header)
     if at is not None and len(header) < width and any(row[-1] for row in rows if len(row) == width):
@@ -180,9 +180,8 @@ def _refuse_footer(cells: pa.Table, source: str) -> None:
     words = [(column, text) for column, text in filled if _is_word(text)]
     for column, text in words[:1]:
         is_remark = len(filled) == 1 and cells.num_columns > 2 and " " in text
-        if (is_remark or TOTAL.fullmatch(text)) and pc.sum(
-            pc.equal(column, column[-1])
-        ).as_py() == 1:
+        reads_as_footer = is_remark or TOTAL.fullmatch(text)
+        if reads_as_footer and pc.sum(pc.equal(column, column[-1])).as_py() == 1:
             raise DataError(
                 f"The last row of {source} says {text!r:.60}, so it looks like a total or a "
                 "footnote, not a person. Delete it."

@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import call
 from typing import Any
 
 from butfor.errors import ButforError, ModelError, optional_library
@@ -40,7 +41,7 @@ class Cluster:
         # One task unpacks the job, so each worker fetches it once, whatever the number of pieces.
         shared = dask.delayed(_unpacked, pure=False)(_packed(job))
         tasks = [
-            dask.delayed(_run, pure=False)(shared, *(_opaque(dask, piece) for piece in together))
+            dask.delayed(call, pure=False)(shared, *(_opaque(dask, piece) for piece in together))
             for together in zip(*pieces, strict=True)
         ]
         with self._client() as client:
@@ -109,10 +110,6 @@ def _unpacked(packed: bytes) -> Any:
         return pickle.loads(packed)
     except Exception as error:
         raise ModelError(CANNOT_TRAVEL.format(error)) from error
-
-
-def _run(job: Callable[..., Any], *pieces: Any) -> Any:
-    return job(*pieces)
 
 
 def _run_packed(packed: bytes, piece: Any) -> Any:

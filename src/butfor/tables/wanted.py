@@ -114,8 +114,7 @@ def wanted_by(spec: Spec | None, expected: Expected | None) -> Wanted:
         values = dict.fromkeys(filter(None, (spec.label, spec.decision)), favorable) | values
     categories = set()
     for name, domain in spec.domains.items():
-        ranged = domain.min is not None or domain.max is not None or domain.bins
-        if ranged or domain.kind in ("number", "integer"):
+        if domain.ranged or domain.kind in ("number", "integer"):
             numbers.add(name)
         elif domain.kind is not None:
             categories.add(name)
