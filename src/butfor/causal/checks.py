@@ -28,6 +28,7 @@ from butfor.causal.given import UNDESCRIBED, Additive, Custom, Derived, Given, T
 from butfor.causal.laws import Draws, ranks, shapes
 from butfor.causal.mechanisms import Mechanisms
 from butfor.causal.people import CHECK_ROWS, FIT_ROWS, sample_people, some_of
+from butfor.causal.structure import Structure
 from butfor.causal.variables import FEW_VALUES, Numbers, Variable, read_all, variables_of
 from butfor.display import Shown, percent
 from butfor.errors import listed
@@ -172,7 +173,7 @@ def _independence_tests(
             if other not in parents and not (node in sensitive and other in sensitive)
         ]
         for other, found in against(node, others, parents).items():
-            yield _claim(node, other, parents, found, structure.descendants, sensitive)
+            yield _claim(node, other, parents, found, structure)
 
     allowed = tuple(name for name in structure.allowed if name in variables)
     loose = [column for column in outside if column not in allowed]
@@ -182,7 +183,7 @@ def _independence_tests(
         alone, beyond = against(attribute, loose, ()), against(attribute, loose, allowed)
         for column in loose:
             weaker = min(alone[column], beyond[column], key=lambda found: found.correlation)
-            yield _claim(column, attribute, (), weaker, structure.descendants, sensitive)
+            yield _claim(column, attribute, (), weaker, structure)
 
     # What follows two attributes together, as their xor does, need not follow either alone.
     for node in (*(each for each in order if each not in sensitive), *loose):
@@ -198,15 +199,10 @@ def _independence_tests(
 
 
 def _claim(
-    node: str,
-    other: str,
-    given: tuple[str, ...],
-    found: Dependence,
-    descendants: Callable[[list[str]], tuple[str, ...]],
-    sensitive: tuple[str, ...],
+    node: str, other: str, given: tuple[str, ...], found: Dependence, structure: Structure
 ) -> Test:
-    effect, cause = (other, node) if node in sensitive else (node, other)
-    if cause in sensitive and effect not in descendants([cause]):
+    effect, cause = (other, node) if node in structure.sensitive else (node, other)
+    if cause in structure.sensitive and effect not in structure.descendants([cause]):
         text = f"{effect!r} depends on {cause!r} in the data, but the graph has no path to it"
         return "no_path", (cause, effect), found, text
     condition = f" given {listed(given)}" if given else ""

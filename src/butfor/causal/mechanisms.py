@@ -70,7 +70,7 @@ class Mechanisms(Shown):
                 "Call fit_mechanisms with this spec."
             )
         people = _people(population, self.seed)
-        if people is not None and not _same_rows(people, self.people):
+        if people is not None and not people.equals(self.people):
             raise DataError(
                 "The mechanisms were fitted on other data. Call fit_mechanisms on this."
             )
@@ -138,10 +138,6 @@ def _people(population: Population, seed: int) -> pd.DataFrame | None:
         return None
     structure = Structure.of(population.spec)
     return sample_people(population, FIT_ROWS, seed)[structure.columns(structure.parents)]
-
-
-def _same_rows(people: pd.DataFrame, others: pd.DataFrame | None) -> bool:
-    return others is not None and bool(people.equals(others))
 
 
 def _fitted_under(spec: Spec) -> dict[str, Any]:

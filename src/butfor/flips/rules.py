@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.flips.conditions import FEWEST_PEOPLE, Conditions, conditions_on
+from butfor.flips.conditions import FEWEST_PEOPLE, Conditions, Mask, conditions_on
 from butfor.learning import encode
 from butfor.perturb import Audit
 from butfor.record.rules import RuleRecord
@@ -22,8 +22,6 @@ SAMPLE_ROWS = 100_000
 MOST_RULES = 4
 MOST_CONDITIONS = 3
 SMALLEST_SHARE = 0.05
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -80,10 +80,9 @@ def unseen_twins(audit: Audit, twinner: Twinner) -> Unseen:
             never = (expected >= FEWEST_EXPECTED) & (seen < RAREST_SEEN * expected)
             group = twinner.settings.standing.groups[index, setting]
             for row, value in zip(*never.nonzero(), strict=True):
+                is_unseen = (group == row) & (theirs == value) & changes[index, setting, person]
                 has = np.zeros(len(people), dtype=bool)
-                has[
-                    person[(group == row) & (theirs == value) & changes[index, setting, person]]
-                ] = 1
+                has[person[is_unseen]] = True
                 affected |= has
                 if share := rate_among(audit, people, has).value:
                     found.append(

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from butfor.adapters import Outputs
 from butfor.adapters.forms import BlackBox, Forest, Form, real_raw_scores
 from butfor.errors import listed
-from butfor.perturb import Audit, Witness, flip_rule, prepare, witnesses_of
-from butfor.perturb.audit import Running
+from butfor.perturb import Audit, Running, Witness, flip_rule, prepare, witnesses_of
 from butfor.perturb.scoring import score_settings
 from butfor.perturb.settings import with_settings
 from butfor.proof import exhaustion, forest, linear

@@ -10,8 +10,7 @@ from typing import Any, Unpack
 from butfor.adapters.forms import BlackBox, Forest, Form
 from butfor.causal import Mechanisms
 from butfor.errors import listed
-from butfor.perturb import Audit, Witness, flip_rule, prepare
-from butfor.perturb.audit import Running
+from butfor.perturb import Audit, Running, Witness, flip_rule, prepare
 from butfor.perturb.doubts import doubts
 from butfor.proof import exhaustion, forest, linear
 from butfor.proof.aims import Aims, Step, flip_aims
@@ -187,7 +186,8 @@ class _Attempt:
 
     def _proved(self, how: str) -> Proof:
         audit = self.people.audit
-        claim = f"Nobody in the domain gets another decision with another {_names(audit)}."
+        names = " or ".join(audit.spec.sensitive)
+        claim = f"Nobody in the domain gets another decision with another {names}."
         for name in audit.spec.never_penalised:
             others = ", and no other sensitive attribute matters" * (len(audit.attributes) > 1)
             claim = f"Nobody in the domain does worse for a protected value of {name}{others}."
@@ -248,7 +248,3 @@ class _Attempt:
             Verdict.INCONCLUSIVE, self.method, reason, stop.next_step, timed_out=timed_out
         )
         return replace(proof, domain=self.scope.text) if self.scope and self.method else proof
-
-
-def _names(audit: Audit) -> str:
-    return " or ".join(audit.spec.sensitive)

@@ -37,8 +37,8 @@ class Proof(Shown):
         yield f"{self.verdict}. {self.reason}"
         if self.witness is not None:
             yield from self.witness._parts()
-        else:
-            yield from _domain_table(self.domain)
+        elif self.domain:
+            yield pd.DataFrame(self.domain.items(), columns=["variable", "domain"])
         yield from self.assumptions
         if self.next_step is not None:
             yield f"Next: {self.next_step}"
@@ -91,8 +91,3 @@ class Gap(Shown):
 
 def _without(fields: dict[str, object], *names: str) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if name not in names}
-
-
-def _domain_table(domain: dict[str, str]) -> Iterator[pd.DataFrame]:
-    if domain:
-        yield pd.DataFrame({"variable": list(domain), "domain": list(domain.values())})

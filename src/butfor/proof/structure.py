@@ -10,7 +10,7 @@ from butfor.stats import Verdict
 
 def by_structure(audit: Audit) -> Proof | None:
     """The answer where no twin differs from its person in any input. Otherwise None."""
-    if audit.reads_sensitive or audit.structure.reached(audit.reads):
+    if audit.twins_can_differ:
         return None
     domain = dict.fromkeys([*audit.spec.sensitive, *audit.reads], "any value")
     if not audit.other_inputs:

@@ -83,7 +83,7 @@ def search_flips(audit: Audit, *, budget: int | None = None) -> Search:
     budget = DEFAULT_BUDGET if budget is None else budget
     if budget < LEAST_BUDGET:
         raise SpecError(f"budget must be at least {LEAST_BUDGET:,} rows, but is {budget!r}.")
-    if not audit.reads_sensitive and not audit.structure.reached(audit.reads):
+    if not audit.twins_can_differ:
         return Search(None, 0, budget)
     return run_search(audit, budget)
 
