@@ -225,8 +225,9 @@ def _assumptions(audit: Audit, evidence: Evidence) -> Iterator[str]:
         flipping.search,
         evidence.gap,
         evidence.proxies,
+        evidence.groups,
     )
-    for result in (*results, evidence.groups):
+    for result in results:
         yield from () if result is None else result.assumptions
 
 

@@ -40,11 +40,10 @@ class Verification(Shown):
         model = self.document.model
         if not self.reproduced:
             yield "It was not compared with a model or data."
-        elif model is None:
+        elif model is None or model.sha256 is None:
             yield "The data is the same, and running the checks again gave the same results."
-        elif model.sha256 is None:
-            yield "The data is the same, and running the checks again gave the same results."
-            yield f"That does not show that the model is the same. {model.covers}"
+            if model is not None:
+                yield f"That does not show that the model is the same. {model.covers}"
         else:
             yield "The model and data are the same, and the checks gave the same results again."
 

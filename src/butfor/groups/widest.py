@@ -40,7 +40,6 @@ class Widest:
     observed: Pair
     surest: Pair
     worst: Pair
-    pairs: int
 
 
 def widest_gap(
@@ -81,7 +80,6 @@ def widest_gap(
         max(observed, key=lambda pair: pair.value),
         max(surest, key=lambda pair: pair.low),
         max(worst, key=lambda pair: pair.high),
-        pairs,
     )
 
 

@@ -30,9 +30,9 @@ def leftover(
     column: Column, weights: Floats, answer: NDArray[np.bool_], chance: Floats
 ) -> Leftover:
     """``chance`` is each person's held-out probability of ``answer``."""
-    if len(column.distinct) <= FEW_VALUES:
-        return _agreement(column.ranks, weights, answer, chance)
     by_value = _agreement(column.ranks, weights, answer, chance)
+    if len(column.distinct) <= FEW_VALUES:
+        return by_value
     if column.numbers is None:
         unique = np.mean(column.counts == 1) * len(column.counts) / len(column.ranks)
         return Leftover(0.0, inf) if unique > MOST_UNIQUE_SHARE else by_value

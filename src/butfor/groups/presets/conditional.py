@@ -37,7 +37,7 @@ def conditional_disparity(measures: Measures, spec: Spec) -> Preset:
         for row in stratum.rows:
             weighted[stratum.attributes, groups.values[row]] += size * disparity[row]
 
-    overall, rows = _listed(measures.groups.unstratified)
+    overall, rows = _listed(groups.unstratified)
     conditional = [
         weighted[it.attributes, groups.values[row]] / (covered[it.attributes] or np.nan)
         for it, row in zip(overall, rows, strict=True)

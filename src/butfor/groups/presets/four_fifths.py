@@ -18,7 +18,7 @@ def four_fifths(measures: Measures, spec: Spec) -> Preset:
     groups, rate = measures.groups, measures.value[:, 0]
     judged = (measures.share >= spec.limits.min_group_share) & ~np.isnan(rate)
     attributes, places, tops = [], [], []
-    for breakdown in measures.groups.unstratified:
+    for breakdown in groups.unstratified:
         if len(breakdown.attributes) == 1:
             known = breakdown.rows[groups.known[breakdown.rows]]
             candidates = known[judged[known]] if judged[known].any() else breakdown.rows

@@ -61,9 +61,9 @@ def scale_of(rows: Iterable[Row], at: int, *also: float | None, is_share: bool =
     return Scale.covering(chain(also, *((it.value, it.low, it.high) for it in cells)), is_share)
 
 
-def charted(heading: str, rows: Sequence[Row], at: int, note: str = "") -> Column:
-    """A column of shares, drawn from zero."""
-    return Column(heading, note, scale=scale_of(rows, at, 0))
+def charted(heading: str, rows: Sequence[Row]) -> Column:
+    """The first column, of shares drawn from zero."""
+    return Column(heading, scale=scale_of(rows, 0, 0))
 
 
 def chosen(

@@ -115,7 +115,7 @@ def _by_group(flips: FlipsRecord) -> Table:
         caption="The dot is the rate, and the line is the range that chance allows."
         + cells.left_out(len(rows), len(flips.by_group), which, "flips_by_group.csv"),
         heading="Group",
-        columns=[cells.charted("Flip", rows, 0), *[Column("Harmed"), Column("Helped")] * directed],
+        columns=[cells.charted("Flip", rows), *[Column("Harmed"), Column("Helped")] * directed],
         rows=rows,
     )
 
@@ -134,7 +134,7 @@ def _by_attribute(flips: FlipsRecord) -> Table:
         title="Flips when one attribute changes alone",
         caption="Some people flip only when several change together.",
         heading="Attribute",
-        columns=[cells.charted("Flip", rows, 0)],
+        columns=[cells.charted("Flip", rows)],
         rows=rows,
     )
 

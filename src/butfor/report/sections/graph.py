@@ -111,6 +111,6 @@ def _mediators(graph: GraphRecord) -> Table:
         caption="The flips that remain if the sensitive attributes act through one variable alone."
         + cells.left_out(len(rows), len(graph.mediators), "those that carry most"),
         heading="Through",
-        columns=[cells.charted("Flip", rows, 0)],
+        columns=[cells.charted("Flip", rows)],
         rows=rows,
     )

@@ -91,7 +91,7 @@ def _groups(proxies: ProxiesRecord, is_amount: bool) -> Table:
         + cells.left_out(len(rows), total, "the largest, and the most exposed"),
         heading="Group",
         columns=[
-            cells.charted("Leakage", rows, 0),
+            cells.charted("Leakage", rows),
             Column("Gap", unit),
             Column("Gap between like people", unit),
         ],
