@@ -51,12 +51,10 @@ def chosen_groups(
 
 
 def _place(attribute: Attribute, value: Any) -> int:
-    grouping = attribute.grouping
-    for names in (grouping.values, grouping.labels[:-1]):
-        if value in names:
-            return names.index(value)
-    hint = suggestion(value, grouping.values)
-    raise SpecError(f"{attribute.name!r} has no group {value!r}. {hint}")
+    place = attribute.grouping.index(value)
+    if place == len(attribute.grouping.values):
+        raise SpecError(f"People whose {attribute.name!r} is unknown cannot be compared.")
+    return place
 
 
 def roles(

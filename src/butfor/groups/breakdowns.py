@@ -4,14 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from numbers import Real
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.errors import SpecError, suggestion
 from butfor.groups.cells import Cells, occurring
 from butfor.groups.outcomes import Mask
 from butfor.population import Grouping
@@ -118,20 +114,6 @@ def _is_declared(grouping: Grouping, spec: Spec) -> bool:
     if domain is None:
         return grouping.name in spec.one_hot
     return bool(domain.bins if grouping.edges else domain.values)
-
-
-def group_index(grouping: Grouping, value: Any) -> int:
-    """The group that a value of the data, or a label, names. None names the unknown group."""
-    if value is None or pd.isna(value) is True:
-        return len(grouping.values)
-    if grouping.edges and isinstance(value, Real):
-        return int(np.searchsorted(grouping.edges, float(value), side="right"))
-    for names in (grouping.values, grouping.labels, grouping.columns * (len(grouping.columns) > 1)):
-        if value in names:
-            return names.index(value)
-    raise SpecError(
-        f"{grouping.name!r} has no group {value!r}. {suggestion(value, grouping.labels)}"
-    )
 
 
 def references(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from butfor.display import Shown
 from butfor.errors import SpecError, listed, suggestion
-from butfor.groups.breakdowns import group_index, groups_of
+from butfor.groups.breakdowns import groups_of
 from butfor.groups.cells import Cells, count_cells
 from butfor.groups.means import means_of
 from butfor.groups.measures import Measures, calibration_table, gap_table, measures_of, rate_table
@@ -113,7 +113,7 @@ class GroupMetrics(Shown):
                     f"{name!r} is not sensitive or a stratum. {suggestion(name, names)}"
                 )
             axis = names.index(name)
-            inside &= self._cells.groups[:, axis] == group_index(self._groupings[axis], value)
+            inside &= self._cells.groups[:, axis] == self._groupings[axis].index(value)
         return inside
 
     def record(self) -> GroupsRecord:
@@ -173,7 +173,7 @@ def measure_groups(audit: Audit) -> GroupMetrics:
         *(audit.population.grouping(column) for column in dict.fromkeys(spec.strata)),
     )
     named = {
-        it.name: it.labels[group_index(it, spec.reference[it.name])]
+        it.name: it.labels[it.index(spec.reference[it.name])]
         for it in groupings
         if it.name in spec.reference
     }

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.errors import DataError
+from butfor.errors import DataError, SpecError, suggestion
 from butfor.population.domains import Domain, in_order
 from butfor.tables import Batch, Table
 
@@ -49,6 +50,17 @@ class Grouping:
             found = places(distinct, self.values, default=unknown)
         groups: NDArray[np.intp] = np.append(found, unknown)[codes]
         return groups
+
+    def index(self, value: Any) -> int:
+        """The group that a value of the data, or a label, names. None names the unknown group."""
+        if value is None or pd.isna(value) is True:
+            return len(self.values)
+        if self.edges and isinstance(value, Real):
+            return int(np.searchsorted(self.edges, float(value), side="right"))
+        for names in (self.values, self.labels, self.columns * (len(self.columns) > 1)):
+            if value in names:
+                return names.index(value)
+        raise SpecError(f"{self.name!r} has no group {value!r}. {suggestion(value, self.labels)}")
 
 
 def value_label(value: Any) -> str:

@@ -145,9 +145,9 @@ def _measure(
 
 def _reference(spec: Spec, attribute: Attribute, by_size: list[int]) -> int:
     """The declared reference group, or else the largest, against which gaps are most precise."""
-    grouping, wanted = attribute.grouping, spec.reference.get(attribute.name)
-    named = (g for g in by_size if wanted in (grouping.values[g], grouping.labels[g]))
-    return next(named, by_size[0])
+    wanted = spec.reference.get(attribute.name)
+    named = None if wanted is None else attribute.grouping.index(wanted)
+    return named if named is not None and named in by_size else by_size[0]
 
 
 def _responsible(credit: dict[str, Any], inputs: Inputs) -> list[ProxyInputRecord]:
