@@ -131,6 +131,7 @@ def test_a_grid_of_values_cannot_pass():
         ({"impact_ratio": 0.8}, Verdict.PASSED),
         ({"impact_ratio": 0.8, "flip_rate": 0}, Verdict.INCONCLUSIVE),
         ({"impact_ratio": 0.8, "score_gap": 1}, Verdict.INCONCLUSIVE),
+        ({"impact_ratio": 0.8, "proxy_leakage": 0.01}, Verdict.INCONCLUSIVE),
     ],
 )
 def test_recorded_decisions_pass_only_what_can_be_checked(limits, verdict):
@@ -138,6 +139,14 @@ def test_recorded_decisions_pass_only_what_can_be_checked(limits, verdict):
     certificate = butfor.certify(None, data, Spec(sensitive="sex", decision="hired", limits=limits))
     assert certificate.verdict is verdict
     assert "There is no model" in check(certificate, "flip_rate").reason
+
+
+def test_a_one_sided_rule_cannot_pass_without_a_model():
+    data = pd.DataFrame({"age": [40, 70] * 2000, "hired": [0, 0, 1, 1] * 1000})
+    spec = Spec(sensitive="age", decision="hired", limits={"impact_ratio": 0.8})
+    assert butfor.certify(None, data, spec).verdict is Verdict.PASSED
+    one_sided = spec.replace(never_penalised={"age": {"min": 62}})
+    assert butfor.certify(None, data, one_sided).verdict is Verdict.INCONCLUSIVE
 
 
 def test_the_worst_check_decides():

@@ -126,7 +126,8 @@ def _checks(audit: Audit, evidence: Evidence) -> tuple[Check, ...]:
     on_flips = (
         flip_check(flipping, audit) if audit.has_model else unchecked_flips(audit, outcomes_judged)
     )
-    on_proxies = proxy_check(evidence.proxies, spec)
+    inputs_known = audit.has_model or spec.inputs is not None
+    on_proxies = proxy_check(evidence.proxies, spec, inputs_known=inputs_known)
     if on_proxies.next_step and audit.has_model and _given_every_column(audit):
         step = f"{on_proxies.next_step} If the model ignores a column, leave it out of `inputs`."
         on_proxies = on_proxies.model_copy(update={"next_step": step})

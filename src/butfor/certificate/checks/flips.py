@@ -83,11 +83,12 @@ def telltales(flips: FlipResult | None, columns: Collection[str]) -> Iterator[tu
 def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
     """The check where there is no model."""
     reason = "There is no model, so nobody's twin could be scored: only outcomes were compared."
-    if other_limits_judged and "flip_rate" not in audit.spec.limits.model_fields_set:
+    asked = "flip_rate" in audit.spec.limits.model_fields_set or audit.spec.never_penalised
+    if other_limits_judged and not asked:
         return _check(audit, None, reason, None)
     next_step = (
         "Give the model. To judge recorded decisions alone, declare a limit such as impact_ratio, "
-        "and none on flip_rate."
+        "and neither flip_rate nor never_penalised."
     )
     return _check(audit, Verdict.INCONCLUSIVE, reason, next_step)
 

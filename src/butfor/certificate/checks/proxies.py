@@ -16,7 +16,7 @@ EXPOSED = 0.25
 Finding = tuple[Verdict, str, str | None]
 
 
-def proxy_check(proxies: Proxies | None, spec: Spec) -> Check:
+def proxy_check(proxies: Proxies | None, spec: Spec, *, inputs_known: bool = True) -> Check:
     """Never PROVED, since an estimate can miss leakage. ``proxies`` is None if it was not run."""
     limit = spec.limits.proxy_leakage
 
@@ -30,14 +30,14 @@ def proxy_check(proxies: Proxies | None, spec: Spec) -> Check:
             limit=limit,
         )
 
+    if not inputs_known:
+        reason = "No input is known that could be a proxy."
+        step = "For recorded decisions, list what they were based on in `inputs`."
+        if "proxy_leakage" in spec.limits.model_fields_set:
+            return check(Verdict.INCONCLUSIVE, reason, step)
+        return check(None, f"{reason} {step}")
     if proxies is None or not proxies.other_inputs:
-        return check(
-            None,
-            "Every known input is sensitive or allowed, so none could be a proxy."
-            if spec.inputs or not (spec.decision or spec.score)
-            else "No input is known that could be a proxy. For recorded decisions, list what "
-            "they were based on in `inputs`.",
-        )
+        return check(None, "Every known input is sensitive or allowed, so none could be a proxy.")
     findings = [_judge(found, limit) for found in proxies.record().attributes]
     verdict = Verdict.worst(verdict for verdict, _, _ in findings)
     worst = [finding for finding in findings if finding[0] is verdict]
