@@ -174,7 +174,7 @@ def _document(
         name: None if result is None else result.record() for name, result in sections.items()
     }
     return Document(
-        format=1,
+        format=2,
         verdict=verdict,
         summary=" ".join(reasons),
         next_step=steps[0] if steps else None,

@@ -40,7 +40,8 @@ class DataRecord(Record):
 class Document(Record):
     """A butfor certificate. A section is null where it was not needed or not to be had."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
+    """New certificates have format 2. One of format 1 was judged by the rules of butfor 0.1."""
     verdict: Verdict
     """The worst verdict among the checks."""
     summary: str

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from butfor.errors import CertificateError
 from butfor.record.document import Document
 
-NEWEST_FORMAT = 1
+NEWEST_FORMAT = 2
 MOST_BYTES = 512 * 2**20
 
 
