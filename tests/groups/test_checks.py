@@ -69,7 +69,7 @@ def test_unknown_people_are_judged_but_are_no_second_group():
 
 def test_a_declared_group_with_nobody_in_it_cannot_pass():
     data, domains = selections(a=(2500, 5000), b=(2500, 5000)), {"group": {"values": list("abc")}}
-    check = checks(data, limits=LIMITS, domains=domains)["impact_ratio"]
+    check = checks(data, limits=LIMITS | {"min_group_share": 0}, domains=domains)["impact_ratio"]
     assert check.verdict is Verdict.INCONCLUSIVE
     assert "nobody in group = c" in check.reason
 

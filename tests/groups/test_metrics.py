@@ -300,8 +300,8 @@ def test_strata_equal_the_same_audit_of_each_part():
 
 def test_the_reference_is_the_named_group_or_the_best_off():
     data = selections(a=(10, 50), b=(30, 50), c=(1, 1))
-    assert set(measured(data).gaps["reference"]) == {"c"}
-    assert set(measured(data, limits={"min_group_share": 0.02}).gaps["reference"]) == {"b"}
+    assert set(measured(data, limits={"min_group_share": 0}).gaps["reference"]) == {"c"}
+    assert set(measured(data).gaps["reference"]) == {"b"}
     assert measured(data, reference={"group": "a"}).gaps["ratio"].tolist() == pytest.approx([3, 5])
     with pytest.raises(SpecError, match="Did you mean 'a'"):
         measured(data, reference={"group": "A"})

@@ -117,4 +117,4 @@ class Limits(Part):
     parity_difference: Share | None = None
     error_rate_difference: Share | None = None
     calibration_difference: Share | None = None
-    min_group_share: Share = 0.0
+    min_group_share: Share = 0.02  # as in New York City's rule

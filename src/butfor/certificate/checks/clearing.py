@@ -1,0 +1,87 @@
+"""The one rule that turns many comparisons between groups into a verdict.
+
+A comparison has an excess: how far it is from "no gap", which is 0. A comparison with a small or
+unknown group is exempt: it need not be cleared, since it seldom can be, but it is never ignored.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from butfor.stats import Verdict
+from butfor.stats.comparisons import Bounded
+
+
+class Standing(IntEnum):
+    """Where one comparison stands against the limit, from best to worst."""
+
+    CLEARED = 0
+    """The interval is wholly within the limit."""
+    TOO_SMALL = 1
+    """It is exempt, and nothing is shown either way. A pass must name its group."""
+    UNSETTLED = 2
+    """It must be cleared, but the interval spans the limit or is undefined."""
+    SUSPECT = 3
+    """The interval spans the limit but excludes "no gap", and the estimate is beyond the limit."""
+    BEYOND = 4
+    """The interval is wholly beyond the limit."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """The verdict on a set of comparisons, and what it rests on."""
+
+    verdict: Verdict
+    standing: NDArray[np.intp]
+    """Each comparison's ``Standing``."""
+    deciding: int | None
+    """The comparison to tell the reader of: the worst, or the cleared one nearest the limit."""
+    lacking: tuple[str, ...]
+    """The attributes that have no two cleared groups. Any of them rules out a pass."""
+
+
+def standings(excess: Bounded, limit: ArrayLike, exempt: ArrayLike) -> NDArray[np.intp]:
+    """Each comparison's ``Standing``. An undefined (NaN) excess is never cleared."""
+    value, low, high = (np.asarray(it, dtype=np.float64) for it in excess)
+    return np.select(
+        [low > limit, high <= limit, (low > 0) & (value > limit), np.asarray(exempt, dtype=bool)],
+        [Standing.BEYOND, Standing.CLEARED, Standing.SUSPECT, Standing.TOO_SMALL],
+        Standing.UNSETTLED,
+    )
+
+
+def rule_on(
+    excess: Bounded,
+    limit: ArrayLike,
+    *,
+    exempt: ArrayLike,
+    clears: Sequence[str | None],
+    attributes: Iterable[str],
+) -> Ruling:
+    """Judge comparisons whose lower bounds hold all at once.
+
+    ``clears`` names, for each comparison, the attribute of which it compares two known groups; it
+    is None for an intersection or for unknown people. A pass needs a cleared comparison for each
+    of ``attributes``.
+
+    >>> gaps = Bounded([0.01, 0.20], [-0.01, -0.10], [0.02, 0.50])
+    >>> ruling = rule_on(gaps, 0.03, exempt=[False, True], clears=["race"] * 2, attributes=["race"])
+    >>> ruling.verdict, [Standing(it).name for it in ruling.standing]
+    (Verdict.PASSED, ['CLEARED', 'TOO_SMALL'])
+    """
+    standing = standings(excess, limit, exempt)
+    cleared = {name for name, it in zip(clears, standing, strict=True) if it == Standing.CLEARED}
+    lacking = tuple(name for name in attributes if name not in cleared)
+    if not len(standing):
+        return Ruling(Verdict.INCONCLUSIVE, standing, None, lacking)
+    worst = Standing(standing.max())
+    if worst <= Standing.TOO_SMALL and cleared and not lacking:
+        verdict, worst = Verdict.PASSED, Standing.CLEARED
+    else:
+        verdict = Verdict.FAILED if worst is Standing.BEYOND else Verdict.INCONCLUSIVE
+    end = np.subtract(excess.low if worst >= Standing.SUSPECT else excess.high, limit)
+    among = np.flatnonzero(standing == worst)
+    return Ruling(verdict, standing, int(among[np.argmax(end[among])]), lacking)
