@@ -69,6 +69,14 @@ def test_categories_labels_and_the_starting_spec(real):
     assert list(acs.spec.domains) == ["AGEP"]
 
 
+def test_a_certificate_says_where_the_people_came_from(tmp_path):
+    cached(tmp_path, pd.concat([PEOPLE] * 4), "2019/1-Year/psam_p10.csv")
+    acs = load_acs(task_of("AGEP"), "DE", 2019, root=tmp_path)
+    certificate = butfor.certify(lambda rows: rows.AGEP > 30, acs.data[1:], acs.spec)
+    assert certificate.document.data.source == acs.source
+    assert "PUMS 2019 1-Year, DE" in acs.source
+
+
 def test_missing_does_not_collide_with_a_real_zero(tmp_path):
     path = cached(tmp_path, PEOPLE.assign(PINCP=[0, None, 5]))
     task = task_of("PINCP", postprocess=lambda x: np.nan_to_num(x, -1))

@@ -17,6 +17,7 @@ from butfor.errors import DataError, SpecError
 from butfor.spec import Spec
 from butfor.spec.parts import as_tuple
 from butfor.tables import Progress
+from butfor.tables.table import SOURCE
 
 
 def load_acs(
@@ -91,7 +92,8 @@ def load_acs(
         domains=codebook.quantity_domains(data, task.features),
         favorable=True if data[task.target].dtype == bool else None,
     )
-    return Dataset(data, spec, f"{origin} ({name}{_recodings(files, wanted)})")
+    data.attrs[SOURCE] = source = f"{origin} ({name}{_recodings(files, wanted)})"
+    return Dataset(data, spec, source)
 
 
 def _changed_by_task(task: Any, people: pd.DataFrame, keep_missing: bool) -> dict[str, pd.Series]:

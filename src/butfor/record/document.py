@@ -31,7 +31,7 @@ class ModelRecord(Record):
 
 class DataRecord(Record):
     source: str | None
-    """The file's name. Null for a frame."""
+    """The file's name, or where a loader found the people. Null for any other frame."""
     rows: int
     sha256: str
     """Of the column names and values, in order: the same for one table in any format."""

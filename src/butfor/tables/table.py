@@ -16,6 +16,8 @@ from butfor.tables.parallel import in_processes
 from butfor.tables.profile import Profile, profile_of
 
 BATCH_ROWS = 2**20
+SOURCE = "butfor_source"
+"""The key in a frame's ``attrs`` under which a loader says where the people came from."""
 
 Progress = Callable[[str, int, int], None]
 """Called with the name of a step, how much of it is done, and how much there is."""
@@ -51,7 +53,7 @@ class Table(ABC):
     """The columns and their dtypes, with no rows."""
     rows: int
     source: str | None = None
-    """The file's name, without its folders."""
+    """The file's name, without its folders, or what a frame's loader said."""
     notes: tuple[str, ...] = ()
     """A sentence for each thing that was tidied or assumed in reading."""
     workers: int = 1
@@ -142,6 +144,7 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame, batch_size: int, progress: Progress | None) -> None:
         self.frame = frame.reset_index(drop=True)
+        self.frame.attrs = {}  # pandas would copy them in every operation
         super().__init__(self.frame.iloc[:0], len(frame), progress)
         self._batches = [
             Batch(self.frame.iloc[start : start + batch_size].reset_index(drop=True), start)
