@@ -5,6 +5,9 @@ from difflib import get_close_matches
 from importlib import import_module
 from itertools import islice
 from types import ModuleType
+from unicodedata import normalize
+
+TWO_ENCODINGS = "their accents are encoded differently in Unicode"
 
 
 class ButforError(Exception):
@@ -34,16 +37,25 @@ class NotGenuineError(CertificateError):
 def listed(values: Iterable[object], most: int = 8) -> str:
     """The first few values, for a message."""
     shown = [repr(value) for value in islice(values, most + 1)]
-    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+    text = ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+    if len({normalize("NFC", value) for value in shown}) < len(set(shown)):
+        return f"{text.encode('ascii', 'backslashreplace').decode()} ({TWO_ENCODINGS})"
+    return text
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     by_folded = {str(candidate).casefold(): candidate for candidate in known}
     nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
+    if nearest and name != (near := by_folded[nearest[0]]) and _look_the_same(name, near):
+        return f"Did you mean {near!a}, not {name!a}? They look the same, but {TWO_ENCODINGS}."
     if nearest:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
     return f"Choose from {listed(by_folded.values(), most=20)}."
+
+
+def _look_the_same(one: object, other: object) -> bool:
+    return normalize("NFKC", repr(one)) == normalize("NFKC", repr(other))
 
 
 def optional_library(module: str, *, install: str, purpose: str) -> ModuleType:

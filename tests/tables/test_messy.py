@@ -20,6 +20,10 @@ TEXT = HEADER + BODY
 SAME = {
     "semicolons": "sex;age;net_pay\nFéminin;30;1.234,5\nMale;41;-20\nMale;52;7,25\n",
     "pipes": TEXT.replace(",", "|"),
+    "single spaces": TEXT.replace(",", " "),
+    "aligned": " sex      age\tnet_pay \r\n" + BODY.replace(",", "   ").replace("5\n", "5  \n "),
+    "spaces and decimal commas": TEXT.replace(",", " ").replace(".", ","),
+    "a column twice": "sex,age,age,net_pay\nFéminin,30,30,1234.5\nMale,41,41,-20\nMale,52,52,7.25",
     "sep line": "sep=;\n" + TEXT.replace(",", ";"),
     "windows lines": TEXT.replace("\n", "\r\n"),
     "old mac lines": TEXT.replace("\n", "\r"),
@@ -71,6 +75,8 @@ REFUSED = {
     "no header": (BODY, r"no header.*file\.columns"),
     "header lacks a name": (HEADER + "a,F,30,1\nb,M,41,2\n", "header has 3 names"),
     "one name twice": ("Sex,SEX,age\nF,M,1\nM,M,2\n", "could be 'sex': 'Sex', 'SEX'"),
+    "a differing copy": (HEADER[:-1] + ",age\nF,1,1,1\nM,2,2,3\n", "'age'.*cells differ"),
+    "a short line among spaces": (TEXT.replace(",", " ") + "Male 60\n", "this line has 2"),
     "only a header": (HEADER, "no rows"),
     "nothing": ("\n\n", "is empty"),
 }
@@ -94,11 +100,75 @@ def test_doubts_are_refused_with_their_cause(text, message, tmp_path):
         ("a,b,c\nF,30,1\nM,41,5\n", {"columns": ["sex", "age", "net_pay"]}, [1, 5]),
         (HEADER + "a,b,c\n" + HEADER + "M,41,5\n", {"header_row": 3}, [5]),
         ("sex age net_pay\nF 30 1\nM 41 5\n", {"separator": " "}, [1, 5]),
+        ("sex age net_pay\nF  1\nM 41 5\nM 41 \n", {}, [1, 5]),
+        ("F 30 1 \nM  4 5\n", {"columns": ["sex", "age", "net_pay"]}, [1, 5]),
+        (HEADER + "F,9,9\nM,41,5\n", {"missing_in": {"age": ["9"]}}, [9, 5]),
+        (HEADER + "F,9,9\nM,41,5\n", {"missing_in": {"net_pay": ["9"]}}, [5]),
     ],
 )
 def test_options_and_other_columns_settle_doubts(text, options, pay, tmp_path):
     table = read(tmp_path, text, SPEC.replace(file=options))
     assert whole(table)["net_pay"].dropna().tolist() == pay
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("sex;pay\nF;0,5\nM;1,5\n", ["M", 1.5]),
+        ("F;0,5\nM;1,5\n", ["M", 1.5]),
+        ("Pay, 2024\nsex\tpay\nF\t0,5\nM\t1,5\n", ["M", 1.5]),
+        ("sex,tags\nF,a;b;c\nM,c;d;e\n", ["M", "c;d;e"]),
+        ("Pay list\nname,sex,age\nAnn Lee,F,30\nBo Wu,M,41\n", ["Bo Wu", "M", 41]),
+        ('sex town\nF "New  York"\nM   "Le  Mans" \n', ["M", "Le  Mans"]),
+    ],
+)
+def test_the_separator_is_found_without_a_spec(text, last, tmp_path):
+    table = read(tmp_path, text)
+    assert (table.rows, whole(table).iloc[-1].tolist()) == (2, last)
+
+
+def test_a_copy_that_differs_only_far_down_is_refused_if_it_is_used(tmp_path, streaming):
+    text = "sex,age,age\n" + "F,30,30\n" * 2_000 + "M,41,42\n"
+    with pytest.raises(DataError, match="cells differ"):
+        read(tmp_path, text, SPEC)
+    unused = read(tmp_path, text, Spec(sensitive=["sex"]))
+    assert unused.take([2_000]).to_dict("records") == [{"sex": "M", "age": 41, "age.1": 42}]
+
+
+def test_a_frame_may_hold_a_column_twice():
+    assert_frame_equal(whole(open_table(pd.concat([CLEAN, CLEAN["sex"]], axis=1))), CLEAN)
+
+
+@pytest.mark.parametrize("favorable", ["higher", "lower", None])
+def test_recorded_amounts_are_numbers(favorable, tmp_path):
+    spec = Spec(sensitive=["sex"], decision="net_pay", favorable=favorable, tolerance=1)
+    metrics = butfor.group_metrics(None, read(tmp_path, TEXT, spec), spec)
+    assert metrics.mean({"sex": "Male"}).value == (7.25 - 20) / 2
+
+
+def test_a_direction_is_not_taken_for_a_value_of_the_label(tmp_path):
+    spec = Spec(sensitive=["sex"], score="net_pay", label="age", threshold=1, favorable="lower")
+    assert whole(read(tmp_path, TEXT, spec))["age"].tolist() == [30, 41, 52]
+
+
+def test_an_accent_in_two_encodings_is_one_value_or_a_named_cause(tmp_path):
+    frame = pd.DataFrame({"race": ["M\u00e9tis", "Me\u0301tis", "White"]})
+    table = read(tmp_path, frame.to_csv(index=False))
+    assert table.profile(["race"])["race"].counts == {"M\u00e9tis": 2, "White": 1}
+    with pytest.raises(DataError, match="accents"):
+        butfor.twins(frame, Spec(sensitive=["race"]))
+    with pytest.raises(butfor.errors.SpecError, match="accents"):
+        butfor.twins(frame.set_axis(["ethnie\u0301"], axis=1), Spec(sensitive=["ethni\u00e9"]))
+
+
+@pytest.mark.parametrize(
+    ("line", "sign"),
+    [('label =\u00a0"y"', "no-break space"), ("label = \u201cy\u201d", "quotation")],
+)
+def test_a_sign_pasted_into_a_spec_is_named(line, sign, tmp_path):
+    (tmp_path / "a.toml").write_text(f'sensitive = ["\u00e2ge"] # \u00a0\n{line}', "utf-8")
+    with pytest.raises(butfor.errors.SpecError, match=f"Line 2 holds a .*{sign}"):
+        Spec.from_toml(tmp_path / "a.toml")
 
 
 def test_gaps_are_missing_among_numbers_and_text_is_as_typed(tmp_path):

@@ -88,12 +88,13 @@ class DeclaredDomain(Protected):
 
 
 class FileOptions(Part):
-    """How to read a CSV file or a workbook, where the file itself leaves a doubt."""
+    """How to read a file, where the file itself leaves a doubt."""
 
     columns: Names = ()
     header_row: Annotated[int, Field(ge=0)] | None = None
     sheet: str | None = None
     missing: Names = ()
+    missing_in: dict[str, Names] = Field(default_factory=dict)
     decimal: Literal[".", ","] | None = None
     separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
     encoding: str | None = None

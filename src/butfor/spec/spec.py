@@ -1,6 +1,8 @@
 """The spec: everything that an audit is told, checked before any row is read."""
 
+import re
 import tomllib
+import unicodedata
 from collections import Counter
 from os import PathLike
 from pathlib import Path
@@ -83,6 +85,9 @@ class Spec(Part):
             keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise SpecError(f"Cannot read the spec {path}: {error.strerror}.") from None
+        except tomllib.TOMLDecodeError as error:
+            hint = _pasted_sign(path.read_text(encoding="utf-8-sig"))
+            raise SpecError(f"{path} is not TOML: {error}.{hint}") from None
         except (ValueError, RecursionError) as error:
             raise SpecError(f"{path} is not TOML saved as UTF-8: {error}") from None
         if isinstance(keys.get("graph"), str):
@@ -150,6 +155,16 @@ class Spec(Part):
             if protected == Protected():
                 raise ValueError(f"never_penalised.{name} needs values, min or max")
         return self
+
+
+def _pasted_sign(text: str) -> str:
+    """A sentence on the first sign that TOML allows only in quotes, as word processors leave."""
+    for number, line in enumerate(text.split("\n"), start=1):
+        bare = re.sub(r""""(?:\\.|[^"\\])*"|'[^']*'|#.*""", "", line)
+        for sign in (sign for sign in bare if not sign.isascii()):
+            name = unicodedata.name(sign, "sign").lower()
+            return f" Line {number} holds a {name} (U+{ord(sign):04X}) outside quotes. Retype it."
+    return ""
 
 
 def _explain(error: ValidationError) -> str:

@@ -1,6 +1,7 @@
 """Turning a column of any chunk into the one dtype that it has throughout the table."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,14 @@ class Column:
     missing: tuple[str, ...] = ()
     spellings: tuple[str, ...] = ()
     has_gaps: bool = True
+    composed: Mapping[str, str] = field(default_factory=dict)
+    """For texts whose accents are separate characters, the same text as other rows encode it."""
 
     def convert(self, raw: pd.Series) -> pd.Series:
         if self.reading is not None:
             raw = read_cells(text_cells(raw), self.reading, self.missing, self.has_gaps).to_pandas()
+        if self.composed:
+            raw = raw.replace(self.composed)
         if isinstance(self.dtype, pd.CategoricalDtype):
             return self._categories(raw)
         if raw.dtype == self.dtype and not self.spellings:

@@ -1,12 +1,12 @@
-"""CSV and its relatives. Libraries find the encoding and the separator, and Arrow parses."""
+"""CSV and its relatives. The first lines settle the layout, and Arrow parses the rest."""
 
 import codecs
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +16,7 @@ from butfor.errors import DataError
 from butfor.tables.chunk import Chunk
 from butfor.tables.files import File
 from butfor.tables.grid import HEAD_ROWS, Layout, find_layout, people
+from butfor.tables.separators import SPACE, find_separator, split, squeezed
 from butfor.tables.wanted import Wanted
 
 HEAD_BYTES = 2**20
@@ -48,12 +49,21 @@ class Delimited:
                 for _ in range(self.skipped_lines):
                     text.readline()
                 while block := _whole_rows(text, self.file.name):
-                    yield self._parsed(block)
+                    yield self._unaligned(block) if self.separator == SPACE else self._parsed(block)
             except UnicodeError:
                 raise DataError(
                     f"{self.file.name} is not all {self.encoding} text. Save it as UTF-8, or name "
                     'its encoding in the spec, such as file.encoding = "cp1252".'
                 ) from None
+
+    def _unaligned(self, block: bytes) -> pa.Table:
+        """A run of spaces is one separator, unless that loses cells that are empty."""
+        try:
+            return self._parsed(squeezed(block.decode()).encode() + b"\n")
+        except DataError:
+            with suppress(DataError):
+                return self._parsed(block)
+            raise
 
     def _parsed(self, block: bytes) -> pa.Table:
         if self.spaced:
@@ -122,16 +132,15 @@ def delimited_part(file: File, wanted: Wanted) -> Delimited:
     notes = () if encoding.startswith("utf") else (f"The text was read as {encoding}.",)
     encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     lines = list(islice(io.StringIO(head.decode(encoding, "replace"), newline=""), HEAD_ROWS))
-    separator = options.separator or _separator(lines, wanted)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    separator = options.separator or find_separator(lines, wanted)
     try:
-        rows = [(row, reader.line_num) for row in reader]
+        rows = split(lines, separator)
     except csv.Error as error:
         raise DataError(f"Cannot read {file.name} as CSV: {error}.") from None
     layout = find_layout([row for row, _ in rows], wanted, file.name)
     skipped = rows[layout.first_row - 1][1] if layout.first_row else 0
     unstripped = (row[1:] for row in csv.reader(lines[skipped:], delimiter=separator) if row[1:])
-    spaced = any(
+    spaced = separator != SPACE and any(
         all(cell.startswith(" ") for cell in row) or any(cell.startswith(' "') for cell in row)
         for row in unstripped
     )
@@ -146,31 +155,11 @@ def _encoding(head: bytes, name: str) -> str:
     guess = min(fits, key=lambda fit: fit.encoding == "cp1252", default=None)
     if guess is None or str(guess).count("\0") > len(head) / 50:
         raise DataError(
-            f"{name} is not text in a usual encoding. butfor reads CSV, TSV, Parquet, Excel and "
-            "JSON Lines, and tells them by the name's ending. For text, set file.encoding."
+            f"{name} is not text in a usual encoding. butfor reads CSV, TSV, Parquet, Excel, "
+            "JSON Lines, Stata, SAS, SPSS and ARFF, and tells them by the name's ending. For text, "
+            "set file.encoding."
         )
     return guess.encoding
-
-
-def _separator(lines: list[str], wanted: Wanted) -> str:
-    if not lines or wanted.count_named(cell.strip('"\r\n') for cell in lines[0].split(",")) > 1:
-        return ","  # the header leaves nothing to sniff, and DuckDB is slow to import
-
-    import duckdb
-    from fsspec.implementations.memory import MemoryFileSystem
-
-    memory, path = MemoryFileSystem(), f"memory:///{uuid4()}.csv"
-    filled = [line.strip("\r\n") for line in lines if line.strip()]
-    memory.pipe(path, "\n".join(filled[len(filled) // 2 :]).encode() + b"\n")
-    try:
-        with duckdb.connect(config={"threads": 1}) as database:
-            database.register_filesystem(memory)
-            query = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, ignore_errors=true)"
-            return str(database.execute(query, [path]).fetchall()[0][0])
-    except duckdb.Error:
-        raise DataError('Cannot tell what parts the cells. Set file.separator, as ";".') from None
-    finally:
-        memory.rm(path)
 
 
 def _whole_rows(text: io.TextIOWrapper, name: str) -> bytes:

@@ -24,6 +24,10 @@ FORMATS = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
+    **dict.fromkeys((".sav", ".zsav", ".por"), "SPSS"),
+    **dict.fromkeys((".sas7bdat", ".xpt"), "SAS"),
+    ".dta": "Stata",
+    ".arff": "ARFF",
 }
 
 
@@ -40,9 +44,13 @@ class File:
         return self.path.name
 
     @property
+    def ending(self) -> str:
+        return _ending(PurePath(self.member or self.path))
+
+    @property
     def format(self) -> str:
         """What the name says; text if it says nothing, as in adult.data."""
-        return _format(PurePath(self.member or self.path)) or "text"
+        return FORMATS.get(self.ending, "text")
 
     def check_expansion(self, decompressed: int) -> None:
         if decompressed > max(FREE_DECOMPRESSED_BYTES, MOST_EXPANSION * self.stamp[0]):
@@ -103,7 +111,7 @@ def find_files(given: Path) -> list[File]:
                 for path in given.rglob("*")
                 if path.is_file() and not _is_litter(path.relative_to(given))
             ]
-            if strays := sorted(path.name for path in paths if not _format(path)):
+            if strays := sorted(path.name for path in paths if _ending(path) not in FORMATS):
                 raise DataError(
                     f"The folder {given} holds {listed(strays)}, which may not be part of the "
                     f"table. Name its files with a glob, such as {given / '*.parquet'}."
@@ -111,7 +119,7 @@ def find_files(given: Path) -> list[File]:
         else:
             paths = [path for path in map(Path, glob(str(given), recursive=True)) if path.is_file()]
         if not paths:
-            nearby = [path.name for path in given.parent.glob("*") if _format(path)]
+            nearby = [path.name for path in given.parent.glob("*") if _ending(path) in FORMATS]
             hint = f" {suggestion(given.name, nearby)}" if nearby else ""
             raise DataError(f"There is no data file at {given}.{hint}")
         files = [_file(path) for path in sorted(paths, key=_natural_order)]
@@ -137,8 +145,8 @@ def _file(path: Path) -> File:
     return File(path.absolute(), member, _stamp(path))
 
 
-def _format(path: PurePath) -> str | None:
-    return FORMATS.get(PurePath(re.sub(r"\.(gz|zip)$", "", path.name.lower())).suffix)
+def _ending(path: PurePath) -> str:
+    return PurePath(re.sub(r"\.(gz|zip)$", "", path.name.lower())).suffix
 
 
 def _is_litter(path: PurePath) -> bool:

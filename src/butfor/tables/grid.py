@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -28,6 +28,8 @@ class Layout:
     """One cell for each column, as typed."""
     names: tuple[str, ...]
     notes: tuple[str, ...]
+    copies: Mapping[str, str]
+    """Columns that repeat a wanted name, each with the column whose cells it must repeat too."""
 
 
 def find_layout(head: Sequence[Sequence[str]], wanted: Wanted, source: str) -> Layout:
@@ -83,8 +85,8 @@ def find_layout(head: Sequence[Sequence[str]], wanted: Wanted, source: str) -> L
                 zip(header, [*head[at], *[""] * width], strict=False)
             )
         ]
-    names, renamed = wanted.match(given)
-    return Layout(first, tuple(header), tuple(names), (*notes, *renamed))
+    names, renamed, copies = wanted.match_with_copies(given)
+    return Layout(first, tuple(header), tuple(names), (*notes, *renamed), copies)
 
 
 def _header_row(rows: list[list[str]], numeric: list[int], wanted: Wanted) -> int | None:
@@ -159,10 +161,21 @@ def people(
             if (same := _rows_equal_to(pattern, cells)) is not None:
                 cells, notes = cells.filter(pc.invert(same)), (*notes, note)
         last = cells if len(cells) else last
-        frame = cells.rename_columns(layout.names).to_pandas(types_mapper=pd.ArrowDtype)
-        yield Chunk(frame, notes, frozenset(layout.names), decimal, semicolons)
+        frame = _without_copies(cells, layout, source).to_pandas(types_mapper=pd.ArrowDtype)
+        yield Chunk(frame, notes, frozenset(frame.columns), decimal, semicolons)
     if last is not None:
         _refuse_footer(last, source)
+
+
+def _without_copies(cells: pa.Table, layout: Layout, source: str) -> pa.Table:
+    typed = dict(zip(layout.names, layout.header, strict=True))
+    for copy, name in layout.copies.items():
+        if not pc.utf8_trim_whitespace(cells[copy]).equals(pc.utf8_trim_whitespace(cells[name])):
+            raise DataError(
+                f"In {source}, several columns could be {name!r}: {typed[name]!r}, "
+                f"{typed[copy]!r}. Their cells differ, so rename all but one."
+            )
+    return cells.drop_columns(list(layout.copies))
 
 
 def _rows_equal_to(pattern: Sequence[str], cells: pa.Table) -> pa.ChunkedArray | None:

@@ -11,16 +11,17 @@ import pandas as pd
 import pyarrow as pa
 
 from butfor.errors import DataError, SpecError, listed
-from butfor.spec import Spec
+from butfor.spec import FileOptions, Spec
 from butfor.tables.chunk import Chunk, Part
 from butfor.tables.delimited import delimited_part
 from butfor.tables.expected import Expected
 from butfor.tables.files import find_files
+from butfor.tables.labelled import arff_part, labelled_part
 from butfor.tables.parallel import Cluster
 from butfor.tables.plan import plan_for
 from butfor.tables.streaming import Reader, StreamedTable
 from butfor.tables.survey import Survey, survey_chunks, survey_part
-from butfor.tables.table import BATCH_ROWS, FrameTable, Progress, Table
+from butfor.tables.table import BATCH_ROWS, SOURCE, FrameTable, Progress, Table
 from butfor.tables.typed import (
     InMemory,
     JsonLines,
@@ -39,7 +40,7 @@ PART_ROWS = 2**18
 
 def open_table(
     data: Any,
-    spec: Spec | None = None,
+    spec: Spec | FileOptions | None = None,
     *,
     batch_size: int | None = None,
     progress: Progress | None = None,
@@ -79,6 +80,8 @@ def open_table(
         else:
             parts = _cut(arrow_chunk(_as_arrow(data), wanted), part_rows)
         table = _read(parts, wanted, batch_size, workers, progress, cluster)
+    if isinstance(data, pd.DataFrame):
+        source = data.attrs.get(SOURCE)
     table.source, table.workers = source, workers
     return table
 
@@ -93,8 +96,10 @@ def _file_parts(path: Path, wanted: Wanted, rows: int) -> list[Part]:
             parts.append(sheet_part(file, wanted))
         elif file.format == "json":
             parts.append(JsonLines(file, wanted))
-        else:
+        elif file.format == "text":
             parts.append(delimited_part(file, wanted))
+        else:
+            parts.append((arff_part if file.format == "ARFF" else labelled_part)(file, wanted))
     return parts
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,11 @@ def _column(seen: Seen, survey: Survey, wanted: Wanted) -> Column:
     dtype = dtype if trained is None else pd.api.types.pandas_dtype(trained)
     dtype = TEXT if dtype.kind == "U" else dtype  # what "str" means before pandas 3
     spellings = wanted.spellings(seen.name) if dtype.kind == "O" else ()
-    return Column(seen.name, dtype, reading, wanted.options.missing, spellings, has_gaps)
+    texts = seen.cells.texts if seen.cells and seen.cells.texts and reading == "text" else ()
+    twice = {
+        text: one for text in texts if text != (one := normalize("NFC", text)) and one in texts
+    }
+    return Column(seen.name, dtype, reading, wanted.missing(seen.name), spellings, has_gaps, twice)
 
 
 def _reading(name: str, cells: Cells, survey: Survey, wanted: Wanted) -> str:
@@ -140,7 +145,9 @@ def _remarks(column: Column, seen: Seen) -> Iterator[str]:
             yield f"{listed(gaps)} was read as missing"
         if column.reading in (",", "whole,"):
             yield "Numbers were read with a decimal comma"
-    typed = sorted(texts)
+    if column.composed:
+        yield "Accents that were encoded in two ways were read as one"
+    typed = sorted(texts.difference(column.composed))
     read = respelled(typed, column.spellings)
     if read != typed:
         yield "Letter case and spacing were matched to the values of the model or the spec"

@@ -93,7 +93,7 @@ def _survey(chunk: Chunk, wanted: Wanted) -> Survey:
     rows, columns = len(chunk.frame), {}
     for name, raw in chunk.frame.items():
         if name in chunk.untyped:
-            cells = survey_cells(text_cells(raw), wanted.options.missing)
+            cells = survey_cells(text_cells(raw), wanted.missing(name))
             columns[name] = Seen(name, rows, cells=cells)
         else:
             distinct = raw.dropna().unique().tolist() if wanted.spellings(name) else ()

@@ -129,10 +129,18 @@ def dask_part(partition: pd.DataFrame) -> InMemory:
 
 
 def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with names that a spec can give: 0 becomes "0"."""
+    """The frame with names that a spec can give: 0 becomes "0", and a copy of a column goes."""
     if frame.columns.nlevels > 1:
         raise DataError("The data's columns have several levels. Give each column one name.")
     names = pd.Index([str(name) for name in frame.columns])
+    if names.has_duplicates:
+        firsts = [names.tolist().index(name) for name in names]
+        kept = [
+            place
+            for place, first in enumerate(firsts)
+            if place == first or not frame.iloc[:, place].equals(frame.iloc[:, first])
+        ]
+        frame, names = frame.iloc[:, kept], names[kept]
     _refuse_repeats(names)
     return frame if names.equals(frame.columns) else frame.set_axis(names, axis=1)
 

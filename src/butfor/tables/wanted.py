@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import pandas as pd
 
 from butfor.errors import DataError, listed
 from butfor.spec import FileOptions, Spec
+from butfor.spec.parts import as_tuple
 from butfor.tables.expected import Expected
 
 MOST_COLUMNS = 20_000
@@ -43,6 +44,8 @@ class Wanted:
     """Values that a column is known to take, as the model or the spec spells them."""
     numbers: frozenset[str] = frozenset()
     categories: frozenset[str] = frozenset()
+    coded: frozenset[str] = frozenset()
+    """Columns that are meant to hold numbers, should a file offer both codes and labels."""
 
     def spellings(self, name: str) -> tuple[str, ...]:
         return tuple(value for value in self._known(name) if isinstance(value, str))
@@ -55,6 +58,16 @@ class Wanted:
         if isinstance(dtype, pd.StringDtype) or dtype.kind in "MU" or self.spellings(name):
             return False
         return True if name in self.numbers or any(pd.notna(self._known(name))) else None
+
+    def takes_codes(self, name: str, codes: Sequence[Any]) -> bool:
+        """Whether the model or the spec speaks of a column by its codes, not by their labels."""
+        if known := self._known(name):
+            return not set(known).isdisjoint(codes)
+        return self.holds_numbers(name) or (self.holds_numbers(name) is None and name in self.coded)
+
+    def missing(self, name: str) -> tuple[str, ...]:
+        """The cells that the spec declares to be missing in this column."""
+        return (*self.options.missing, *self.options.missing_in.get(name, ()))
 
     def _known(self, name: str) -> list[Any]:
         categories = getattr(self.dtypes.get(name), "categories", None)
@@ -70,6 +83,18 @@ class Wanted:
 
     def match(self, header: Sequence[str]) -> tuple[list[str], list[str]]:
         """A file's column names as the spec and the model spell them, and notes on the changes."""
+        names, notes, copies = self.match_with_copies(header)
+        for name in copies.values():
+            same = [old for old in header if name_key(old) == name_key(name)]
+            raise DataError(
+                f"Several columns could be {name!r}: {listed(same)}. Rename all but one."
+            )
+        return names, notes
+
+    def match_with_copies(
+        self, header: Sequence[str]
+    ) -> tuple[list[str], list[str], dict[str, str]]:
+        """``match``, and further columns with a wanted name, which must repeat the first."""
         if len(header) > MOST_COLUMNS:
             raise DataError(f"The data has {len(header):,} columns; the limit is {MOST_COLUMNS:,}.")
         absent = {name_key(name): name for name in self.names if name not in header}
@@ -79,39 +104,54 @@ class Wanted:
             for old, new in zip(header, names, strict=True)
             if old != new
         ]
-        times: Counter[str] = Counter()
+        copies, first, taken = {}, dict[str, int](), set(names)
         for place, name in enumerate(names):
-            if times[name]:
-                names[place] = f"{name}.{times[name]}"
-                if name in self.names or names[place] in header:
-                    same = [old for old in header if name_key(old) == name_key(name)]
-                    raise DataError(
-                        f"Several columns could be {name!r}: {listed(same)}. Rename all but one."
-                    )
-                notes.append(f"Another column named {name!r} was read as {names[place]!r}.")
-            times[name] += 1
-        return names, notes
+            if first.setdefault(name, place) == place:
+                continue
+            # As pandas numbers them, so a model that was trained on its reading finds them.
+            names[place] = again = next(n for at in count(1) if (n := f"{name}.{at}") not in taken)
+            taken.add(again)
+            if name in self.names and again not in self.names:
+                copies[again] = name
+                notes.append(f"Another column named {name!r}, with the same cells, was left out.")
+            else:
+                notes.append(f"Another column named {name!r} was read as {again!r}.")
+        return names, notes, copies
 
 
-def wanted_by(spec: Spec | None, expected: Expected | None) -> Wanted:
+def wanted_by(spec: Spec | FileOptions | None, expected: Expected | None) -> Wanted:
     expected = expected or Expected()
-    if spec is None:
-        return Wanted(FileOptions(), expected.columns, expected.dtypes, expected.values)
+    # A model that names a column and knows no text there was trained on numbers.
+    coded = set(expected.columns)
+    if not isinstance(spec, Spec):
+        known = (expected.columns, expected.dtypes, expected.values)
+        return Wanted(spec or FileOptions(), *known, coded=frozenset(coded))
     names = (
         *spec.sensitive_columns,
         *spec.allowed,
         *(spec.inputs or ()),
         *spec.bookkeeping_columns,
         *spec.domains,
+        *spec.file.missing_in,
         *expected.columns,
     )
     values: dict[str, tuple[Any, ...]] = {
         name: domain.values for name, domain in spec.domains.items() if domain.values
     }
     numbers = {*spec.bookkeeping_columns} - {spec.label, spec.decision}
-    favorable = spec.favorable if isinstance(spec.favorable, tuple) else (spec.favorable,)
-    if all(isinstance(value, str) for value in favorable):
-        values = dict.fromkeys(filter(None, (spec.label, spec.decision)), favorable) | values
+    outcomes = list(filter(None, (spec.label, spec.decision)))
+    favorable = as_tuple(spec.favorable)
+    if spec.tolerance is not None and spec.decision is not None:
+        numbers.add(spec.decision)
+    elif all(isinstance(value, str) for value in favorable):
+        # Beside a threshold or a tolerance, these words are directions and no values of a column.
+        scored = spec.threshold is not None or spec.tolerance is not None
+        if not (scored and spec.favorable in ("higher", "lower")):
+            values = dict.fromkeys(outcomes, favorable) | values
+    if spec.favorable is not None and not set(outcomes) & set(values):
+        coded.update(outcomes)
+    coded.update(column for columns in spec.one_hot.values() for column in columns)
+    coded.update(name for name, value in spec.reference.items() if not isinstance(value, str))
     categories = set()
     for name, domain in spec.domains.items():
         if domain.ranged or domain.kind in ("number", "integer"):
@@ -125,4 +165,5 @@ def wanted_by(spec: Spec | None, expected: Expected | None) -> Wanted:
         values | dict(expected.values),
         frozenset(numbers),
         frozenset(categories),
+        frozenset(coded),
     )

@@ -17,6 +17,12 @@ from butfor.tables.wanted import Wanted
 MOST_CELLS = 25_000_000
 
 
+class SeveralSheetsError(DataError):
+    """Several sheets of a workbook fit equally well."""
+
+    sheets: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Sheet:
     source: str
@@ -38,7 +44,7 @@ def sheet_part(file: File, wanted: Wanted) -> Sheet:
         if zipfile.is_zipfile(packed):
             file.check_expansion(sum(entry.file_size for entry in zipfile.ZipFile(packed).filelist))
     packed.seek(0)
-    has_merges = ".ods" not in (file.member or file.name).lower()
+    has_merges = file.ending != ".ods"
     try:
         book = CalamineWorkbook.from_filelike(packed)
         sheets = {
@@ -86,10 +92,12 @@ def _choose(sheets: dict[str, Any], wanted: Wanted, source: str) -> str:
         raise DataError(f"{source} is empty.")
     best = [name for name in merit if merit[name] == max(merit.values())]
     if len(best) > 1:
-        raise DataError(
+        error = SeveralSheetsError(
             f"{source} has tables on the sheets {listed(best)}. Name one in the spec, as "
-            f"file.sheet = {best[0]!r}, or save it in a file of its own."
+            f"file.sheet = {best[0]!r}, or for `butfor init` with --sheet."
         )
+        error.sheets = best
+        raise error
     return best[0]
 
 

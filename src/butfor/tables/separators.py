@@ -1,0 +1,67 @@
+"""What parts the cells of a text file, found by trying each usual separator on its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import dropwhile
+
+from butfor.tables.wanted import Wanted
+
+# A tie goes to the sign that is rarer inside cells: "F;1,5" is two cells, the second a number.
+SIGNS = ("\t", ";", "|", ",")
+SPACE = " "
+
+
+def find_separator(lines: Sequence[str], wanted: Wanted) -> str:
+    """The separator that gives the wanted columns, or else the most rows of one width.
+
+    >>> from butfor.tables.wanted import wanted_by
+    >>> find_separator(["sex;pay", "F;1,5", "M;2,5"], wanted_by(None, None))
+    ';'
+    """
+    fits = {sign: _fit(lines, sign, wanted) for sign in (*SIGNS, SPACE)}
+    best = max(SIGNS, key=lambda sign: (*fits[sign][:2], fits[sign][2] == 1 and sign == ","))
+    (named, regular, width), (spaced_named, spaced_regular, spaced_width) = fits[best], fits[SPACE]
+    # Words are parted by spaces too, so spaces must do better than every sign.
+    # Tabs count as spaces, so against them a tie in width is no gain.
+    tidier = spaced_regular > regular and spaced_width >= width + (best == "\t")
+    return SPACE if (spaced_named, tidier) > (named, False) else best
+
+
+def _fit(lines: Sequence[str], separator: str, wanted: Wanted) -> tuple[int, float, int]:
+    """How many wanted columns are found, how well the rows keep one width, and that width."""
+    try:
+        rows = [row for row, _ in split(lines, separator) if any(map(str.strip, row))]
+    except csv.Error:
+        rows = []
+    # Titles are at the top, so the later rows say how wide the table is.
+    widths = Counter(map(len, rows[len(rows) // 2 :]))
+    width = max(widths, key=lambda width: (widths[width], width), default=1)
+    named = max((wanted.count_named(row) for row in rows if len(row) <= width + 1), default=0)
+    if width == len(wanted.options.columns):
+        named = len(wanted.names) + 1
+    table = list(dropwhile(lambda row: len(row) != width or width == 1, rows))
+    return named, sum(1 if len(row) == width else -0.5 for row in table), width
+
+
+def split(lines: Sequence[str], separator: str) -> list[tuple[list[str], int]]:
+    """The cells of each row, and the number of lines up to its end."""
+    if separator == SPACE:
+        lines = [squeezed(line) for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [(row, reader.line_num) for row in reader]
+
+
+def squeezed(text: str) -> str:
+    r"""The text with one space between cells, and none at the ends of lines.
+
+    >>> squeezed('  F \t 30  "New  York" \n M 41 Rome ')
+    'F 30 "New  York"\nM 41 Rome'
+    """
+    pieces = text.strip(" \t").split('"')
+    pieces[::2] = [
+        re.sub(r" ?([\r\n]) ?", r"\1", re.sub(r"[ \t]{2,}|\t", " ", unquoted))
+        for unquoted in pieces[::2]
+    ]
+    return '"'.join(pieces)
