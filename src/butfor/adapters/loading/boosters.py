@@ -46,12 +46,17 @@ def read_lightgbm(path: Path) -> Any:
         raise ModelError(f"{path} is a LightGBM model that was cut short. Copy it again.")
     lightgbm = optional_library("lightgbm", install="lightgbm", purpose="A LightGBM model")
     booster = lightgbm.Booster(model_str=text)
+    # Before 4.7, LightGBM reads the parameters of a file, but not those of a string.
+    booster.params = booster.params or booster._get_loaded_param()
     objective = booster.params.get("objective")
     if objective not in LIGHTGBM_CLASSIFIERS:
         return booster
     # The classifier has no load method: fit one of the right shape, then give it the real trees.
-    classes = np.arange(max(2, booster.num_model_per_iteration()))
+    outputs = booster.num_model_per_iteration()
+    classes = np.arange(max(2, outputs))
     blank = pd.DataFrame(0.0, index=classes, columns=booster.feature_name())
-    model = lightgbm.LGBMClassifier(objective=objective, n_estimators=1, verbose=-1)
+    model = lightgbm.LGBMClassifier(
+        objective=objective, num_class=outputs, n_estimators=1, verbose=-1
+    )
     model.fit(blank, classes)._Booster = booster
     return model

@@ -15,23 +15,35 @@ MOST_UNPACKED_BYTES = 4 * 2**30
 
 # Parts of ordinary fitted models that skops does not trust by itself. It distrusts the two kinds of
 # tree because scikit-learn follows their indices unchecked, so those are checked below.
+# SciPy's distributions, which a randomised search keeps, must stay out: restoring one calls exec()
+# on text from the file.
 ORDINARY_TYPES = (
     "collections.OrderedDict",
     "functools.partial",
     "lightgbm.basic.Booster",
     "lightgbm.sklearn.LGBMClassifier",
+    "lightgbm.sklearn.LGBMRanker",
     "lightgbm.sklearn.LGBMRegressor",
     "numpy.dtype",
+    "numpy.mean",
+    "sklearn._loss.loss.HalfTweedieLoss",
+    "sklearn._loss.loss.HalfTweedieLossIdentity",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.compose._column_transformer._RemainderColsList",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.feature_selection._mutual_info.mutual_info_classif",
+    "sklearn.feature_selection._mutual_info.mutual_info_regression",
+    "sklearn.feature_selection._univariate_selection.chi2",
+    "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.feature_selection._univariate_selection.f_regression",
+    "sklearn.feature_selection._univariate_selection.r_regression",
     "sklearn.metrics._scorer._CurveScorer",
+    "sklearn.metrics._scorer._MultimetricScorer",
     "sklearn.metrics._scorer._PassthroughScorer",
     "sklearn.metrics._scorer._Scorer",
-    "sklearn.model_selection._split.KFold",
-    "sklearn.model_selection._split.StratifiedKFold",
+    "sklearn.multiclass._ConstantPredictor",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.tree._tree.Tree",
@@ -39,15 +51,19 @@ ORDINARY_TYPES = (
     "sklearn.utils._metadata_requests.MetadataRequest",
     "sklearn.utils._metadata_requests.MethodMetadataRequest",
     "sklearn.utils.validation.check_array",
+    "xgboost.callback.EarlyStopping",
     "xgboost.core.Booster",
     "xgboost.sklearn.XGBClassifier",
+    "xgboost.sklearn.XGBRFClassifier",
+    "xgboost.sklearn.XGBRFRegressor",
+    "xgboost.sklearn.XGBRanker",
     "xgboost.sklearn.XGBRegressor",
 )
 
 
 def read_skops(path: Path, more_types: tuple[str, ...]) -> Any:
     import skops.io
-    from sklearn import metrics
+    from sklearn import metrics, model_selection
 
     with ZipFile(path) as archive:
         if "schema.json" not in archive.namelist():
@@ -59,7 +75,12 @@ def read_skops(path: Path, more_types: tuple[str, ...]) -> Any:
         for name in metrics.__all__
         if name.endswith(("_score", "_error", "_loss"))
     ]
-    trusted = [*ORDINARY_TYPES, *scores, *more_types]
+    splitters = [
+        f"sklearn.model_selection._split.{name}"
+        for name in model_selection.__all__
+        if name.endswith(("Fold", "Out", "Split"))
+    ]
+    trusted = [*ORDINARY_TYPES, *scores, *splitters, *more_types]
     try:
         model = skops.io.load(path, trusted=trusted)
     except skops.io.exceptions.UntrustedTypesFoundException:
