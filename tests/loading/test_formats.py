@@ -11,6 +11,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 import skops.io
 import xgboost
 from sklearn.calibration import CalibratedClassifierCV
@@ -19,19 +20,28 @@ from sklearn.ensemble import (
     GradientBoostingClassifier,
     HistGradientBoostingClassifier,
     RandomForestClassifier,
+    StackingClassifier,
 )
+from sklearn.feature_selection import SelectKBest, SelectPercentile, chi2
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
+from sklearn.model_selection import (
+    GridSearchCV,
+    RandomizedSearchCV,
+    ShuffleSplit,
+    TunedThresholdClassifierCV,
+)
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from butfor import load_model
 from butfor.adapters.digest import model_digest
 from butfor.adapters.loading import skops_file
 from butfor.adapters.training import expected_columns, known_categories
-from butfor.errors import ButforError, DataError, ModelError
+from butfor.errors import ButforError, DataError, ModelError, SpecError
 from tests.loading.exporting import converter
 from tests.loading.people import (
     CATEGORIES,
@@ -67,6 +77,9 @@ def assert_same(loaded, model, data):
         (CalibratedClassifierCV(LogisticRegression(), cv=2), NUMBERS),
         (TunedThresholdClassifierCV(LogisticRegression(), cv=2, thresholds=5), NUMBERS),
         (LGBM(), CATEGORIES),
+        (make_pipeline(SelectKBest(k=2), SelectPercentile(chi2, percentile=100), XGB()), NUMBERS),
+        (xgboost.XGBRFClassifier(n_estimators=4, n_jobs=1), NUMBERS),
+        (GridSearchCV(GaussianNB(), {}, cv=ShuffleSplit(1)), NUMBERS),
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -96,10 +109,21 @@ def test_xgboost_stops_at_its_best_iteration(suffix, label, tmp_path):
     assert model_digest(loaded) == model_digest(booster) != model_digest(model)
 
 
+@pytest.mark.parametrize("objective", ["multiclass", "multiclassova"])
+def test_lightgbm_with_an_output_for_each_of_two_classes(objective, tmp_path):
+    model = LGBM(objective=objective, num_class=2).fit(CATEGORIES, LABEL)
+    model.booster_.save_model(tmp_path / "m.txt")
+    loaded = load_model(tmp_path / "m.txt")
+    assert_same(loaded, model, CATEGORIES)
+    by_hand = flips_by_hand(lambda rows: model.predict_proba(rows)[:, 1] >= 0.7, CATEGORIES)
+    assert flips(loaded, CATEGORIES, SPEC.replace(threshold=0.7)) == by_hand
+
+
+@pytest.mark.filterwarnings("ignore:.*eval_set")  # its successor is not in LightGBM 4.5
 @pytest.mark.parametrize("label", [LABEL, THREE_CLASSES], ids=["binary", "multiclass"])
 def test_lightgbm_stops_at_its_best_iteration(label, tmp_path):
     model = LGBM(n_estimators=50, learning_rate=0.9, early_stopping_round=9)
-    model.fit(CATEGORIES[:200], label[:200], eval_X=CATEGORIES[200:], eval_y=label[200:])
+    model.fit(CATEGORIES[:200], label[:200], eval_set=[(CATEGORIES[200:], label[200:])])
     model.booster_.save_model(tmp_path / "m.txt")
     assert_same(load_model(tmp_path / "m.txt"), model, CATEGORIES)
 
@@ -191,6 +215,47 @@ def test_onnx_with_one_matrix(tmp_path):
     assert flips(loaded, NUMBERS, SPEC.replace(threshold=0.5)) == by_hand
 
 
+MATRIX = NUMBERS.to_numpy(dtype="float32")
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (GaussianNB(), {"zipmap": False}),
+        # The classifiers inside this one list the classes 0 and 1.
+        (StackingClassifier([("only", LogisticRegression())], cv=2), {"zipmap": False}),
+        (LogisticRegression(), {"zipmap": "columns"}),
+        (LogisticRegression(), {"zipmap": False, "output_class_labels": True}),
+    ],
+)
+def test_onnx_gives_probabilities_without_zipmap(model, options, tmp_path):
+    model.fit(MATRIX, 2 - LABEL)
+    loaded = saved_onnx(model, MATRIX[:1], tmp_path, options=options)
+    by_hand = flips_by_hand(lambda rows: model.predict_proba(rows.values)[:, 0] >= 0.8, NUMBERS)
+    assert flips(loaded, NUMBERS, SPEC.replace(threshold=0.8)) == by_hand
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [(SVC(kernel="linear"), {}), (LinearSVC(), {}), (LogisticRegression(), {"raw_scores": True})],
+)
+def test_onnx_margins_are_not_probabilities(model, options, tmp_path):
+    loaded = saved_onnx(model.fit(MATRIX, LABEL), MATRIX[:1], tmp_path, options=options)
+    assert flips(loaded, NUMBERS) == flips_by_hand(lambda rows: model.predict(rows.values), NUMBERS)
+    with pytest.raises(SpecError, match="no probabilities"):
+        flips(loaded, NUMBERS, SPEC.replace(threshold=0.8))
+
+
+def test_onnx_decides_by_the_output_named_after_the_file(tmp_path):
+    model = LinearSVC().fit(MATRIX, LABEL)
+    saved_onnx(model, MATRIX[:1], tmp_path)
+    margins = load_model(f"{tmp_path}/m.onnx#probabilities")
+    by_hand = flips_by_hand(lambda rows: model.decision_function(rows.values) >= 0.8, NUMBERS)
+    assert flips(margins, NUMBERS, SPEC.replace(threshold=0.8)) == by_hand
+    with pytest.raises(ModelError, match="returns 'label', 'probabilities'"):
+        load_model(f"{tmp_path}/m.onnx#margin")
+
+
 def test_onnx_never_truncates_to_an_integer_input(tmp_path):
     matrix = NUMBERS.to_numpy(dtype="int64")
     loaded = saved_onnx(DecisionTreeClassifier().fit(matrix, LABEL), matrix[:1], tmp_path)
@@ -219,6 +284,13 @@ def test_skops_trusts_only_the_types_that_the_user_names(tmp_path):
     with pytest.raises(ModelError, match=r"holds 'json\.dumps'"):
         load_model(tmp_path / "m.skops", trust_pickle=True)
     assert load_model(tmp_path / "m.skops", trusted_types=["json.dumps"])[0].func is json.dumps
+
+
+def test_skops_does_not_trust_a_distribution_since_restoring_one_calls_exec(tmp_path):
+    search = RandomizedSearchCV(LogisticRegression(), {"C": scipy.stats.uniform()})
+    skops.io.dump(search, tmp_path / "m.skops")
+    with pytest.raises(ModelError, match="uniform_gen"):
+        load_model(tmp_path / "m.skops")
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,14 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from butfor.adapters.loading.answers import deciding_output
 from butfor.adapters.loading.tensors import TakesTensors, Tensor, checked_tensors
 from butfor.adapters.loading.transport import Transport
-from butfor.errors import ModelError, SpecError, listed
+from butfor.errors import ModelError, SpecError
 
+V1_PATH = re.compile(r"/v1/models/[^/]+|.*/v1/models/.+:predict")
 V2_PATH = re.compile(r"(.*/v2/models/[^/]+(?:/versions/[^/]+)?)(?:/infer)?")
 V2_DTYPES = {
     "BOOL": np.dtype(bool),
@@ -35,10 +38,15 @@ class Endpoint(TakesTensors):
     """Which of several outputs decides: the URL's fragment."""
     tensors: tuple[Tensor, ...] = ()
 
+    advice_on_scores = (
+        "MLflow serves a scikit-learn model's probabilities if it was saved with "
+        "pyfunc_predict_fn='predict_proba'. Or give the model's folder in place of its URL."
+    )
+
     def __repr__(self) -> str:
         return f"Endpoint({self.transport.shown})"
 
-    def predict(self, rows: Any) -> list[Any]:
+    def predict(self, rows: Any) -> Any:
         frame, abandoned = pd.DataFrame(rows), Event()
         pool = ThreadPoolExecutor(self.transport.connections)
         try:
@@ -51,7 +59,11 @@ class Endpoint(TakesTensors):
         finally:
             abandoned.set()
             pool.shutdown(wait=False, cancel_futures=True)
-        return [answer for batch in batches for answer in batch.result()]
+        answers = [answer for batch in batches for answer in batch.result()]
+        if not answers or not all(isinstance(answer, dict) for answer in answers):
+            return answers
+        source = f"The endpoint {self.transport.shown}"
+        return deciding_output(pd.DataFrame(answers), self.output, source)
 
     def _score(self, rows: pd.DataFrame, abandoned: Event) -> list[Any]:
         reply = self.transport.exchange(self._request(rows), abandoned=abandoned)
@@ -77,46 +89,62 @@ class Endpoint(TakesTensors):
 
     def _answers(self, reply: Any) -> Any:
         answers = reply["predictions"] if isinstance(reply, dict) else reply
-        if isinstance(answers, dict):
-            return answers[self._chosen(list(answers))]
-        if answers and isinstance(answers[0], dict):
-            chosen = self._chosen(list(answers[0]))
-            return [answer[chosen] for answer in answers]
-        return answers
+        return self._by_row(answers) if isinstance(answers, dict) else answers
 
-    def _chosen(self, outputs: list[str]) -> str:
-        if self.output in outputs or (len(outputs) == 1 and not self.output):
-            return self.output or outputs[0]
-        raise ModelError(
-            f"The endpoint {self.transport.shown} returns {listed(outputs)}. Name the one that "
-            f"decides at the end of the URL, as in #{outputs[0]}."
-        )
+    def _by_row(self, outputs: dict[str, list[Any]]) -> list[dict[str, Any]]:
+        if self.output in outputs:  # the others need not have an entry for each row
+            outputs = {self.output: outputs[self.output]}
+        if not all(isinstance(values, list) for values in outputs.values()):
+            raise TypeError
+        return [dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True)]
 
 
 class V2Endpoint(Endpoint):
     """Speaks KServe's V2 protocol, with the tensors that the model's metadata declares."""
 
+    null_text = True
+    advice_on_scores = (
+        "Name the server's output of probabilities at the end of the URL: for MLServer, "
+        "#predict_proba."
+    )
+
     def _request(self, rows: pd.DataFrame) -> Any:
         # Without metadata, send named columns: no order need then be guessed.
-        filled = self._filled(rows) if self.tensors else {c: rows[c].to_numpy() for c in rows}
-        inputs = [
-            {
-                "name": name,
-                "shape": list(values.shape),
-                "datatype": V2_NAMES[values.dtype],
-                "data": _as_json(pd.Series(values.ravel())),
-            }
-            | ({"parameters": {"content_type": "str"}} if values.dtype == object else {})
-            for name, values in filled.items()
-        ]
-        if len(self.tensors) == 1:
-            return {"inputs": inputs}
-        return {"inputs": inputs, "parameters": {"content_type": "pd"}}
+        filled = self._filled(rows) if self.tensors else {c: _undeclared(rows[c]) for c in rows}
+        request: dict[str, Any] = {
+            "inputs": [
+                {
+                    "name": name,
+                    "shape": list(values.shape),
+                    "datatype": V2_NAMES[values.dtype],
+                    "data": _as_json(pd.Series(values.ravel())),
+                }
+                | ({"parameters": {"content_type": "str"}} if values.dtype == object else {})
+                for name, values in filled.items()
+            ]
+        }
+        if len(self.tensors) != 1:
+            request["parameters"] = {"content_type": "pd"}
+        if self.output:  # some servers compute an output only when it is asked for
+            request["outputs"] = [{"name": self.output}]
+        return request
 
     def _answers(self, reply: Any) -> Any:
-        outputs = {output["name"]: output for output in reply["outputs"]}
-        chosen = outputs[self._chosen(list(outputs))]
-        return np.array(chosen["data"], dtype=object).reshape(chosen["shape"]).tolist()
+        outputs = {}
+        for output in reply["outputs"]:
+            values = np.array(output["data"], dtype=object).reshape(output["shape"])
+            outputs[output["name"]] = (
+                values[:, 0] if values.shape[1:] == (1,) else values
+            ).tolist()
+        return self._by_row(outputs)
+
+
+def _undeclared(column: pd.Series) -> NDArray[Any]:
+    """A column in the nearest type that V2 has. Only floats and text can be missing."""
+    values = column.to_numpy()
+    if values.dtype == object and column.hasnans and column.dtype.kind in "biuf":
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    return values if values.dtype in V2_NAMES else column.to_numpy(dtype=object)
 
 
 def _as_json(values: pd.DataFrame | pd.Series) -> Any:
@@ -160,6 +188,13 @@ def connect(
         address = parts._replace(path=path, fragment="").geturl()
         return Transport(address, timeout, retries, first_pause, concurrency)
 
+    if V1_PATH.fullmatch(parts.path.rstrip("/")):
+        raise ModelError(
+            "This URL is for the V1 protocol of KServe and TensorFlow Serving, whose servers "
+            "differ in the rows that they take. Give the model's V2 URL, which ends in "
+            "/v2/models/NAME, or call the server from a function of a DataFrame and give "
+            "file.py:name."
+        )
     v2 = V2_PATH.fullmatch(parts.path.rstrip("/"))
     if v2 is None:
         path = parts.path if parts.path.strip("/") else "/invocations"

@@ -29,9 +29,14 @@ class Trust:
             )
 
 
-def read_model_file(path: Path, trust: Trust) -> Any:
+def read_model_file(path: Path, trust: Trust, output: str = "") -> Any:
+    """``output`` names the output that decides, for a format that has several."""
     with path.open("rb") as file:
         start = file.read(64)
+    if output:
+        if path.suffix.lower() != ".onnx":
+            raise ModelError(f"{path} has no named outputs, so leave out #{output}.")
+        return read_onnx(path, output)
     if start.startswith(b"PK"):
         return read_skops(path, trust.types)
     if start.startswith(b"{"):

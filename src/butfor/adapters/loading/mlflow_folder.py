@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from butfor.adapters.libraries import SIGNATURE
+from butfor.adapters.loading.answers import deciding_output
 from butfor.adapters.loading.files import Trust, read_model_file
 from butfor.adapters.loading.python import search_first
 from butfor.errors import ModelError, optional_library
@@ -33,9 +34,11 @@ DTYPES = {
     "double": "float64",
     "string": "str",
 }
+WHOLE = ("bool", "int32", "int64")
 
 
-def read_mlflow_folder(folder: Path, trust: Trust) -> Any:
+def read_mlflow_folder(folder: Path, trust: Trust, output: str = "") -> Any:
+    """``output`` names the output that decides, for a model that has several."""
     if not (folder / "MLmodel").is_file():
         raise ModelError(
             f"{folder} is a folder with no MLmodel file. Give the MLflow folder that has one, or "
@@ -43,25 +46,34 @@ def read_mlflow_folder(folder: Path, trust: Trust) -> Any:
         )
     yaml = optional_library("yaml", **INSTALL)
     described = yaml.safe_load((folder / "MLmodel").read_bytes())
-    model = _model(folder, described["flavors"], trust)
+    model = _model(folder, described["flavors"], trust, output)
     inputs = json.loads((described.get("signature") or {}).get("inputs") or "[]")
     if inputs and all("name" in column and column["type"] != "tensor" for column in inputs):
-        vars(model)[SIGNATURE] = {column["name"]: DTYPES.get(column["type"]) for column in inputs}
+        dtypes = {column["name"]: DTYPES.get(column["type"]) for column in inputs}
+        optional = {c["name"]: dtypes[c["name"]] for c in inputs if not c.get("required", True)}
+        # An optional column may have missing values, which integers and booleans cannot hold.
+        loose = {name: None for name, dtype in optional.items() if dtype in WHOLE}
+        vars(model)[SIGNATURE] = dtypes | loose
+        if isinstance(model, PythonFunctionModel):
+            model.optional_inputs = optional
     return model
 
 
-def _model(folder: Path, flavors: dict[str, Any], trust: Trust) -> Any:
+def _model(folder: Path, flavors: dict[str, Any], trust: Trust, output: str) -> Any:
     # The module that serves the model says which flavour decides.
     served_by = flavors.get("python_function", {}).get("loader_module")
     for name, key in MODEL_FILE_KEYS.items():
         if name in flavors and served_by in (None, f"mlflow.{name}"):
             if trust.pickle and flavors[name].get("code"):
                 search_first(_inside(folder, flavors[name]["code"]))
-            return read_model_file(_inside(folder, flavors[name][key]), trust)
+            return read_model_file(_inside(folder, flavors[name][key]), trust, output)
     trust.require_pickle(f"{folder} holds a model that is Python code or a pickle")
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     pyfunc = optional_library("mlflow.pyfunc", **INSTALL)
-    return PythonFunctionModel(pyfunc.load_model(str(folder.resolve())))
+    loaded = pyfunc.load_model(str(folder.resolve()))
+    if served_by == "mlflow.catboost":  # whose wrapper only calls predict(), hiding predict_proba()
+        return loaded.get_raw_model()
+    return PythonFunctionModel(loaded, output)
 
 
 def _inside(folder: Path, name: str) -> Path:
@@ -73,9 +85,28 @@ def _inside(folder: Path, name: str) -> Path:
 class PythonFunctionModel:
     """MLflow's generic model, which refuses category columns where its signature says text."""
 
-    def __init__(self, loaded: Any) -> None:
-        self.loaded = loaded
+    advice_on_scores = (
+        "MLflow calls only a Python model's predict(), so have that return the probabilities. If "
+        "they are one of several columns, name it after the folder, as in lender#probability."
+    )
+
+    def __init__(self, loaded: Any, output: str) -> None:
+        self.loaded, self.output = loaded, output
+        self.optional_inputs: dict[str, str | None] = {}
+        """The columns of the signature that the model can do without, and their dtypes."""
 
     def predict(self, rows: pd.DataFrame) -> Any:
         plain = {name: rows[name].to_numpy() for name in rows.select_dtypes("category")}
-        return self.loaded.predict(rows.assign(**plain))
+        for name, dtype in self.optional_inputs.items():
+            # MLflow takes floats for whole numbers only where one of them is missing.
+            if dtype in WHOLE and name in rows and rows[name].notna().all():
+                whole = rows[name].to_numpy().astype(dtype)
+                plain[name] = whole if (whole == rows[name]).all() else rows[name].to_numpy()
+        answers = self.loaded.predict(rows.assign(**plain))
+        if isinstance(answers, dict):
+            answers = pd.DataFrame({name: list(values) for name, values in answers.items()})
+        elif isinstance(answers, list) and isinstance(answers[0], dict):
+            answers = pd.DataFrame(answers)
+        if isinstance(answers, pd.DataFrame):
+            return deciding_output(answers, self.output, "The MLflow model")
+        return answers

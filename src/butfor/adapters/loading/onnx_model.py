@@ -7,11 +7,16 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.adapters.loading.answers import are_probabilities, unnamed_output
 from butfor.adapters.loading.onnx_encoders import encoded_columns, listed_values
 from butfor.adapters.loading.tensors import TakesTensors, Tensor, checked_tensors
 from butfor.errors import ModelError, listed, optional_library
+
+# Operators that hand on a label as it is.
+KEEP_LABELS = ("Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
 
 
 @dataclass(frozen=True)
@@ -23,33 +28,57 @@ class OnnxModel(TakesTensors):
     encoded: tuple[tuple[int, tuple[Any, ...]], ...]
     """Input columns, by position, with the values that an encoder lists for them."""
 
-    def predict(self, rows: Any) -> NDArray[Any]:
-        return self._run(self.outputs[0], rows)
+    @property
+    def advice_on_scores(self) -> str:
+        return (
+            f"The graph's outputs are {listed(self.outputs)}. To decide by a score among them, "
+            "name it after the file, as in model.onnx#score. Or export the model with "
+            "probabilities."
+        )
 
-    def _run(self, output: str, rows: Any) -> NDArray[Any]:
+    def predict(self, rows: Any) -> NDArray[Any]:
+        return self._run(self.outputs[:1], rows)[0]
+
+    def _run(self, outputs: tuple[str, ...], rows: Any) -> list[NDArray[Any]]:
         session, filled = _session(self.graph), self._filled(rows)
         if self.tensors[0].shape[0] != 1:
-            return np.asarray(session.run([output], filled)[0])
+            return [np.asarray(output) for output in session.run(outputs, filled)]
         # A graph exported from one example row takes one row at a time.
-        return np.concatenate(
-            [
-                session.run([output], {name: values[[row]] for name, values in filled.items()})[0]
-                for row in range(len(rows))
-            ]
-        )
+        answers = [
+            session.run(outputs, {name: values[[row]] for name, values in filled.items()})
+            for row in range(len(rows))
+        ]
+        return [np.concatenate(output) for output in zip(*answers, strict=True)]
 
 
 @dataclass(frozen=True)
-class OnnxClassifier(OnnxModel):
-    """Its outputs are a label, then each class's probability."""
+class OnnxLabeller(OnnxModel):
+    """Its outputs are a label, then scores that are not probabilities, such as an SVM's margins."""
 
     classes_: tuple[Any, ...]
 
+    def _scores(self, rows: Any) -> NDArray[Any]:
+        """A column for each class, whether they come as one output or as one each."""
+        scores = [part for part in self._run(self.outputs[1:], rows) if part.dtype.kind == "f"]
+        return np.column_stack(scores)[:, : len(self.classes_)]
+
+
+@dataclass(frozen=True)
+class OnnxClassifier(OnnxLabeller):
+    """Its outputs are a label, then each class's probability."""
+
     def predict_proba(self, rows: Any) -> NDArray[Any]:
-        return self._run(self.outputs[1], rows)
+        scores = self._scores(rows)
+        if not are_probabilities(scores[~np.isnan(scores).any(axis=1)]):
+            raise ModelError(
+                f"The graph's output {self.outputs[1]!r} does not hold probabilities. To decide by "
+                f"the label alone, write #{self.outputs[0]} after the file's name."
+            )
+        return scores
 
 
-def read_onnx(path: Path) -> OnnxModel:
+def read_onnx(path: Path, output: str = "") -> OnnxModel:
+    """``output`` names the output that decides. By default that is the only one, or the label."""
     onnx = _library("onnx")
     model = onnx.load(path, format="protobuf")
     graph = model.graph
@@ -59,21 +88,33 @@ def read_onnx(path: Path) -> OnnxModel:
     tensors = checked_tensors(
         [_tensor(onnx, given) for given in graph.input if given.name not in constants]
     )
-    outputs = tuple(output.name for output in graph.output)
+    outputs = tuple(given.name for given in graph.output)
     content = model.SerializeToString()
     _session(content)
     encoded = tuple(encoded_columns(onnx, graph, tensors))
-    if len(outputs) == 1:
-        return OnnxModel(content, tensors, outputs, encoded)
     labels = (onnx.TensorProto.INT64, onnx.TensorProto.STRING, onnx.TensorProto.BOOL)
-    if graph.output[0].type.tensor_type.elem_type not in labels:
-        raise ModelError(
-            f"{path} has the outputs {listed(outputs)}, and the first is not a label. Export it "
-            "with only the output that decides."
-        )
-    if classes is None:
-        return OnnxModel(content, tensors, outputs, encoded)
-    return OnnxClassifier(content, tensors, outputs, encoded, classes)
+    labelled = graph.output[0].type.tensor_type.elem_type in labels
+    if output not in outputs and (output or not (labelled or len(outputs) == 1)):
+        raise unnamed_output(str(path), list(outputs))
+    if classes is None or len(outputs) == 1 or not labelled or output not in ("", outputs[1]):
+        return OnnxModel(content, tensors, (output,) if output else outputs, encoded)
+    classifier = OnnxClassifier(content, tensors, outputs, encoded, classes)
+    if _gives_probabilities(classifier):
+        return classifier
+    if output:
+        return OnnxModel(content, tensors, (output,), encoded)
+    return OnnxLabeller(content, tensors, outputs, encoded, classes)
+
+
+def _gives_probabilities(model: OnnxClassifier) -> bool:
+    """Exporters call margins "probabilities" too, so look at the scores of a made-up row."""
+    known = dict(model.encoded)
+    width = model.n_features_in_ or len(model.tensors)
+    try:
+        scores = model._scores(pd.DataFrame([[known.get(at, (1,))[0] for at in range(width)]]))
+    except Exception:  # ONNX Runtime's errors have no common class
+        return True  # predict_proba checks real rows too
+    return are_probabilities(scores) or bool(np.isnan(scores).any())
 
 
 def _library(name: str) -> ModuleType:
@@ -96,11 +137,24 @@ def _tensor(onnx: ModuleType, given: Any) -> Tensor:
 
 
 def _classes(onnx: ModuleType, graph: Any) -> tuple[Any, ...] | None:
-    """The labels that the last classifier or ZipMap node lists."""
-    for node in reversed(graph.node):
-        for attribute in node.attribute:
+    """The labels that ZipMap lists, or else those from which the first output is picked.
+
+    A classifier further up the graph is no guide: it may be a member of an ensemble.
+    """
+    makers = {name: node for node in graph.node for name in node.output}
+    node = makers.get(graph.output[0].name)
+    for _ in graph.node:  # a bound, since a damaged graph may hold a cycle
+        if node is not None and node.op_type in KEEP_LABELS:
+            node = makers.get(node.input[0])
+    zipped = [other for other in graph.node if other.op_type == "ZipMap"]
+    for lister in filter(None, [*zipped[-1:], node]):
+        for attribute in lister.attribute:
             if attribute.name.startswith("classlabels_"):
                 return listed_values(onnx, attribute)
+    if node is not None and node.op_type in ("ArrayFeatureExtractor", "Gather"):
+        for constant in graph.initializer:
+            if constant.name == node.input[0]:
+                return tuple(onnx.numpy_helper.to_array(constant).ravel().tolist())
     return None
 
 

@@ -49,14 +49,19 @@ def load_model(
 def _local(text: str, trust: Trust) -> Any:
     path = Path(text).expanduser()
     place, _, name = text.rpartition(":")
+    before, _, output = text.rpartition("#")
+    if before and not path.exists() and Path(before).expanduser().exists():
+        path = Path(before).expanduser()
+    else:
+        output = ""
     if path.is_dir():
-        return read_mlflow_folder(path, trust)
+        return read_mlflow_folder(path, trust, output)
     if path.name == "MLmodel":
-        return read_mlflow_folder(path.parent, trust)
+        return read_mlflow_folder(path.parent, trust, output)
     if path.suffix == ".py" and not place.endswith(".py"):
         raise ModelError(f"Say which name in the file is the model, as in {text}:model.")
     if path.is_file():
-        return read_model_file(path, trust)
+        return read_model_file(path, trust, output)
     if place.endswith(".py"):
         return from_script(Path(place).expanduser(), name)
     if all(word.isidentifier() for word in f"{place}.{name}".split(".")):

@@ -22,17 +22,17 @@ class Tensor:
     def width(self) -> int | None:
         return self.shape[1] if len(self.shape) > 1 else 1
 
-    def filled(self, columns: pd.DataFrame) -> NDArray[Any]:
+    def filled(self, columns: pd.DataFrame, *, null_text: bool) -> NDArray[Any]:
         """The values in this tensor's type. Rounding to float32 is the only loss allowed."""
         if self.dtype.kind == "f":
             values: NDArray[Any] = columns.to_numpy(dtype=self.dtype, na_value=np.nan)
-        elif columns.isna().any(axis=None):
+        elif columns.isna().any(axis=None) and not (null_text and self.dtype == object):
             raise ModelError(
                 f"The model's input {self.name!r} has no way to hold a missing value. Fill them in "
                 "as they were filled in for training."
             )
         elif self.dtype == object:
-            values = columns.astype(str).to_numpy(dtype=object)
+            values = np.where(columns.isna(), None, columns.astype(str).to_numpy(dtype=object))
         else:
             values = columns.to_numpy(dtype=self.dtype)
             if (values != columns.to_numpy()).any():
@@ -47,6 +47,8 @@ class TakesTensors:
     """Tells ``adapt`` what to give a model: a column for each tensor, or one matrix."""
 
     tensors: tuple[Tensor, ...]
+    null_text = False
+    """Whether a tensor of text can hold a missing value, as JSON can and ONNX cannot."""
 
     @property
     def _takes_columns(self) -> bool:
@@ -63,9 +65,9 @@ class TakesTensors:
     def _filled(self, rows: Any) -> dict[str, NDArray[Any]]:
         frame = pd.DataFrame(rows)
         if not self._takes_columns:
-            return {self.tensors[0].name: self.tensors[0].filled(frame)}
+            return {self.tensors[0].name: self.tensors[0].filled(frame, null_text=self.null_text)}
         return {
-            tensor.name: tensor.filled(frame.iloc[:, [position]])
+            tensor.name: tensor.filled(frame.iloc[:, [position]], null_text=self.null_text)
             for position, tensor in enumerate(self.tensors)
         }
 

@@ -1,0 +1,56 @@
+"""Of the named outputs that a server or an MLflow model gives, the one that decides."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from butfor.errors import ModelError, listed
+
+
+def are_probabilities(values: Any) -> bool:
+    """Whether each row shares out a total of 1 among two or more classes.
+
+    >>> are_probabilities([[0.2, 0.8]]), are_probabilities([[-0.3, 0.3]])
+    (True, False)
+    """
+    matrix = np.asarray(values)
+    if matrix.dtype.kind not in "iuf" or matrix.ndim != 2 or matrix.shape[1] < 2:
+        return False
+    slack = 0.005 * matrix.shape[1]  # a server may round each to two decimals
+    return bool((matrix > -1e-6).all() and (abs(matrix.sum(axis=1) - 1) <= slack).all())
+
+
+def deciding_output(outputs: pd.DataFrame, name: str, source: str) -> Any:
+    """The output called ``name``, or the only one, or else a column for each class's probability.
+
+    >>> outputs = pd.DataFrame([{"label": 1, "chances": {"0": 0.25, "1": 0.75}}])
+    >>> deciding_output(outputs, "chances", "The model").to_dict("list")
+    {0: [0.25], 1: [0.75]}
+    """
+    outputs = outputs.rename(columns=str)
+    names = outputs.columns.tolist()
+    if name in names or (len(names) == 1 and not name):
+        answers = outputs[name or names[0]]
+        if not isinstance(answers.iloc[0], dict | list | np.ndarray):
+            return answers
+        inner = pd.DataFrame(answers.tolist(), index=answers.index)
+        return deciding_output(inner, "", source) if isinstance(answers.iloc[0], dict) else inner
+    if not name and are_probabilities(outputs):
+        return outputs.rename(columns=_class_named)
+    raise unnamed_output(source, names)
+
+
+def unnamed_output(source: str, names: list[str]) -> ModelError:
+    return ModelError(
+        f"{source} returns {listed(names)}. Name the one that decides at the end of the model's "
+        f"URL or path, as in #{next(iter(names), 'approve')}."
+    )
+
+
+def _class_named(key: str) -> Any:
+    """JSON writes every key as text, even where the class is a number or a boolean."""
+    if re.fullmatch(r"-?(0|[1-9]\d*)(\.0)?", key):
+        return int(key.removesuffix(".0"))
+    return {"true": True, "false": False}.get(key.lower(), key)
