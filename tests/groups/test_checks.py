@@ -1,12 +1,13 @@
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from butfor import Verdict
-from butfor.groups import widest
-from tests.groups.people import checks, confusions, selections
+from butfor.certificate.checks import pairs
+from tests.groups.people import checks, confusions, measured, selections
 
 LIMITS = {
     "impact_ratio": 0.8,
@@ -32,7 +33,11 @@ def selection_verdicts(data, least_share=0.0, **keys):
         ({"a": (50, 5000), "b": (50, 5000), "c": (1, 1)}, 0, Verdict.INCONCLUSIVE),
         ({"a": (2500, 5000), "b": (2500, 5000), "c": (0, 1)}, 0, Verdict.INCONCLUSIVE),
         ({"a": (2500, 5000), "b": (2500, 5000), "c": (0, 1)}, 0.01, Verdict.PASSED),
-        ({"a": (2500, 5000), "b": (0, 50)}, 0.02, Verdict.INCONCLUSIVE),
+        ({"a": (2500, 5000), "b": (0, 50)}, 0.02, Verdict.FAILED),
+        ({"a": (2500, 5000), "b": (25, 50)}, 0.02, Verdict.INCONCLUSIVE),
+        ({"a": (250_000, 500_000), "b": (2500, 5000)}, 0.02, Verdict.PASSED),
+        ({"a": (2500, 5000), "b": (2500, 5000), "c": (50, 150)}, 0.02, Verdict.INCONCLUSIVE),
+        ({"a": (2500, 5000), "b": (2500, 5000), "c": (7, 20)}, 0.02, Verdict.PASSED),
         ({"a": (0, 5000), "b": (0, 5000)}, 0, Verdict.INCONCLUSIVE),
         ({"a": (5000, 5000), "b": (5000, 5000)}, 0, Verdict.PASSED),
     ],
@@ -41,10 +46,63 @@ def test_limits_on_selection_rates(groups, least_share, verdict):
     assert selection_verdicts(selections(**groups), least_share) == {verdict}
 
 
-@pytest.mark.parametrize("reference", ["a", "b", "c"])
-def test_no_reference_hides_the_gap_between_two_other_groups(reference):
-    data = selections(a=(4300, 10_000), b=(5000, 10_000), c=(5800, 10_000))
-    assert selection_verdicts(data, reference={"group": reference}) == {Verdict.FAILED}
+@pytest.mark.parametrize(
+    ("reference", "verdict"),
+    [(None, "FAILED"), ("a", "FAILED"), ("b", "PASSED"), ("c", "FAILED"), ("tiny", "FAILED")],
+)
+def test_groups_are_judged_on_both_sides_of_a_large_reference_or_else_in_pairs(reference, verdict):
+    data = selections(a=(4300, 10_000), b=(5000, 10_000), c=(5800, 10_000), tiny=(1, 2))
+    named = {"group": reference} if reference else {}
+    assert selection_verdicts(data, 0.02, reference=named) == {Verdict[verdict]}
+
+
+@pytest.mark.parametrize("least_share", [0, 0.02, 0.2, 0.9])
+def test_no_min_group_share_hides_a_small_group_that_is_far_behind(least_share):
+    data = selections(white=(26_100, 34_800), black=(3450, 4600), aian=(180, 600))
+    check = checks(data, limits=LIMITS | {"min_group_share": least_share})["impact_ratio"]
+    assert check.verdict is Verdict.FAILED
+    assert "30.0% of group = aian (180 of 600)" in check.reason
+
+
+def test_a_pass_names_the_groups_that_it_could_not_clear_and_no_others():
+    data = selections(a=(50_000, 100_000), b=(50_000, 100_000), c=(1000, 2000), d=(1, 1), e=(2, 5))
+    check = checks(data.replace({"group": {"e": None}}), limits=LIMITS)["impact_ratio"]
+    assert check.verdict is Verdict.PASSED
+    assert re.findall(r"group = (\w+)", check.reason.split("small")[1]) == ["d", "unknown"]
+
+
+def four_attributes(seed, rate):
+    """40,000 people with the shares of real mortgage applicants, as a frequency table."""
+    shares = {
+        "race": {"w": 0.717, "b": 0.07, "a": 0.067, "n": 0.004, "p": 0.002, None: 0.14},
+        "eth": {"non": 0.76, "hisp": 0.1, None: 0.14},
+        "sex": {"m": 0.5, "f": 0.4, None: 0.1},
+        "age": {"young": 0.7, "old": 0.2, None: 0.1},
+    }
+    cells = pd.DataFrame(product(*shares.values()), columns=list(shares))
+    rng = np.random.default_rng(seed)
+    n = rng.multinomial(40_000, np.prod([*product(*(it.values() for it in shares.values()))], 1))
+    chosen = rng.binomial(n, rate(cells))
+    return pd.concat([cells.assign(decision=1, n=chosen), cells.assign(decision=0, n=n - chosen)])
+
+
+def test_a_coin_flip_with_four_attributes_passes_and_a_gap_in_two_of_them_fails():
+    def verdict(seed, rate):
+        keys = {"sensitive": ["race", "eth", "sex", "age"], "limits": {"impact_ratio": 0.8}}
+        return checks(four_attributes(seed, rate), **keys)["impact_ratio"].verdict
+
+    assert [verdict(seed, lambda _: 0.5) for seed in range(3)] == [Verdict.PASSED] * 3
+    hidden = verdict(0, lambda it: 0.5 - 0.25 * ((it.eth == "hisp") & (it.age == "old")))
+    assert hidden is Verdict.FAILED
+
+
+def test_weighted_counts_agree_with_their_rates():
+    data = pd.DataFrame({"group": list("aabb"), "decision": [1, 0] * 2, "w": [0.1, 0.3, 2, 2]})
+    data = data.assign(n=500)
+    reason = checks(data, weight="w", limits=LIMITS)["impact_ratio"].reason
+    assert "25.0% of group = a (50 of 200 by weight, from 1,000 people)" in reason
+    row = measured(data, weight="w").table.iloc[1]
+    assert [row["weighted_count"], row["weighted_total"]] == pytest.approx([50, 200])
 
 
 def test_a_tiny_group_on_top_does_not_hide_a_clear_gap():
@@ -149,7 +207,7 @@ def test_many_equal_groups_seldom_fail_and_a_gap_just_over_the_limit_seldom_pass
 def test_pairs_taken_a_few_at_a_time_give_the_same_answer(monkeypatch):
     data = selections(**{f"g{number}": (40 + number * 7 % 23, 100) for number in range(12)})
     at_once = checks(data, limits=LIMITS)
-    monkeypatch.setattr(widest, "PAIRS_AT_ONCE", 30)
+    monkeypatch.setattr(pairs, "PAIRS_AT_ONCE", 30)
     assert checks(data, limits=LIMITS) == at_once
 
 

@@ -1,3 +1,4 @@
+import re
 from unittest.mock import patch
 
 import numpy as np
@@ -5,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import fisher_exact
 
 from butfor import Spec, Verdict
 from butfor.certificate.checks.presets import preset_checks
@@ -58,6 +60,65 @@ def test_the_four_fifths_check(groups, verdict, words):
     [check] = preset_checks(regulator_tables(None, data, spec), spec)
     assert check.verdict is verdict
     assert words in check.reason
+
+
+def four_fifths_check(data, **keys):
+    spec = spec_for(data, presets=["four_fifths"], **keys)
+    return preset_checks(regulator_tables(None, data, spec), spec)[0]
+
+
+def test_a_finding_allows_for_the_number_of_comparisons():
+    low, top = (30, 150), (48, 150)
+    assert four_fifths_check(selections(a=low, b=top)).verdict is Verdict.FAILED
+    many = selections(a=low, b=top, **dict.fromkeys("cdefg", (39, 150)))
+    assert four_fifths_check(many).verdict is Verdict.INCONCLUSIVE
+    row = run("four_fifths", many)[0]["four_fifths"].iloc[0]
+    assert row["adjusted_p"] == pytest.approx(21 * fisher_exact([[30, 120], [48, 102]]).pvalue)
+
+
+@pytest.mark.parametrize("least_share", [0, 0.02, 0.5])
+@pytest.mark.parametrize("third", [(180, 600), (9500, 10_000)])
+def test_no_min_group_share_or_reference_hides_a_finding(third, least_share):
+    data = selections(a=(26_100, 34_800), b=(3450, 4600), c=third)
+    keys = {"limits": {"min_group_share": least_share}, "reference": {"group": "b"}}
+    assert four_fifths_check(data, **keys).verdict is Verdict.FAILED
+
+
+@pytest.mark.parametrize(("selected", "said"), [(7000, True), (7450, False)])
+def test_a_pass_says_when_a_smaller_difference_is_significant(selected, said):
+    check = four_fifths_check(selections(a=(selected, 10_000), b=(7500, 10_000)))
+    assert check.verdict is Verdict.PASSED
+    assert ("statistically significant" in check.reason) is said
+
+
+def test_weighted_counts_and_shortfalls_agree_with_their_rates():
+    data = pd.DataFrame({"group": list("aabb"), "decision": [1, 0] * 2, "w": [0.1, 0.3, 2, 2]})
+    row = run("four_fifths", data.assign(n=501), weight="w")[0]["four_fifths"].iloc[0]
+    shown = row[["people", "selected", "rate", "shortfall"]].tolist()
+    assert shown == pytest.approx([200.4, 50.1, 0.25, 50.1])
+
+
+def test_nyc_leaves_a_category_out_only_when_asked_and_wants_the_justification():
+    data = selections(f=(400, 1000), m=(500, 1000), x=(9, 10))
+
+    def found(**keys):
+        [it] = regulator_tables(None, data, spec_for(data, presets=["nyc_ll144"], **keys)).presets
+        return it.tables[0].frame["impact_ratio"][0], re.findall(r"audit\.(\w+)", it.lacking or "")
+
+    given = {"date": "2026-03-01", "distribution_date": "2025-01-01", "data_source": "All of 2025."}
+    assert found() == (pytest.approx(4 / 9), list(given))
+    assert found(bias_audit=given, limits={"min_group_share": 0.02}) == (0.8, ["justification"])
+    assert found(bias_audit=given | {"justification": "Too few."}) == (0.8, [])
+
+
+def test_nyc_counts_a_refusal_to_answer_as_unknown():
+    data = selections(f=(4, 10), m=(5, 10), **{"I do not wish to answer": (7, 7)})
+    tables, notes = run("nyc_ll144", data)
+    assert tables["nyc_selection_1"]["impact_ratio"].tolist() == [0.8, 1]
+    assert "not in its table: 7" in notes
+    assert len(run("nyc_ll144", data, bias_audit={"unknown": []})[0]["nyc_selection_1"]) == 3
+    with pytest.raises(SpecError, match="nobody answered"):
+        run("nyc_ll144", data, bias_audit={"unknown": ["n/a"]})
 
 
 def test_nyc_selection_rates_leave_out_unknown_people_and_only_small_categories():

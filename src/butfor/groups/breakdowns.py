@@ -1,9 +1,9 @@
-"""Add cells up into groups: everyone, each attribute and their intersection, in each stratum."""
+"""Add cells up into groups: everyone, each attribute and their intersections, in each stratum."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import combinations, groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,8 +45,14 @@ class Groups:
 
     @property
     def unstratified(self) -> list[Breakdown]:
-        """Each attribute and their intersection, over the whole data."""
+        """Each attribute, each intersection of two and that of all, over the whole data."""
         return [it for it in self.breakdowns if it.attributes and it.stratum is None]
+
+    @property
+    def singly_and_jointly(self) -> list[Breakdown]:
+        """Each attribute and the intersection of all, which are what each stratum has too."""
+        *others, last = self.unstratified
+        return [*(it for it in others if len(it.attributes) == 1), last]
 
     def total(self, by_cell: Floats, where: Mask | slice = slice(None)) -> Floats:
         """Add up an array that has a row for each cell, into a row for each group."""
@@ -75,14 +81,14 @@ def groups_of(cells: Cells, groupings: Sequence[Grouping], spec: Spec) -> Groups
     """``groupings`` are the cells' sensitive attributes, then their strata."""
     sensitive = tuple(axis for axis, it in enumerate(groupings) if it.name in spec.sensitive)
     strata = tuple(range(len(sensitive), len(groupings)))
-    splits = dict.fromkeys([(), *((axis,) for axis in sensitive), sensitive])
     labels = [grouping.labels for grouping in groupings]
     breakdowns: list[Breakdown] = []
     values: list[tuple[str, ...]] = []
     known: list[bool] = []
     cell_groups = []
     for within in dict.fromkeys([(), strata]):
-        for axes in splits:
+        pairs = () if within else combinations(sensitive, 2)
+        for axes in dict.fromkeys([(), *combinations(sensitive, 1), *pairs, sensitive]):
             codes = cells.groups
             if len(axes) == 1 and not within and _is_declared(groupings[axes[0]], spec):
                 # A group that the spec promises is listed even if nobody is in it.

@@ -20,7 +20,7 @@ from butfor.stats.comparisons import (
     score_difference,
     score_ratio,
 )
-from butfor.stats.rate import clopper_pearson, shares
+from butfor.stats.rate import Rate, clopper_pearson, shares
 
 CRITERIA = {
     "selection_rate": "statistical parity",
@@ -57,6 +57,14 @@ class Measures:
     def sample(self, rows: Any, columns: Any) -> Sample:
         return Sample(self.value[rows, columns], self.size[rows, columns])
 
+    def rate(self, row: int, column: int, confidence: float) -> Rate:
+        return Rate.from_counts(self.part[row, column], self.whole[row, column], confidence)
+
+    @property
+    def weighted(self) -> bool:
+        """Whether rates are shares of weights, which the counts of people need not agree with."""
+        return any((weight_of(it) != it[..., 0]).any() for it in (self.part, self.whole))
+
     def columns(self, *names: str) -> NDArray[np.intp]:
         return np.flatnonzero([name in names for name in self.metrics])
 
@@ -92,7 +100,7 @@ def measures_of(
         groups=groups,
         metrics=np.array([it.name for it in metrics] or ["mean"], dtype=object),
         score_bins=np.array([it.score_bin for it in metrics] or [None], dtype=object),
-        people=counts[:, 0].astype(np.int64),
+        people=np.rint(counts[:, 0]).astype(np.int64),
         share=share,
         reference=references(groups, merit, share, named_references, spec.limits.min_group_share),
         part=part,
@@ -168,8 +176,14 @@ def _rates(
         low, high = clopper_pearson(value, size, (1 - confidence) / 2)
     else:
         _, low, high = measures.means.at(rows).bounded(confidence)
-    count, total = (it[rows, columns, 0].astype(np.int64) for it in (measures.part, measures.whole))
-    return {"count": count, "total": total, "value": value, "low": low, "high": high}
+    count, total = (
+        np.rint(it[rows, columns, 0]).astype(np.int64) for it in (measures.part, measures.whole)
+    )
+    found = {"count": count, "total": total, "value": value, "low": low, "high": high}
+    if measures.weighted:
+        part, whole = (weight_of(it[rows, columns]) for it in (measures.part, measures.whole))
+        found |= {"weighted_count": part, "weighted_total": whole}
+    return found
 
 
 def _named(name: str, bounded: Bounded) -> dict[str, Floats]:

@@ -55,6 +55,8 @@ class GroupMetrics(Shown):
     """Whether everyone got the same decision."""
     unseen_favorable: tuple[Any, ...]
     """Values of ``favorable`` that nobody got and the model does not list. Each may be a typo."""
+    named: dict[str, str]
+    """The label of each reference group that the spec declares, by attribute."""
     confidence: float
     measures: Measures
     """The arrays behind the tables."""
@@ -193,6 +195,7 @@ def measure_groups(audit: Audit) -> GroupMetrics:
         assumptions=tuple(_assumptions(spec, groupings)),
         constant=constant,
         unseen_favorable=unseen,
+        named=named,
         confidence=spec.confidence,
         measures=measures,
         _groupings=groupings,

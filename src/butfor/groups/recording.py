@@ -9,7 +9,7 @@ from butfor.groups.measures import Measures
 from butfor.record.base import rows_of
 from butfor.record.groups import BreakdownRecord, GroupRecord
 
-RATE_FIELDS = ("count", "total", "value", "low", "high")
+RATE_FIELDS = ("count", "total", "value", "low", "high", "weighted_total")
 
 
 def breakdown_records(
@@ -20,7 +20,7 @@ def breakdown_records(
     rates_of, gaps_of, bins_of = (_by_group(table) for table in (rates, gaps, calibration))
 
     def group_record(row: int) -> GroupRecord:
-        own = {it["metric"]: {name: it[name] for name in RATE_FIELDS} for it in rates_of[row]}
+        own = {it["metric"]: {name: it.get(name) for name in RATE_FIELDS} for it in rates_of[row]}
         mean = own.pop("mean", None)
         bin_gaps = {it["bin"]: _gap(it) for it in gaps_of[row]}
         share = float(measures.share[row])
@@ -37,7 +37,7 @@ def breakdown_records(
                     {
                         "bin": it["bin"],
                         "mean_score": it["mean_score"],
-                        "observed": {name: it[name] for name in RATE_FIELDS},
+                        "observed": {name: it.get(name) for name in RATE_FIELDS},
                         "gap": bin_gaps.get(it["bin"]),
                     }
                     for it in bins_of[row]

@@ -28,6 +28,8 @@ class RateRecord(Record):
     value: float | None
     low: float | None
     high: float | None
+    weighted_total: float | None = None
+    """With weights, the value is a share of this, while count and total are still people."""
 
     @staticmethod
     def of(rate: Rate) -> "RateRecord":

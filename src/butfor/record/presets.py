@@ -4,7 +4,7 @@ from typing import Literal
 
 from butfor.record.base import Record
 
-ColumnKind = Literal["text", "count", "share", "number", "p_value", "flag"]
+ColumnKind = Literal["text", "count", "share", "ratio", "number", "p_value", "flag"]
 
 
 class ColumnRecord(Record):
@@ -35,3 +35,7 @@ class PresetRecord(Record):
     """The text that the tables follow."""
     notes: tuple[str, ...]
     tables: tuple[PresetTableRecord, ...]
+    facts: tuple[tuple[str, str], ...] = ()
+    """What the rule wants stated beside the tables, such as dates, each after its heading."""
+    lacking: str | None = None
+    """A sentence that names what the rule wants stated and the spec does not give."""

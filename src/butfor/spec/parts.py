@@ -1,5 +1,6 @@
 """The tables inside a spec, and the checks that they share."""
 
+import datetime
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
@@ -106,6 +107,18 @@ class FileOptions(Part):
         except LookupError:
             raise ValueError(f"there is no encoding {self.encoding!r}; try 'cp1252'") from None
         return self
+
+
+class BiasAudit(Part):
+    """What New York City's rule wants published beside the tables, and only the auditor knows."""
+
+    tool: str | None = None
+    auditor: str | None = None
+    date: datetime.date | None = None
+    distribution_date: datetime.date | None = None
+    data_source: str | None = None
+    justification: str | None = None
+    unknown: Names | None = None
 
 
 class Limits(Part):

@@ -14,6 +14,7 @@ from butfor.errors import SpecError, listed, suggestion
 from butfor.spec.equations import as_equation
 from butfor.spec.graph import Edges, as_edges
 from butfor.spec.parts import (
+    BiasAudit,
     DeclaredDomain,
     FileOptions,
     Limits,
@@ -65,6 +66,7 @@ class Spec(Part):
     reference: dict[str, Value] = Field(default_factory=dict)
     strata: Names = ()
     presets: Annotated[tuple[Preset, ...], BeforeValidator(as_tuple)] = ()
+    bias_audit: BiasAudit = Field(default_factory=BiasAudit)
     confidence: float = 0.95
 
     file: FileOptions = Field(default_factory=FileOptions)

@@ -65,6 +65,8 @@ class Rate:
     value: float | None
     effective_total: float
     confidence: float
+    weighted_total: float | None = None
+    """The weight of the ``total`` people. None where weights change nothing."""
 
     @staticmethod
     def of(count: int, total: int, confidence: float = 0.95) -> "Rate":
@@ -74,7 +76,9 @@ class Rate:
     def from_counts(part: NDArray[Any], whole: NDArray[Any], confidence: float) -> "Rate":
         share, size = shares(part, whole)
         value = None if np.isnan(share) else float(share)
-        return Rate(round(part[0]), round(whole[0]), value, float(size), confidence)
+        weighted = len(whole) > 1 and (part[1], whole[1]) != (part[0], whole[0])
+        weight = float(whole[1]) if weighted else None
+        return Rate(round(part[0]), round(whole[0]), value, float(size), confidence, weight)
 
     @property
     def low(self) -> float | None:
@@ -98,9 +102,24 @@ class Rate:
         if self.value is None:
             return "undefined (nobody to count)"
         return (
-            f"{percent(self.value)} ({self.count:,} of {self.total:,}; "
+            f"{percent(self.value)} ({counted_among(self)}; "
             f"{100 * self.confidence:g}% interval {percent(self.low)} to {percent(self.high)})"
         )
+
+
+def counted_among(rate: Any) -> str:
+    """A rate, or its record, as a numerator and a denominator that agree with its value.
+
+    >>> counted_among(Rate.from_counts(np.array([1, 30.0, 900]), np.array([2, 40.0, 1000]), 0.95))
+    '30 of 40 by weight, from 2 people'
+    """
+    if rate.weighted_total is None or rate.value is None:
+        return f"{rate.count:,} of {rate.total:,}"
+    part, whole = (
+        f"{it:,.0f}" if it >= 100 else f"{it:.3g}"
+        for it in (rate.value * rate.weighted_total, rate.weighted_total)
+    )
+    return f"{part} of {whole} by weight, from {rate.total:,} people"
 
 
 @dataclass(frozen=True, repr=False)

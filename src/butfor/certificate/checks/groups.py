@@ -1,23 +1,25 @@
-"""Hold the widest gap between any two groups against each limit that the spec declares."""
+"""Hold the gaps between groups against each limit that the spec declares."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from butfor.certificate.checks.clearing import Ruling, Standing
+from butfor.certificate.checks.pairs import Comparisons, Pair
 from butfor.display import percent
 from butfor.errors import listed
 from butfor.groups import GroupMetrics
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
-from butfor.groups.widest import Pair, Widest, widest_gap
 from butfor.record.base import Check
 from butfor.spec import Spec
 from butfor.stats import Verdict
+from butfor.stats.rate import counted_among
 
 # Sample sizes to try, as multiples of the present one.
 MULTIPLES = (1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 1000)
-SMALL_SHARE = 0.02
+MOST_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -54,22 +56,20 @@ WORDS = {
     "fpr": ("whose true outcome was unfavourable", "the decision was favourable for"),
     "calibration": ("with a score of {bin}", "the true outcome was favourable for"),
 }
+NARROW_THE_GAP = (
+    "Narrow the gap and certify again. The group tables show who else is affected, and the drivers "
+    "which inputs carry it."
+)
+
+Finding = tuple[Verdict | None, str, str | None]
 
 
 def group_checks(groups: GroupMetrics, spec: Spec) -> list[Check]:
     """One check for each limit on groups. Its verdict is None where the limit is not declared."""
-    judged = judged_breakdowns(groups.measures, spec)
+    judged = [it for it in groups.measures.groups.unstratified if len(it.attributes) <= 2]
     return [
-        judge(groups, spec, criterion, getattr(spec.limits, criterion.name), judged)
+        judge(groups, spec, criterion, getattr(spec.limits, criterion.name), judged, groups.named)
         for criterion in CRITERIA
-    ]
-
-
-def judged_breakdowns(measures: Measures, spec: Spec) -> list[Breakdown]:
-    """Each attribute and their intersection, without the groups under ``min_group_share``."""
-    return [
-        replace(it, rows=it.rows[measures.share[it.rows] >= spec.limits.min_group_share])
-        for it in measures.groups.unstratified
     ]
 
 
@@ -79,149 +79,124 @@ def judge(
     criterion: Criterion,
     limit: float | None,
     breakdowns: Sequence[Breakdown],
+    reference: dict[str, str],
 ) -> Check:
-    def check(verdict: Verdict | None, reason: str, next_step: str | None = None) -> Check:
-        return Check(
-            name=criterion.name,
-            title=criterion.title,
-            verdict=None if limit is None else verdict,
-            reason=reason,
-            next_step=None if limit is None else next_step,
-            limit=limit,
-        )
-
+    """Judge each group against the ``reference`` of its attributes, or else against every other."""
     measures = groups.measures
+    columns = measures.columns(*criterion.metrics).tolist()
+    finding: Finding
     if measures.means is not None:
-        return check(
+        finding = (
             Verdict.INCONCLUSIVE,
             "The outcome is an amount, so there are no rates to compare.",
-            f"Set `threshold` in place of `tolerance`, or remove limits.{criterion.name}.",
+            f"Remove limits.{criterion.name}. An amount is held to limits.adjusted_gap, between "
+            "people who are alike in what `allowed` lists.",
         )
-    if not len(columns := measures.columns(*criterion.metrics)):
-        return check(
+    elif not columns:
+        finding = (
             Verdict.INCONCLUSIVE,
             f"This cannot be measured without {criterion.needs}.",
-            f"Supply {criterion.needs}, or remove limits.{criterion.name}.",
+            f"Supply {criterion.needs}.",
         )
-    comparisons = [
-        (breakdown, column)
-        for breakdown in breakdowns
-        for column in columns.tolist()
-        # A score that nobody has needs no calibration.
-        if measures.score_bins[column] is None or measures.size[breakdown.rows, column].any()
-    ]
-    question = _Question(measures, criterion, comparisons, spec.confidence, limit or 0)
-    widest = question.widest()
-    if limit is None:
-        seen = ""
-        if widest is not None and not groups.constant:
-            by_chance = "No two groups differ by more than chance explains."
-            seen = question.told(widest.surest) if widest.surest.low > 0 else by_chance
-        return check(None, f"No limit is declared. {seen}".strip())
-
-    verdict = question.verdict(widest)
-    obstacle = next(_obstacles(groups, breakdowns, comparisons), None)
-    if verdict is not Verdict.FAILED and obstacle is not None:
-        return check(Verdict.INCONCLUSIVE, *obstacle)
-    assert widest is not None, "with no two rates to compare there is an obstacle"
-    if verdict is Verdict.FAILED:
-        return check(
-            verdict,
-            f"{question.told(widest.surest)} That is beyond the limit of {question.shown_limit}, "
-            "by more than chance explains.",
-            "Look in the group tables for other groups affected, and at the proxies for a cause.",
+    else:
+        comparisons = Comparisons(
+            measures,
+            breakdowns,
+            # A score that nobody has needs no calibration.
+            [it for it in columns if measures.score_bins[it] is None or measures.size[0, it]],
+            exempt=~measures.groups.known | ~(measures.share >= spec.limits.min_group_share),
+            reference=reference,
+            as_ratio=criterion.as_ratio,
+            confidence=spec.confidence,
         )
-    if verdict is Verdict.PASSED:
-        reason = (
-            f"Every pair of groups is within the limit of {question.shown_limit}, allowing for "
-            f"chance. The closest to it: {_lowered(question.told(widest.worst))}"
+        finding = (
+            _described(groups, comparisons)
+            if limit is None
+            else _judged(groups, comparisons, limit)
         )
-        return check(verdict, " ".join([reason, *_caveats(groups, spec, breakdowns)]))
-    beyond = widest.observed.value > question.most
-    return check(
-        verdict,
-        f"{question.told(widest.observed if beyond else widest.worst)} There are too few people "
-        f"to tell whether that is within the limit of {question.shown_limit}.",
-        question.what_would_settle(widest),
+    verdict, reason, next_step = finding
+    return Check(
+        name=criterion.name,
+        title=criterion.title,
+        verdict=None if limit is None else verdict,
+        reason=reason,
+        next_step=None if limit is None else next_step,
+        limit=limit,
     )
 
 
-@dataclass(frozen=True)
-class _Question:
-    measures: Measures
-    criterion: Criterion
-    comparisons: list[tuple[Breakdown, int]]
-    confidence: float
-    limit: float
+def _described(groups: GroupMetrics, comparisons: Comparisons) -> Finding:
+    pairs, ruling = comparisons.ruled(0)
+    seen = ""
+    if ruling.deciding is not None and not groups.constant:
+        seen = "No two groups differ by more than chance explains."
+        if ruling.verdict is Verdict.FAILED:
+            seen = _told(comparisons, pairs[ruling.deciding])
+    return None, f"No limit is declared. {seen}".strip(), None
 
-    @property
-    def most(self) -> float:
-        """The widest gap that is within the limit."""
-        return 1 - self.limit if self.criterion.as_ratio else self.limit
 
-    @property
-    def shown_limit(self) -> str:
-        return f"{self.limit:g}" if self.criterion.as_ratio else f"{100 * self.limit:g} points"
-
-    def widest(self, more_people: float = 1) -> Widest | None:
-        return widest_gap(
-            self.measures,
-            self.comparisons,
-            self.confidence,
-            as_ratio=self.criterion.as_ratio,
-            more_people=more_people,
+def _judged(groups: GroupMetrics, comparisons: Comparisons, limit: float) -> Finding:
+    most = 1 - limit if comparisons.as_ratio else limit
+    the_limit = (
+        f"the limit of {limit:g}"
+        if comparisons.as_ratio
+        else f"the limit of {100 * limit:g} points"
+    )
+    pairs, ruling = comparisons.ruled(most)
+    if ruling.verdict is not Verdict.FAILED and (
+        obstacle := next(_obstacles(groups, comparisons), None)
+    ):
+        return Verdict.INCONCLUSIVE, *obstacle
+    assert ruling.deciding is not None, "with no two rates to compare there is an obstacle"
+    told = _told(comparisons, pairs[ruling.deciding])
+    if ruling.verdict is Verdict.FAILED:
+        reason = f"{told} That is beyond {the_limit}, by more than chance explains."
+        return ruling.verdict, reason, NARROW_THE_GAP
+    if ruling.verdict is Verdict.PASSED:
+        named = [f"{name} = {label}" for name, label in comparisons.reference.items()]
+        against = f", against the reference ({', '.join(named)})" if named else ""
+        reason = (
+            f"The groups are within {the_limit}{against}, allowing for chance. The closest to it: "
+            f"{told[0].lower()}{told[1:]}{_not_cleared(comparisons, pairs, ruling)}"
         )
+        if groups.constant:
+            reason += " The decisions are constant: everyone gets the favourable one."
+        return ruling.verdict, reason, None
 
-    def verdict(self, widest: Widest | None) -> Verdict:
-        if widest is None:
-            return Verdict.INCONCLUSIVE
-        return Verdict.at_most(self.most, widest.surest.low, widest.worst.high)
-
-    def told(self, pair: Pair) -> str:
-        among, counted = _words(self.measures, pair.column)
-        behind, ahead = (
-            f"{percent(self.measures.value[row, pair.column])} of "
-            f"{_group(self.measures, pair.breakdown, row)} "
-            f"({self.measures.part[row, pair.column, 0]:,.0f} of "
-            f"{self.measures.whole[row, pair.column, 0]:,.0f})"
-            for row in (pair.behind, pair.ahead)
+    standing = ruling.standing[ruling.deciding]
+    if standing <= Standing.TOO_SMALL:
+        reason = (
+            f"No two known groups of {ruling.lacking[0]} are large enough to clear {the_limit}."
         )
-        if self.criterion.as_ratio:
-            value, low, high = (_ratio(1 - gap) for gap in (pair.value, pair.high, pair.low))
-            gap = f"a ratio of {value} (plausibly {low} to {high})"
-        else:
-            value, low, high = (f"{100 * gap:.1f}" for gap in (pair.value, pair.low, pair.high))
-            gap = f"a gap of {value} points (plausibly {low} to {high})"
-        opening = f"Among people {among}, {counted}" if among else counted.capitalize()
-        return f"{opening} {behind} and {ahead}, {gap}."
+        reason += _not_cleared(comparisons, pairs, ruling)
+    elif standing == Standing.SUSPECT:
+        reason = (
+            f"{told} Chance does not explain the gap, but there are too few people to tell "
+            f"whether it is beyond {the_limit}."
+        )
+    else:
+        reason = f"{told} There are too few people to tell whether that is within {the_limit}."
+    return (
+        ruling.verdict,
+        reason,
+        _what_would_settle(comparisons, most, standing == Standing.UNSETTLED),
+    )
 
-    def what_would_settle(self, widest: Widest) -> str:
-        measures, pair = self.measures, widest.worst
-        for multiple in MULTIPLES:
-            if self.verdict(self.widest(multiple)) is not Verdict.INCONCLUSIVE:
-                more = float(f"{(multiple - 1) * measures.people[0]:.2g}")
-                step = (
-                    f"If the rates stay as they are, about {np.ceil(more):,.0f} more people "
-                    f"({multiple:g} times the data) would settle it."
-                )
-                break
-        else:
-            step = "The gap is so near the limit that no likely amount of data would settle it."
-        smaller = min(pair.behind, pair.ahead, key=lambda row: measures.share[row])
-        if measures.share[smaller] < SMALL_SHARE:
-            step += (
-                f" The least certain group, {_group(measures, pair.breakdown, smaller)}, is "
-                f"{percent(measures.share[smaller])} of the people; limits.min_group_share leaves "
-                "small groups unjudged."
+
+def _what_would_settle(comparisons: Comparisons, most: float, only_large: bool) -> str:
+    for multiple in MULTIPLES:
+        # A tiny group's rate is mostly noise, which more people would not repeat.
+        scale = np.where(comparisons.exempt & only_large, 1.0, multiple)
+        if comparisons.ruled(most, scale)[1].verdict is not Verdict.INCONCLUSIVE:
+            more = float(f"{(multiple - 1) * comparisons.measures.people[0]:.2g}")
+            return (
+                f"If the rates stay as they are, about {np.ceil(more):,.0f} more people "
+                f"({multiple:g} times the data) would settle it."
             )
-        return step
+    return f"No likely amount of data would settle a gap so near the limit. {NARROW_THE_GAP}"
 
 
-def _obstacles(
-    groups: GroupMetrics,
-    breakdowns: Sequence[Breakdown],
-    comparisons: Sequence[tuple[Breakdown, int]],
-) -> Iterator[tuple[str, str]]:
+def _obstacles(groups: GroupMetrics, comparisons: Comparisons) -> Iterator[tuple[str, str]]:
     """Whatever rules out a pass however narrow the intervals are, and what to do about it."""
     measures = groups.measures
     if not measures.value[0, 0]:
@@ -243,35 +218,63 @@ def _obstacles(
             f"`favorable` names {listed(groups.unseen_favorable)}, but no decision is that.",
             "Correct its spelling, or take it out of `favorable`.",
         )
-    for breakdown in breakdowns:
-        if measures.groups.known[breakdown.rows].sum() < 2:
-            yield (
-                f"Fewer than two known groups of {breakdown.title} are large enough to compare.",
-                "Lower limits.min_group_share, or add people from the smaller groups.",
-            )
-    for breakdown, column in comparisons:
-        for row in breakdown.rows[np.isnan(measures.value[breakdown.rows, column])]:
-            among = _words(measures, column)[0]
-            yield (
-                f"There is nobody in {_group(measures, breakdown, row)}{' ' * bool(among)}{among}, "
-                "so its rate is undefined.",
-                "Add such people to the data. If the group is small, limits.min_group_share "
-                "leaves it unjudged.",
-            )
-    if not comparisons:
+    if not measures.size[0, comparisons.columns].any():
         yield ("Nobody's true outcome is known.", "Fill in the `label` column.")
+    for breakdown in comparisons.breakdowns:
+        rows = breakdown.rows
+        known = rows[measures.groups.known[rows]]
+        comparable = ~np.isnan(measures.value[known][:, comparisons.columns])
+        for column in comparisons.columns:
+            for row in rows[np.isnan(measures.value[rows, column]) & ~comparisons.exempt[rows]]:
+                among = _words(measures, column)[0]
+                yield (
+                    f"There is nobody in {_group(measures, breakdown, row)}{' ' * bool(among)}"
+                    f"{among}, so its rate is undefined.",
+                    "Add such people to the data.",
+                )
+        if len(breakdown.attributes) == 1 and not (comparable.sum(axis=0) >= 2).any():
+            yield (
+                f"Fewer than two known groups of {breakdown.title} have a rate to compare.",
+                f"Add people from another group of {breakdown.title} to the data.",
+            )
 
 
-def _caveats(groups: GroupMetrics, spec: Spec, breakdowns: Sequence[Breakdown]) -> Iterator[str]:
-    """What a pass does not cover."""
-    if groups.constant:
-        yield "The decisions are constant: everyone gets the favourable one."
-    least = spec.limits.min_group_share
-    titles = {it.attributes for it in breakdowns}
-    every = groups.measures.groups.unstratified
-    small = [groups.measures.share[it.rows] < least for it in every if it.attributes in titles]
-    if count := int(np.concatenate(small).sum()):
-        yield f"Groups under {100 * least:g}% of the people are not judged ({count:,} of them)."
+def _not_cleared(comparisons: Comparisons, pairs: Sequence[Pair], ruling: Ruling) -> str:
+    """The sentence that names the small and unknown groups on which nothing is shown."""
+    exempt, found = comparisons.exempt, {}
+    for pair, standing in zip(pairs, ruling.standing, strict=True):
+        row, other = pair.rows
+        # Two small groups seldom clear each other, which says little if both clear the large ones.
+        telling = not exempt[other] or exempt[pair.breakdown.rows].all()
+        if standing == Standing.TOO_SMALL and exempt[row] and telling:
+            found[row] = pair.breakdown
+    if not found:
+        return ""
+    # Each attribute's own groups come before the intersections, of which there are many.
+    alone = sum(len(it.attributes) == 1 for it in found.values())
+    rows = sorted(found)[: min(max(alone, MOST_NAMED), 5 * MOST_NAMED)]
+    names = "; ".join(_group(comparisons.measures, found[row], row) for row in rows)
+    more = f"; and {len(found) - len(rows):,} more" if len(found) > len(rows) else ""
+    return f" Too small to clear: {names}{more}."
+
+
+def _told(comparisons: Comparisons, pair: Pair) -> str:
+    measures = comparisons.measures
+    among, counted = _words(measures, pair.column)
+    rows = sorted(pair.rows, key=lambda row: measures.value[row, pair.column])
+    behind, ahead = (
+        f"{percent(rate.value)} of {_group(measures, pair.breakdown, row)} ({counted_among(rate)})"
+        for row in rows
+        for rate in [measures.rate(row, pair.column, comparisons.confidence)]
+    )
+    if comparisons.as_ratio:
+        value, low, high = (_ratio(1 - gap) for gap in (pair.value, pair.high, pair.low))
+        gap = f"a ratio of {value} (plausibly {low} to {high})"
+    else:
+        value, low, high = (f"{100 * gap:.1f}" for gap in (pair.value, pair.low, pair.high))
+        gap = f"a gap of {value} points (plausibly {low} to {high})"
+    opening = f"Among people {among}, {counted}" if among else counted.capitalize()
+    return f"{opening} {behind} and {ahead}, {gap}."
 
 
 def _words(measures: Measures, column: int) -> tuple[str, str]:
@@ -285,8 +288,4 @@ def _group(measures: Measures, breakdown: Breakdown, row: int) -> str:
 
 
 def _ratio(ratio: float) -> str:
-    return f"{ratio:.3f}" if np.isfinite(ratio) else "any size"
-
-
-def _lowered(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
+    return f"{ratio:.3f}" if np.isfinite(ratio) else "undefined" if np.isnan(ratio) else "any size"

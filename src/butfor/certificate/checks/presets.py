@@ -1,8 +1,11 @@
-"""Checks for the presets that have a mark to meet. Only the four-fifths rule does."""
+"""Judge the four-fifths rule, the one preset on outcomes that has a mark to meet."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from butfor.certificate.checks.groups import IMPACT_RATIO, judge, judged_breakdowns
+import pandas as pd
+
+from butfor.certificate.checks.groups import IMPACT_RATIO, NARROW_THE_GAP, judge
 from butfor.display import percent
 from butfor.groups import RegulatorTables
 from butfor.groups.presets.four_fifths import FOUR_FIFTHS
@@ -10,36 +13,70 @@ from butfor.record.base import Check
 from butfor.spec import Spec
 from butfor.stats import Verdict
 
+CRITERION = replace(IMPACT_RATIO, name="four_fifths", title="Four-fifths rule")
+
 
 def preset_checks(presets: RegulatorTables, spec: Spec) -> list[Check]:
     """A finding fails. A pass needs ratios above four-fifths by more than chance explains."""
     if "four_fifths" not in spec.presets:
         return []
-    measures = presets.groups.measures
-    breakdowns = [
-        replace(it, rows=it.rows[measures.groups.known[it.rows]])
-        for it in judged_breakdowns(measures, spec)
-        if len(it.attributes) == 1
-    ]
-    criterion = replace(IMPACT_RATIO, name="four_fifths", title="Four-fifths rule")
-    check = judge(presets.groups, spec, criterion, float(FOUR_FIFTHS), breakdowns)
+    groups = presets.groups.measures.groups
+    singles = [it for it in groups.unstratified if len(it.attributes) == 1]
+    known = [replace(it, rows=it.rows[groups.known[it.rows]]) for it in singles]
+    # The rule compares with the highest group, whatever the spec's reference.
+    check = judge(presets.groups, spec, CRITERION, float(FOUR_FIFTHS), known, {})
+    table = presets.tables["four_fifths"].sort_values("adjusted_p", kind="stable")
 
-    table = presets.tables["four_fifths"]
-    findings = table[table["finding"].eq(True)].sort_values("fisher_p", kind="stable")
-    if len(findings):
+    if len(findings := table[table["finding"].eq(True)]):
         first = findings.iloc[0]
         more = f" Other groups with a finding: {len(findings) - 1}." if len(findings) > 1 else ""
+        unit = "people" if spec.weight is None else "by weight"
         reason = (
-            f"The selection rate for {first['attribute']} = {first['group']} is "
-            f"{percent(first['rate'])}, which is {first['impact_ratio']:.3f} of the rate for "
-            f"{first['highest_group']}: below four-fifths, and unlikely to be chance (Fisher's p = "
-            f"{first['fisher_p']:.2g}). The shortfall is {first['shortfall']:,.0f} people.{more}"
+            f"{_told(first)}: below four-fifths, and unlikely to be chance ({_tested(first)}); the "
+            f"shortfall is {first['shortfall']:,.{0 if first['shortfall'] >= 1 else 3}f} {unit}."
         )
-        next_step = "See the four-fifths table, and look at the proxies for a cause."
-        changes = {"verdict": Verdict.FAILED, "reason": reason, "next_step": next_step}
+        changes = {"verdict": Verdict.FAILED, "reason": reason + more, "next_step": NARROW_THE_GAP}
         return [check.model_copy(update=changes)]
     if check.verdict is Verdict.INCONCLUSIVE:
         flagged = table["below_four_fifths"].eq(True).any()
         opening = "A group is flagged, but it is no finding." if flagged else "No group is flagged."
         return [check.model_copy(update={"reason": f"{opening} {check.reason}"})]
-    return [check]
+    if check.verdict is Verdict.FAILED:
+        return [check]
+
+    # The rule has no group of unknown people, but a gap could hide among them.
+    check = judge(presets.groups, spec, CRITERION, float(FOUR_FIFTHS), singles, {})
+    if check.verdict is not Verdict.PASSED:
+        changes = {
+            "verdict": Verdict.INCONCLUSIVE,
+            "reason": "The known groups meet the rule, but people of unknown group fare "
+            f"differently, so the known rates may mislead. {check.reason}",
+            "next_step": "Find out and fill in the groups of those people.",
+        }
+        return [check.model_copy(update=changes)]
+    reason = " ".join([check.reason, *_smaller_differences(table, spec)])
+    return [check.model_copy(update={"reason": reason})]
+
+
+def _smaller_differences(table: pd.DataFrame, spec: Spec) -> Iterator[str]:
+    behind = table[(table["adjusted_p"] < 1 - spec.confidence) & (table["impact_ratio"] < 1)]
+    if len(behind):
+        first = behind.iloc[0]
+        yield (
+            f"{_told(first)}: above four-fifths, but statistically significant ({_tested(first)}), "
+            "so it may still be adverse impact if it matters in practice."
+        )
+    if len(behind) > 1:
+        yield f"Other groups with a significant difference: {len(behind) - 1}."
+
+
+def _told(row: "pd.Series[float]") -> str:
+    return (
+        f"The selection rate for {row['attribute']} = {row['group']} is {percent(row['rate'])}, "
+        f"which is {row['impact_ratio']:.3f} of the rate for {row['highest_group']}"
+    )
+
+
+def _tested(row: "pd.Series[float]") -> str:
+    p_value = "< 0.001" if row["adjusted_p"] < 0.001 else f"= {row['adjusted_p']:.2g}"
+    return f"Fisher's p {p_value}, allowing for the number of comparisons"

@@ -1,6 +1,6 @@
 """What the presets share: their shape, and the rates that each starts from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
 from butfor.record.base import rows_of
 from butfor.record.presets import ColumnKind, ColumnRecord, PresetRecord, PresetTableRecord
 from butfor.spec import Spec
+
+# New York's rule lets an auditor leave out a category below this share, and no larger one.
+SMALL_SHARE = 0.02
 
 Column = tuple[ColumnKind, Any]
 
@@ -25,12 +29,14 @@ class PresetTable:
 
     @staticmethod
     def of(name: str, title: str, **columns: Column) -> "PresetTable":
-        frame = pd.DataFrame(
-            {
-                column: np.asarray(cells, dtype=np.int64) if kind == "count" else cells
-                for column, (kind, cells) in columns.items()
-            }
-        )
+        for column, (kind, cells) in columns.items():
+            if kind == "count":
+                # A sum of weights need not be whole.
+                whole = np.allclose(cells, np.rint(cells), rtol=1e-12, atol=0)
+                columns[column] = (
+                    (kind, np.rint(cells).astype(np.int64)) if whole else ("number", cells)
+                )
+        frame = pd.DataFrame({column: cells for column, (_, cells) in columns.items()})
         return PresetTable(name, title, frame, tuple(kind for kind, _ in columns.values()))
 
     def record(self) -> PresetTableRecord:
@@ -52,6 +58,8 @@ class Preset:
     source: str
     notes: tuple[str, ...]
     tables: tuple[PresetTable, ...]
+    facts: tuple[tuple[str, str], ...] = ()
+    lacking: str | None = None
 
     def record(self) -> PresetRecord:
         return PresetRecord(
@@ -59,6 +67,8 @@ class Preset:
             title=self.title,
             source=self.source,
             notes=self.notes,
+            facts=self.facts,
+            lacking=self.lacking,
             tables=tuple(table.record() for table in self.tables),
         )
 
@@ -71,4 +81,11 @@ def highest(measures: Measures, rows: NDArray[np.intp]) -> int:
 
 def weighting_notes(spec: Spec) -> Iterator[str]:
     if spec.weight is not None:
-        yield f"Counts are of people. Rates are weighted by {spec.weight!r}, so may not match them."
+        yield f"Counts and rates are weighted by {spec.weight!r}: a count is a sum of weights."
+
+
+def unknown_notes(measures: Measures, breakdowns: Iterable[Breakdown]) -> Iterator[str]:
+    for breakdown in breakdowns:
+        unknown = measures.people[breakdown.rows[~measures.groups.known[breakdown.rows]]].sum()
+        name = " or ".join(breakdown.attributes)
+        yield f"People of unknown {name}, who are not in its table: {unknown:,}."

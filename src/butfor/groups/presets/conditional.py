@@ -37,7 +37,7 @@ def conditional_disparity(measures: Measures, spec: Spec) -> Preset:
         for row in stratum.rows:
             weighted[stratum.attributes, groups.values[row]] += size * disparity[row]
 
-    overall, rows = _listed(groups.unstratified)
+    overall, rows = _listed(groups.singly_and_jointly)
     conditional = [
         weighted[it.attributes, groups.values[row]] / (covered[it.attributes] or np.nan)
         for it, row in zip(overall, rows, strict=True)
@@ -47,7 +47,7 @@ def conditional_disparity(measures: Measures, spec: Spec) -> Preset:
         f"Disparity overall, and given {', '.join(spec.strata)}",
         attribute=("text", [it.title for it in overall]),
         group=("text", [groups.label(row) for row in rows]),
-        people=("count", measures.people[rows]),
+        people=("count", everyone[rows]),
         disparity=("share", disparity[rows]),
         conditional_disparity=("share", conditional),
     )
@@ -58,7 +58,7 @@ def conditional_disparity(measures: Measures, spec: Spec) -> Preset:
         stratum=("text", [it.stratum for it in within]),
         attribute=("text", [it.title for it in within]),
         group=("text", [groups.label(row) for row in rows]),
-        people=("count", measures.people[rows]),
+        people=("count", everyone[rows]),
         share_of_rejected=("share", of_rejected[rows]),
         share_of_accepted=("share", of_accepted[rows]),
         disparity=("share", disparity[rows]),

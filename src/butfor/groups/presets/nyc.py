@@ -1,53 +1,124 @@
 """New York City's bias audit: selection and scoring rates by category, and their intersection."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf, nextafter
 
 import numpy as np
 
+from butfor.errors import SpecError, listed, suggestion
 from butfor.groups.breakdowns import groups_of
-from butfor.groups.cells import count_cells
+from butfor.groups.cells import count_cells, weight_of
 from butfor.groups.measures import Measures, measures_of
 from butfor.groups.outcomes import Metric
-from butfor.groups.presets.base import Column, Preset, PresetTable, highest, weighting_notes
+from butfor.groups.presets.base import (
+    SMALL_SHARE,
+    Column,
+    Preset,
+    PresetTable,
+    highest,
+    unknown_notes,
+    weighting_notes,
+)
 from butfor.groups.scores import has_score, middle_scores
 from butfor.perturb import Audit
+from butfor.spec import Spec
 
-# The rule lets an auditor leave out a category below this share, and no larger one.
-LARGEST_LEFT_OUT = 0.02
+# How application forms word a refusal to say, which is no category of the rule's.
+DECLINED = re.compile(
+    r"(not|n't) (wish|want) to|(prefer|choose|rather)s? not|declin|unknown|undisclosed|unspecified"
+    r"|not (disclosed|specified|provided|stated|available)",
+    re.IGNORECASE,
+)
+# Each key of ``bias_audit`` that a published summary must state, and its heading.
+REQUIRED = {
+    "date": "Date of the audit",
+    "distribution_date": "Distribution date of the tool",
+    "data_source": "Source and explanation of the data",
+}
+JUSTIFICATION = "The auditor's justification for leaving categories out"
 
 
 def nyc_ll144(audit: Audit, measures: Measures) -> Preset:
-    spec = audit.spec
-    least = min(spec.limits.min_group_share, LARGEST_LEFT_OUT)
+    spec, about = audit.spec, audit.spec.bias_audit
+    # Leaving a category out is the auditor's choice, so the default share does not make it.
+    asked = about.justification or "min_group_share" in spec.limits.model_fields_set
+    least = min(spec.limits.min_group_share, SMALL_SHARE) if asked else 0
+    declined = _declined(measures, spec)
     notes = ["Each impact ratio is against the highest rate in its table. There is no pass mark."]
     tables: list[PresetTable] = []
     if measures.means is None:
-        tables += _tables(measures, least, "selection", "selected")
+        tables += _tables(_as_unknown(measures, declined), least, "selection", "selected")
     if has_score(audit):
         lower, upper = middle_scores(audit)
         side = "above" if audit.decider.rule.score_is_favorable else "below"
-        measures = _beyond_median(audit, lower, upper)
-        tables += _tables(measures, least, "scoring", f"{side}_median")
+        scoring = _as_unknown(_beyond_median(audit, lower, upper), declined)
+        tables += _tables(scoring, least, "scoring", f"{side}_median")
         notes.append(
             f"The scoring rate is the share who score strictly {side} the median of everyone, "
             f"which is {(lower + upper) / 2:.6g}."
             + (" Lower scores are the favourable ones." if side == "below" else "")
         )
-    for breakdown in measures.groups.unstratified:
-        unknown = measures.people[breakdown.rows[~measures.groups.known[breakdown.rows]]].sum()
-        notes.append(f"People of unknown {breakdown.title}, who are not in its table: {unknown:,}.")
-    if least:
+    measures = _as_unknown(measures, declined)
+    groups = measures.groups
+    notes += unknown_notes(measures, groups.singly_and_jointly)
+    if declined:
+        notes.append(f"These answers count as unknown: {listed(declined)}.")
+
+    wanted = dict(REQUIRED)
+    rows = np.concatenate([it.rows for it in groups.singly_and_jointly])
+    if len(small := rows[groups.known[rows] & (measures.share[rows] < least)]):
+        wanted["justification"] = JUSTIFICATION
         notes.append(
             f"A category under {100 * least:g}% of the people has no impact ratio, as the rule "
-            "permits; its count and rate stay."
+            "permits with the auditor's justification; its count and rate stay. Left out: "
+            f"{'; '.join(map(groups.label, small))}."
         )
     if len(spec.sensitive) != 2:
         notes.append("The rule asks for two attributes, sex and race/ethnicity; this spec differs.")
     notes += weighting_notes(spec)
-    notes.append("A published audit must also give its date and the source of its data.")
-    source = "NYC Local Law 144 of 2021; 6 RCNY 5-300 to 5-304"
-    return Preset("nyc_ll144", "New York City bias audit", source, tuple(notes), tuple(tables))
+    headings = {"tool": "Tool", "auditor": "Independent auditor"} | wanted
+    facts = [
+        (heading, str(getattr(about, key)))
+        for key, heading in headings.items()
+        if getattr(about, key)
+    ]
+    facts.append(("People assessed", f"{measures.people[0]:,}"))
+    lacking = [
+        f"{heading.lower()} (`bias_audit.{key}`)"
+        for key, heading in wanted.items()
+        if not getattr(about, key)
+    ]
+    return Preset(
+        "nyc_ll144",
+        "New York City bias audit",
+        "NYC Local Law 144 of 2021; 6 RCNY 5-300 to 5-304",
+        tuple(notes),
+        tuple(tables),
+        tuple(facts),
+        f"A published summary must also give: {'; '.join(lacking)}." if lacking else None,
+    )
+
+
+def _declined(measures: Measures, spec: Spec) -> list[str]:
+    """The answers that say nothing of a person's category."""
+    groups, declared = measures.groups, spec.bias_audit.unknown
+    rows = [row for it in groups.unstratified if len(it.attributes) == 1 for row in it.rows]
+    labels = list(dict.fromkeys(groups.label(row) for row in rows if groups.known[row]))
+    if declared is None:
+        return [label for label in labels if DECLINED.search(label)]
+    for label in declared:
+        if label not in labels:
+            hint = suggestion(label, labels)
+            raise SpecError(f"bias_audit.unknown lists {label!r}, which nobody answered. {hint}")
+    return list(declared)
+
+
+def _as_unknown(measures: Measures, declined: list[str]) -> Measures:
+    groups = measures.groups
+    answered = np.array([set(values).isdisjoint(declined) for values in groups.values])
+    return replace(measures, groups=replace(groups, known=groups.known & answered))
 
 
 def _beyond_median(audit: Audit, lower: float, upper: float) -> Measures:
@@ -62,17 +133,17 @@ def _beyond_median(audit: Audit, lower: float, upper: float) -> Measures:
 
 
 def _tables(measures: Measures, least: float, kind: str, counted: str) -> Iterator[PresetTable]:
-    for number, breakdown in enumerate(measures.groups.unstratified, start=1):
+    for number, breakdown in enumerate(measures.groups.singly_and_jointly, start=1):
         rows = breakdown.rows[measures.groups.known[breakdown.rows]]
         rate, kept = measures.value[rows, 0], measures.share[rows] >= least
         best = measures.value[highest(measures, rows[kept]), 0] if kept.any() else 0
-        selected: dict[str, Column] = {counted: ("count", measures.part[rows, 0, 0])}
+        selected: dict[str, Column] = {counted: ("count", weight_of(measures.part[rows, 0]))}
         yield PresetTable.of(
             f"nyc_{kind}_{number}",
             f"{kind.capitalize()} rates by {breakdown.title}",
             category=("text", [measures.groups.label(row) for row in rows]),
-            applicants=("count", measures.people[rows]),
+            applicants=("count", weight_of(measures.whole[rows, 0])),
             **selected,
             rate=("share", rate),
-            impact_ratio=("number", np.where(kept, rate, np.nan) / (best or np.nan)),
+            impact_ratio=("ratio", np.where(kept, rate, np.nan) / (best or np.nan)),
         )

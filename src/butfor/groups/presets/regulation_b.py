@@ -5,7 +5,7 @@ from math import inf, nextafter
 import numpy as np
 
 from butfor.errors import SpecError
-from butfor.groups.cells import count_cells
+from butfor.groups.cells import count_cells, weight_of
 from butfor.groups.means import means_of
 from butfor.groups.outcomes import Mask
 from butfor.groups.presets.base import Preset, PresetTable, weighting_notes
@@ -49,8 +49,8 @@ def regulation_b(audit: Audit) -> Preset:
                 "regulation_b_approvals",
                 "Approvals",
                 group=("text", who),
-                applicants=("count", whole[:, 0]),
-                approved=("count", part[:, 0]),
+                applicants=("count", weight_of(whole)),
+                approved=("count", weight_of(part)),
                 rate=("share", rate),
             ),
             PresetTable.of(
@@ -78,7 +78,7 @@ def regulation_b(audit: Audit) -> Preset:
                 "regulation_b_scores",
                 "Scores",
                 group=("text", who),
-                applicants=("count", whole[:, 0]),
+                applicants=("count", weight_of(whole)),
                 mean_score=("number", means.value),
                 standard_deviation=("number", np.sqrt(means.variance)),
                 standardised_mean_difference=("number", [difference, np.nan]),

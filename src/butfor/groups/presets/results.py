@@ -49,10 +49,11 @@ class RegulatorTables(Shown):
         yield from self.groups.notes
         for preset in self.presets:
             yield f"\n{preset.title} ({preset.source})"
+            yield from (f"{heading}: {fact}" for heading, fact in preset.facts)
             for table in preset.tables:
                 yield f"{table.title} [{table.name}]:"
                 yield table.frame
-            yield from preset.notes
+            yield from filter(None, (*preset.notes, preset.lacking))
 
 
 def regulator_tables(

@@ -7,6 +7,7 @@ from typing import TypeVar
 from butfor.display import percent
 from butfor.record.base import EstimateRecord, RateRecord
 from butfor.report.blocks import Cell, Column, Row, Scale
+from butfor.stats.rate import counted_among
 
 MOST_ROWS = 64
 MOST_ITEMS = 100
@@ -48,7 +49,7 @@ def estimate(found: RateRecord | EstimateRecord, shown: Format = percent) -> Cel
 
 def counted(rate: RateRecord) -> Cell:
     """A rate, with the people that it counts."""
-    return Cell(percent(rate.value), f"{rate.count:,} of {rate.total:,}")
+    return Cell(percent(rate.value), counted_among(rate))
 
 
 def headline(rate: RateRecord) -> Cell:

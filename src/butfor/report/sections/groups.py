@@ -40,11 +40,12 @@ def outcomes(document: Document) -> Iterator[Block]:
 
 
 def intersections(document: Document) -> Iterator[Block]:
-    for breakdown in document.groups.breakdowns:
-        if len(breakdown.attributes) > 1:
-            yield "A gap can hide in a combination of attributes while each one alone looks even."
-            yield from _crossed(breakdown)
-            yield from _tables(document, [breakdown], "intersection_", " by intersection")
+    crossed = [each for each in document.groups.breakdowns if len(each.attributes) > 1]
+    if crossed:
+        yield "A gap can hide in a combination of attributes while each one alone looks even."
+        for number, breakdown in enumerate(crossed, start=1):
+            yield from _crossed(breakdown, f"_{number}" if number > 1 else "")
+        yield from _tables(document, crossed[-1:], "intersection_", " by intersection")
 
 
 def calibration(document: Document) -> Iterator[Block]:
@@ -232,7 +233,7 @@ def _curve(group: GroupRecord) -> list[Point]:
     ]
 
 
-def _crossed(breakdown: BreakdownRecord) -> Iterator[blocks.Heatmap]:
+def _crossed(breakdown: BreakdownRecord, suffix: str) -> Iterator[blocks.Heatmap]:
     """Two attributes as a grid, where that is small enough to take in at a glance."""
     if len(breakdown.attributes) != 2 or any(group.mean for group in breakdown.groups):
         return
@@ -244,7 +245,7 @@ def _crossed(breakdown: BreakdownRecord) -> Iterator[blocks.Heatmap]:
     rows, columns = (list(dict.fromkeys(values[side] for values in found)) for side in (0, 1))
     if len(rows) <= MOST_DOWN and len(columns) <= MOST_ACROSS:
         yield blocks.Heatmap(
-            name="intersection_grid",
+            name=f"intersection_grid{suffix}",
             title="The share favoured",
             down=breakdown.attributes[0],
             across=breakdown.attributes[1],

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from butfor.display import percent
 from butfor.record.presets import ColumnKind, PresetRecord, PresetTableRecord
-from butfor.report.blocks import Block, Bullets, Cell, Column, Row, Table
+from butfor.report.blocks import Block, Bullets, Caveat, Cell, Column, Facts, Row, Table
 from butfor.report.sections import cells
 
 MOST_ROWS = 150
@@ -13,6 +13,10 @@ Value = bool | int | float | str | None
 
 def tables(preset: PresetRecord) -> Iterator[Block]:
     yield f"Source: {preset.source.rstrip('.')}. These tables are no claim of compliance."
+    if preset.lacking:
+        yield Caveat(preset.lacking)
+    if preset.facts:
+        yield Facts("About the audit", preset.facts)
     yield from (_table(table) for table in preset.tables if table.rows)
     if preset.notes:
         yield Bullets("Notes", cells.first(preset.notes))
@@ -51,6 +55,7 @@ def _cell(value: Value, kind: ColumnKind) -> Cell:
     shown = {
         "count": "{:,.0f}".format,
         "share": percent,
+        "ratio": cells.ratio,
         "number": cells.number,
         "p_value": cells.p_value,
     }

@@ -1,0 +1,150 @@
+"""Compare the rates of groups two by two, and keep the pairs that a verdict can turn on.
+
+One pair beyond the limit fails, so lower bounds must hold for all pairs at once: the chance of
+error is shared equally between breakdowns, and then between a breakdown's pairs (Bonferroni). It
+does not depend on which groups are small. A pass needs every pair of large groups within the
+limit, so their upper bounds need no such allowance (Berger's intersection-union test).
+
+A score interval is too narrow for a tiny group (one lucky person could fail a model), so a pair's
+interval is put together from the two groups' exact bounds. For large groups the two agree.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.certificate.checks.clearing import Ruling, Standing, rule_on, standings
+from butfor.groups.breakdowns import Breakdown
+from butfor.groups.measures import Measures
+from butfor.groups.outcomes import Mask
+from butfor.stats.comparisons import Bounded, Floats, combined_difference, combined_ratio
+from butfor.stats.rate import clopper_pearson
+
+PAIRS_AT_ONCE = 2**18
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two groups on one metric. The gap is the higher rate less the lower, or 1 - their ratio."""
+
+    breakdown: Breakdown
+    column: int
+    rows: tuple[int, int]
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """Some metrics, to be compared within each of some breakdowns."""
+
+    measures: Measures
+    breakdowns: Sequence[Breakdown]
+    columns: Sequence[int]
+    exempt: Mask
+    """Which groups are small or unknown."""
+    reference: Mapping[str, str]
+    as_ratio: bool
+    confidence: float
+
+    def ruled(self, most: float, scale: Floats | float = 1) -> tuple[list[Pair], Ruling]:
+        """The pairs that matter, and the ruling on them, if ``most`` is the widest gap allowed.
+
+        ``scale`` multiplies each group's size, to see what a larger sample would show.
+        """
+        size = self.measures.size * np.reshape(scale, (-1, 1))
+        pairs = [
+            pair
+            for breakdown in self.breakdowns
+            for column in self.columns
+            for pair in self._pairs(breakdown, column, size[:, column], most)
+        ]
+        rows = np.array([pair.rows for pair in pairs], dtype=np.intp).reshape(-1, 2)
+        known = self.measures.groups.known[rows].all(axis=1)
+        return pairs, rule_on(
+            Bounded(*np.reshape([(it.value, it.low, it.high) for it in pairs], (-1, 3)).T),
+            most,
+            exempt=self.exempt[rows].any(axis=1),
+            clears=[
+                it.breakdown.title if ok else None for it, ok in zip(pairs, known, strict=True)
+            ],
+            attributes=[it.title for it in self.breakdowns if len(it.attributes) == 1],
+        )
+
+    def anchors(self, breakdown: Breakdown) -> NDArray[np.intp]:
+        """The groups that the others are compared with: those of the reference, or else all.
+
+        A small reference would exempt every pair, so it counts as none.
+        """
+        named = {it for it in self.reference.items() if it[0] in breakdown.attributes}
+        values, rows = self.measures.groups.values, breakdown.rows
+        matching = rows[
+            [named <= set(zip(breakdown.attributes, values[row], strict=True)) for row in rows]
+        ]
+        return rows if self.exempt[matching].all() else matching
+
+    def _pairs(
+        self, breakdown: Breakdown, column: int, size: Floats, most: float
+    ) -> Iterator[Pair]:
+        """For each group: its worst pair, its worst with a large group, its best with a known."""
+        rows, anchors = breakdown.rows, self.anchors(breakdown)
+        count = len(anchors) * (2 * len(rows) - len(anchors) - 1) // 2
+        if not count:
+            return
+        share, known = self.measures.value[:, column], self.measures.groups.known
+        alone = (1 - self.confidence) / 2
+        together = alone / count / len(self.breakdowns) / len(self.columns)
+        for_low, for_high = np.zeros((2, 3, len(share)))
+        for bounds, tail in (
+            (for_low, together),
+            (for_high, np.where(self.exempt, together, alone)),
+        ):
+            tails = np.broadcast_to(tail, share.shape)[rows]
+            bounds[:, rows] = share[rows], *clopper_pearson(share[rows], size[rows], tails)
+        anchors = anchors[_two_of_each(np.column_stack([share, size, self.exempt, known])[anchors])]
+
+        for some in np.array_split(rows, -(-len(rows) * len(anchors) // PAIRS_AT_ONCE)):
+            value, low, _ = self._gap(for_low, some, anchors)
+            gap = Bounded(value, low, self._gap(for_high, some, anchors).high)
+            standing = standings(gap, most, self.exempt[some, None] | self.exempt[anchors])
+            end = np.where(standing >= Standing.SUSPECT, gap.low, gap.high)
+            rank = standing + np.nan_to_num(end, nan=1).clip(-1, 1) / 4
+            other = some[:, None] != anchors
+            wanted = (
+                (rank, other),
+                (rank, other & ~self.exempt[anchors]),
+                (-rank, other & known[anchors]),
+            )
+            kept = np.zeros_like(other)
+            for key, among in wanted:
+                at = np.arange(len(some)), np.where(among, key, -np.inf).argmax(axis=1)
+                kept[at] |= among[at]
+            places = np.nonzero(kept)
+            for row, anchor, *ends in zip(
+                some[places[0]].tolist(),
+                anchors[places[1]].tolist(),
+                *(it[places].tolist() for it in gap),
+                strict=True,
+            ):
+                yield Pair(breakdown, column, (row, anchor), *ends)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _gap(self, bounds: Floats, rows: NDArray[np.intp], anchors: NDArray[np.intp]) -> Bounded:
+        """The gap between each of ``rows`` and each anchor, whichever of the two is ahead."""
+        first, second = Bounded(*bounds[:, rows, None]), Bounded(*bounds[:, None, anchors])
+        if not self.as_ratio:
+            value, low, high = combined_difference(first, second)
+            return Bounded(np.abs(value), np.maximum(low, -high), np.maximum(high, -low))
+        value, low, high = combined_ratio(first, second)
+        lower_over_higher = (value, 1 / value), (high, 1 / low), (low, 1 / high)
+        return Bounded(*(1 - np.minimum(*both) for both in lower_over_higher))
+
+
+def _two_of_each(traits: Floats) -> NDArray[np.intp]:
+    """Many groups are small ones, whose counts repeat. A third with the same makes no new pair."""
+    traits = np.nan_to_num(traits, nan=-1)
+    first, last = (np.unique(it, axis=0, return_index=True)[1] for it in (traits, traits[::-1]))
+    return np.union1d(first, len(traits) - 1 - last)
