@@ -1,11 +1,10 @@
 """Saving, signing and verifying."""
 
 import csv
-import errno
 import json
-import os
 import shutil
 import subprocess
+from hashlib import sha256
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -41,10 +40,6 @@ def signed(original, tmp_path):
     return Path(shutil.copytree(original, tmp_path / "out"))
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
 def test_the_published_schema_is_current_and_fits(signed):
     schema = json.loads(SCHEMA.read_text())
     assert schema == Document.model_json_schema(), "run `make schema`"
@@ -62,16 +57,6 @@ def test_rows_are_written_only_when_asked(certificate, signed):
     assert not (signed / "witnesses.csv").exists()
     certificate.save(signed, witnesses=True)
     assert all(income in (signed / "witnesses.csv").read_bytes() for income in incomes)
-
-
-def test_files_of_an_earlier_certificate_go_and_other_files_stay(certificate, signed):
-    for name in ("witnesses.csv", "certificate.gone.csv", "groups.csv"):
-        (signed / name).write_text("old")
-    certificate.save(signed)
-    assert [name for name, content in contents(signed).items() if content == b"old"] == [
-        "groups.csv"
-    ]
-    assert not (signed / "certificate.sig").exists()
 
 
 def test_junit_has_a_case_for_each_check_and_inconclusive_is_not_a_skip(tmp_path):
@@ -94,20 +79,29 @@ def test_hostile_names_stay_text(tmp_path):
     )
 
 
-@pytest.mark.parametrize("trouble", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
-def test_a_failed_save_leaves_the_folder_as_it_was(certificate, signed, monkeypatch, trouble):
-    before, calls = contents(signed), iter(range(9))
+@pytest.mark.parametrize("name", ["report.html", "junit.xml", "certificate.groups.csv"])
+def test_the_signature_covers_the_report_and_tables(signed, name):
+    file = signed / name
+    file.write_bytes(file.read_bytes().replace(b"FAILED", b"PASSED").replace(b",600,", b",601,"))
+    with pytest.raises(NotGenuineError, match=name):
+        butfor.verify(signed, public_key=signed / "key.pub")
 
-    def fail_on_the_third_file(_):
-        if next(calls) >= 2:
-            raise trouble
+    # A forger mends the digest too, which breaks the signature and fools no second run.
+    document = json.loads((signed / "certificate.json").read_text())
+    document["files"][name] = sha256(file.read_bytes()).hexdigest()
+    (signed / "certificate.json").write_text(json.dumps(document))
+    assert not butfor.verify(signed).authenticated
+    with pytest.raises(NotGenuineError, match=name):
+        butfor.verify(signed, model=biased, data=applicants())
 
-    monkeypatch.setattr(os, "fsync", fail_on_the_third_file)
-    for folder in (signed, signed.parent / "new"):
-        with pytest.raises((CertificateError, KeyboardInterrupt)):
-            certificate.save(folder, witnesses=True)
-    assert contents(signed) == before
-    assert not (signed.parent / "new").exists()
+
+def test_a_certificate_verifies_without_its_files_and_says_what_is_not_covered(signed):
+    (signed / "report.html").unlink()
+    (signed / "certificate.planted.csv").write_text("all is well")
+    result = butfor.verify(signed, public_key=signed / "key.pub")
+    assert "junit.xml" in result.files
+    assert "report.html" in result.notes[-2]
+    assert "planted" in result.notes[-1]
 
 
 def test_a_genuine_certificate_verifies_whatever_its_verdict(signed):

@@ -1,12 +1,16 @@
 """Files that a release wrote, which every later one must open whole. Never regenerate them."""
 
 import json
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 import butfor
 from butfor.certificate.stored_spec import restored_spec
+from butfor.errors import NotGenuineError
+from tests.certificate.stored.working import by_hours, workers
 
 
 def leaves(value, place=()):
@@ -24,3 +28,39 @@ def test_a_released_certificate_and_its_spec_open(name):
     assert leaves(written) <= leaves(document.model_dump(mode="json"))
     assert "FAILED" in butfor.report.html(document)
     assert restored_spec(document.spec) == butfor.Spec.from_toml(folder / "spec.toml")
+
+
+@pytest.fixture
+def old(tmp_path):
+    """A folder as butfor 0.1.0 left it, with the model and data. It FAILED on proxy leakage."""
+    if sys.version_info[:2] != (3, 11):
+        pytest.skip("The digest is of the function as Python 3.11 compiles it.")
+    folder = shutil.copytree(Path(__file__).parent / "stored" / "format-1-folder", tmp_path / "old")
+    return folder, {"model": by_hours, "data": workers()}
+
+
+def test_a_format_1_certificate_is_reproduced_by_the_limits_of_its_day(old):
+    folder, given = old
+    result = butfor.verify(folder, **given)
+    assert (result.document.format, result.verdict.name, result.reproduced) == (1, "FAILED", True)
+
+
+@pytest.mark.parametrize("forgery", ["passed", "unjudged", "dropped"])
+def test_a_forged_format_1_verdict_is_not_reproduced(old, forgery):
+    folder, given = old
+    document = json.loads((folder / "certificate.json").read_text())
+    (failed,) = (check for check in document["checks"] if check["verdict"] == "FAILED")
+    failed["verdict"] = "PASSED" if forgery == "passed" else None
+    if forgery == "dropped":
+        document["checks"].remove(failed)
+    (folder / "certificate.json").write_text(json.dumps(document | {"verdict": "PASSED"}))
+    assert not butfor.verify(folder, **given).authenticated
+
+
+def test_a_forged_format_1_count_is_not_genuine(old):
+    folder, given = old
+    document = json.loads((folder / "certificate.json").read_text())
+    document["groups"]["breakdowns"][0]["groups"][0]["rates"]["selection_rate"]["count"] += 1
+    (folder / "certificate.json").write_text(json.dumps(document))
+    with pytest.raises(NotGenuineError, match="selection_rate"):
+        butfor.verify(folder, **given)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -71,6 +72,23 @@ def test_sign_verify_and_report(butfor):
     Path("out/report.html").unlink()
     assert butfor("report out/certificate.json")[0] == 0
     assert Path("out/report.html").read_text() == page
+    assert butfor("report out")[0] == 0
+    assert butfor("verify out")[0] == 3
+    Path("out/report.html").write_text("mine")
+    assert butfor("report out")[0] == 2
+    assert butfor("verify out --key auditor.pub")[0] == 1
+    assert Path("out/report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("model", "code"), [("even_handed", 0), ("broken", 2)])
+def test_a_closed_pipe_does_not_change_the_exit_code(butfor, monkeypatch, model, code):
+    for name in ("stdout", "stderr"):
+        reader, writer = os.pipe()
+        os.close(reader)
+        monkeypatch.setattr(sys, name, open(writer, "w"))  # noqa: SIM115
+    assert butfor(f"{CERTIFY} --model lenders.py:{model}")[0] == code
+    sys.stdout.close()
+    sys.stderr.close()
 
 
 def test_init_writes_a_spec_that_runs_and_never_overwrites(butfor):

@@ -11,7 +11,8 @@ import pandas as pd
 from butfor import report
 from butfor.certificate.checks.flips import FlipEvidence
 from butfor.certificate.exports import csv_table, junit_xml
-from butfor.certificate.folder import write_files
+from butfor.certificate.folder import ROWS, digests, write_files
+from butfor.certificate.ownership import CERTIFICATE, REPORT, SIGNATURE, saved_files
 from butfor.certificate.remedies import Remedies
 from butfor.certificate.signing import read_private_key
 from butfor.display import Shown
@@ -122,26 +123,26 @@ class Certificate(Shown):
         """Write the certificate, its report and its tables, and return certificate.json's path.
 
         ``sign`` is a private key's file. ``witnesses`` adds witnesses.csv, the only file with
-        people's rows. Either every file is written, or the folder stays as it was.
+        people's rows. The files replace an earlier certificate's all at once. A file that butfor
+        did not write is never replaced or removed.
         """
-        folder = Path(folder)
-        content = f"{self.document.model_dump_json(indent=1)}\n".encode()
-        files = {
-            "certificate.json": content,
-            "report.html": report.html(self.document).encode(),
-            "junit.xml": junit_xml(self.checks),
-        }
+        key = None if sign is None else read_private_key(Path(sign))
+        files = self.drawn()
+        if witnesses and len(self.witnesses):
+            files[ROWS] = csv_table(rows_of(self.witnesses))
+        saved = self.document.model_copy(update={"files": digests(files), "signed": bool(key)})
+        files[CERTIFICATE] = f"{saved.model_dump_json(indent=1)}\n".encode()
+        if key is not None:
+            files[SIGNATURE] = key.sign(files[CERTIFICATE])
+        write_files(Path(folder), files, saved_files)
+        return Path(folder, CERTIFICATE)
+
+    def drawn(self) -> dict[str, bytes]:
+        """The report and the tables, as they are saved."""
+        files = {REPORT: report.html(self.document).encode(), "junit.xml": junit_xml(self.checks)}
         for name, table in self.tables().items():
             files[f"certificate.{name}.csv"] = csv_table(rows_of(table))
-        if witnesses and len(self.witnesses):
-            files["witnesses.csv"] = csv_table(rows_of(self.witnesses))
-        if sign is not None:
-            files["certificate.sig"] = read_private_key(Path(sign)).sign(content)
-        # What an earlier certificate left here would be taken for part of this one.
-        earlier = ("certificate.sig", "certificate.*.csv", "witnesses.csv")
-        outdated = [path for pattern in earlier for path in folder.glob(pattern)]
-        write_files(folder, files, outdated if (folder / "certificate.json").exists() else ())
-        return folder / "certificate.json"
+        return files
 
     def _parts(self) -> Iterator[str | pd.DataFrame]:
         yield f"{self.verdict}: {self.document.summary}"

@@ -1,16 +1,26 @@
 """Run a certificate's checks again, on the model and data that it names, and compare."""
 
+import csv
+import re
 from collections.abc import Iterator
+from dataclasses import replace
+from io import StringIO
 from math import isclose
 from os import PathLike
+from pathlib import Path
 from typing import Any, Unpack
 
 from butfor.adapters.digest import model_digest
 from butfor.adapters.loading import load_model
+from butfor.certificate import format_1
+from butfor.certificate.certificate import Certificate
+from butfor.certificate.exports import csv_table
+from butfor.certificate.folder import ROWS
 from butfor.certificate.issuing import issue
 from butfor.certificate.stored_spec import restored_spec, stored_spec
 from butfor.errors import CertificateError, NotGenuineError
 from butfor.perturb import Running, prepare
+from butfor.record.base import rows_of
 from butfor.record.document import Document
 from butfor.spec import Spec
 
@@ -23,12 +33,23 @@ CIRCUMSTANCES: dict[str, Any] = {
     "data": {"source"},
     "model": {"kind", "scoring"},
     "assumptions": True,
+    "files": True,
+    "signed": True,
 }
 
 
 def reproduce(
-    document: Document, model: Any, data: Any, spec: Spec | None, **running: Unpack[Running]
-) -> None:
+    document: Document,
+    files: list[Path],
+    model: Any,
+    data: Any,
+    spec: Spec | None,
+    **running: Unpack[Running],
+) -> tuple[bool, list[str]]:
+    """Whether the verdict came out again, and what was compared. Raises where they contradict.
+
+    ``files`` are those beside the certificate that must come out again too.
+    """
     if data is None or (model is None) != (document.model is None):
         needed = "the data and no model" if document.model is None else "both model and data"
         raise CertificateError(f"To run this certificate's checks again, give {needed}.")
@@ -36,27 +57,65 @@ def reproduce(
         model = load_model(model) if isinstance(model, str | PathLike) else model
         if model_digest(model).sha256 != document.model.sha256:
             raise NotGenuineError("The certificate is for another model: the digests differ.")
-    audit = prepare(
-        model, data, spec or restored_spec(document.spec), seed=document.seed, **running
-    )
+    spec = spec or restored_spec(document.spec)
+    rules = format_1.with_its_defaults(spec, document) if document.format == 1 else spec
+    audit = prepare(model, data, rules, seed=document.seed, **running)
     if audit.table.digest() != document.data.sha256:
         raise NotGenuineError(
             f"The certificate is for other data: the digests differ. It was made from "
             f"{document.data.rows:,} rows, and these are {audit.table.rows:,}."
         )
-    if stored_spec(audit.spec) != document.spec:
+    if stored_spec(spec if document.format == 1 else audit.spec) != document.spec:
         raise NotGenuineError("The certificate is for another spec.")
-    _compare(document, issue(audit, document.timeout, document.remedies is not None).document)
+    found = issue(audit, document.timeout, document.format > 1 and document.remedies is not None)
+    named, doubt = "The model and data are", []
+    if document.model is None or document.model.sha256 is None:
+        named = "The data is"
+        if document.model is not None:
+            doubt = [f"That does not show that the model is the same. {document.model.covers}"]
+    if document.format == 1:
+        _require_equal(document, found.document, *map(format_1.counts, (document, found.document)))
+        reproduced, compared = format_1.compare_verdicts(document, found.document)
+        return reproduced, [f"{named} the same. {compared}", *doubt]
+    _require_equal(document, found.document, *_results(document, found.document))
+    _require_equal(document, found.document, *_files(files, replace(found, document=document)))
+    return True, [f"{named} the same, and running the checks again gave the same results.", *doubt]
 
 
-def _compare(claimed: Document, found: Document) -> None:
+def _results(claimed: Document, found: Document) -> list[dict[str, Any]]:
     left_out = dict(CIRCUMSTANCES)
     # How far the prover gets before a time-out depends on the machine, and so does the wording.
     results = (claimed.proof, claimed.worst_gap, found.proof, found.worst_gap)
     if any(result is not None and result.timed_out for result in results):
         left_out |= dict.fromkeys(("proof", "worst_gap", "search", "summary", "next_step"), True)
         left_out["checks"] = {"__all__": {"reason", "next_step"}}
-    sides = [each.model_dump(mode="json", exclude=left_out) for each in (claimed, found)]
+    return [each.model_dump(mode="json", exclude=left_out) for each in (claimed, found)]
+
+
+def _files(paths: list[Path], again: Certificate) -> list[dict[str, Any]]:
+    """What these files hold, and what they would if they were saved again."""
+
+    def content(name: str, raw: bytes) -> Any:
+        text = raw.decode(errors="replace")
+        if not name.endswith(".csv"):
+            return text.split("><")
+        return [list(map(_cell, row)) for row in csv.reader(StringIO(text, newline=""))]
+
+    drawn = again.drawn() if paths else {}
+    if len(again.witnesses):
+        drawn[ROWS] = csv_table(rows_of(again.witnesses))
+    return [
+        {path.name: content(path.name, path.read_bytes()) for path in paths},
+        {path.name: content(path.name, drawn.get(path.name, b"")) for path in paths},
+    ]
+
+
+def _cell(text: str) -> str | float:
+    """An estimate as a number, which may be rounded differently. A count stays text."""
+    return float(text) if re.fullmatch(r"-?\d+\.\d+(e[-+]\d+)?", text) else text
+
+
+def _require_equal(claimed: Document, found: Document, *sides: Any) -> None:
     difference = next(_differences(sides[0], sides[1], ()), None)
     if difference is None:
         return

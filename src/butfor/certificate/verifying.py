@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from butfor.certificate.folder import ROWS, unchanged
+from butfor.certificate.ownership import CERTIFICATE, REPORT, is_redrawn
 from butfor.certificate.signing import check_signature
 from butfor.certificate.stored_spec import spec_digest
 from butfor.display import Shown
-from butfor.errors import NotGenuineError
+from butfor.errors import NotGenuineError, listed
 from butfor.record.base import overall_verdict
 from butfor.record.document import Document
 from butfor.record.reading import parse_document, read_bytes
@@ -26,10 +29,19 @@ class Verification(Shown):
     """The SHA-256 fingerprint of the key that signed it. None if no signature was checked."""
     reproduced: bool
     """Whether the checks were run again, with the same results."""
+    files: tuple[str, ...] = ()
+    """The files beside it that are as it lists them."""
+    notes: tuple[str, ...] = ()
+    """What was compared, and what was not."""
 
     @property
     def verdict(self) -> Verdict:
         return self.document.verdict
+
+    @property
+    def authenticated(self) -> bool:
+        """Whether anything but the certificate's own word supports it."""
+        return self.signer is not None or self.reproduced
 
     def _parts(self) -> Iterator[str]:
         yield f"The certificate of {self.document.issued[:10]} says {self.verdict}."
@@ -37,15 +49,11 @@ class Verification(Shown):
             yield "No signature was checked, so anyone could have written it."
         else:
             yield f"It is unchanged since it was signed with your key (SHA-256 {self.signer[:16]})."
-        model = self.document.model
-        if not self.reproduced:
-            yield "It was not compared with a model or data."
-        elif model is None or model.sha256 is None:
-            yield "The data is the same, and running the checks again gave the same results."
-            if model is not None:
-                yield f"That does not show that the model is the same. {model.covers}"
-        else:
-            yield "The model and data are the same, and the checks gave the same results again."
+        yield from self.notes
+        if self.files and self.authenticated:
+            yield f"The files that it lists are unchanged too: {len(self.files)} were checked."
+        if not self.authenticated:
+            yield "Nothing shows that it is genuine. Give the signer's public key to find out."
 
 
 def verify(
@@ -61,7 +69,7 @@ def verify(
 
     With ``public_key``, check the signature beside it. With ``data`` and the model, compare their
     digests, run the checks again and compare the results. ``spec`` is needed only if it had
-    equations in Python.
+    equations in Python. With neither a key nor data, ``authenticated`` is False.
 
     >>> import butfor, pandas as pd, tempfile
     >>> people = pd.DataFrame({"sex": ["F", "M"] * 50, "hired": [0, 1] * 50})
@@ -71,6 +79,7 @@ def verify(
     The certificate of ... says FAILED.
     No signature was checked, so anyone could have written it.
     The data is the same, and running the checks again gave the same results.
+    The files that it lists are unchanged too: 5 were checked.
     """
     path, content = read_bytes(Path(certificate))
     signer = None
@@ -81,10 +90,36 @@ def verify(
         raise NotGenuineError("The certificate was changed: its spec does not match its digest.")
     if document.verdict is not overall_verdict(document.checks):
         raise NotGenuineError("The certificate was changed: its checks give another verdict.")
-    again = model is not None or data is not None or spec is not None
-    if again:
-        # Checking a signature should not wait for pandas and scikit-learn to load.
-        from butfor.certificate.reproducing import reproduce
+    files, notes = _check_files(document, path)
+    if model is None and data is None and spec is None:
+        notes.insert(0, "It was not compared with a model or data.")
+        return Verification(document, signer, False, files, tuple(notes))
+    # Checking a signature should not wait for pandas and scikit-learn to load.
+    from butfor.certificate.reproducing import reproduce
 
-        reproduce(document, model, data, spec, **running)
-    return Verification(document, signer, again)
+    # Whoever can edit an unsigned certificate can edit its digests, so its files are made again.
+    unsigned = [path.with_name(name) for name in files if signer is None]
+    reproduced, compared = reproduce(document, unsigned, model, data, spec, **running)
+    return Verification(document, signer, reproduced, files, (*compared, *notes))
+
+
+def _check_files(document: Document, path: Path) -> tuple[tuple[str, ...], list[str]]:
+    """The listed files that are there, all unchanged, and a sentence on any that were not seen."""
+    folder = path.parent
+    if path.name != CERTIFICATE and (folder / CERTIFICATE).exists():
+        return (), [f"The files beside it belong to {CERTIFICATE}, and were not checked."]
+    if document.format == 1:
+        return (), ["Format 1 does not cover its report and tables. `butfor report` redraws one."]
+    present = {file.name for file in folder.iterdir() if file.is_file()}
+    files = sorted(present & document.files.keys())
+    changed = set(files) - unchanged(folder, document.files)
+    if REPORT in changed and is_redrawn(document, folder / REPORT):
+        changed.remove(REPORT)
+    if changed:
+        raise NotGenuineError(f"{listed(sorted(changed))} changed after it was saved.")
+    alike = {name for name in present if fnmatch(name, "certificate.*.csv") or name == ROWS}
+    groups = {
+        "Saved with it, but not here": document.files.keys() - present,
+        "Here, but no part of it": alike - document.files.keys(),
+    }
+    return tuple(files), [f"{what}: {listed(sorted(it))}." for what, it in groups.items() if it]

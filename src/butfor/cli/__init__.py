@@ -1,7 +1,10 @@
 """The butfor command: the only code that prints or exits."""
 
+import os
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from io import TextIOWrapper
+from typing import Any
 
 from butfor.cli.commands import app
 from butfor.errors import ButforError, NotGenuineError
@@ -9,18 +12,40 @@ from butfor.errors import ButforError, NotGenuineError
 BAD_INPUT = 2
 
 
+class _Unfailing:
+    """A stream that falls silent when nobody reads it, so that `| head` keeps the exit code."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except OSError:
+            # Python flushes again as it exits, and would exit with 120 if that failed.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+        return len(text)
+
+
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         # A name that the terminal cannot spell must not cost the verdict and its exit code.
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="butfor")
-    except ButforError as error:
-        from butfor.cli.terminal import show_error
+    out: Any = sys.stdout and _Unfailing(sys.stdout)
+    err: Any = sys.stderr and _Unfailing(sys.stderr)
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            app(prog_name="butfor")
+        except ButforError as error:
+            from butfor.cli.terminal import show_error
 
-        show_error(str(error))
-        sys.exit(1 if isinstance(error, NotGenuineError) else BAD_INPUT)
-    except Exception as error:
-        # Python's own exit code for a crash is 1, which a script would take for FAILED.
-        sys.excepthook(type(error), error, error.__traceback__)
-        sys.exit(BAD_INPUT)
+            show_error(str(error))
+            sys.exit(1 if isinstance(error, NotGenuineError) else BAD_INPUT)
+        except Exception as error:
+            # Python's own exit code for a crash is 1, which a script would take for FAILED.
+            sys.excepthook(type(error), error, error.__traceback__)
+            sys.exit(BAD_INPUT)

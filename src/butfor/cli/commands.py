@@ -93,11 +93,12 @@ def certify(
 ) -> None:
     """Check a model, or recorded decisions, against a spec, and issue a certificate."""
     from butfor.certificate.folder import check_writable
+    from butfor.certificate.ownership import CERTIFICATE, REPORT, saved_files
     from butfor.certificate.signing import read_private_key
     from butfor.cli import terminal
 
     declared = butfor.Spec.from_toml(spec)
-    check_writable(out)
+    check_writable(out, (CERTIFICATE, REPORT, "junit.xml"), saved_files)
     if sign is not None:
         read_private_key(sign)
     with terminal.progress_display() as progress:
@@ -155,7 +156,10 @@ def verify(
     trust_pickle: TrustPickle = False,
     trust_type: TrustedTypes = None,
 ) -> None:
-    """Check that a certificate is genuine: exit 0 if it is, whatever its verdict, and 1 if not."""
+    """Check that a certificate is genuine: exit 0 if it is, whatever its verdict, and 1 if not.
+
+    Without --key or --data nothing can show that it is, and the exit code is 3.
+    """
     from butfor.cli import terminal
 
     with terminal.progress_display() as progress:
@@ -169,19 +173,22 @@ def verify(
             progress=progress,
         )
     terminal.say(repr(verification))
+    raise Exit(0 if verification.authenticated else butfor.Verdict.INCONCLUSIVE.exit_code)
 
 
 @app.command()
 def report(certificate: CertificateFile) -> None:
     """Draw report.html again, beside a certificate and from it alone."""
     from butfor.certificate.folder import write_files
+    from butfor.certificate.ownership import REPORT, files_of
     from butfor.cli.terminal import say
     from butfor.record.reading import parse_document, read_bytes
 
     path, content = read_bytes(certificate)
-    page = butfor.report.html(parse_document(content, path))
-    write_files(path.parent, {"report.html": page.encode()})
-    say(f"Wrote {path.parent / 'report.html'}.")
+    document = parse_document(content, path)
+    page = butfor.report.html(document).encode()
+    write_files(path.parent, {REPORT: page}, lambda folder: files_of(document, folder) & {REPORT})
+    say(f"Wrote {path.parent / REPORT}.")
 
 
 @app.command()

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from butfor.record.base import Check, Record
 from butfor.record.flips import FlipsRecord
 from butfor.record.groups import GroupsRecord
@@ -74,3 +76,8 @@ class Document(Record):
     groups: GroupsRecord
     presets: tuple[PresetRecord, ...]
     remedies: RemediesRecord | None = None
+
+    files: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 digest of each file saved beside this one, so that a signature covers them."""
+    signed: bool = False
+    """Whether certificate.sig was saved with it."""

@@ -1,0 +1,79 @@
+"""What can still be run again of a format 1 certificate, which older rules judged.
+
+A count of decisions means what it did, so one that differs is a forgery. A verdict may differ
+because the rules moved, so one that differs is only not reproduced.
+"""
+
+from typing import Any
+
+from butfor.errors import NotGenuineError, listed
+from butfor.record.document import Document
+from butfor.spec import Spec
+
+CHECKS = (
+    "decisions_vary",
+    "flip_rate",
+    "proxy_leakage",
+    "score_gap",
+    "impact_ratio",
+    "parity_difference",
+    "error_rate_difference",
+    "calibration_difference",
+    "four_fifths",
+)
+
+
+def with_its_defaults(spec: Spec, document: Document) -> Spec:
+    """The spec, declaring the limits that held without being declared when it was judged."""
+    limits = {"min_group_share": 0.0}
+    if document.model is not None or spec.inputs is not None:
+        limits["proxy_leakage"] = 0.05
+    if document.model is not None:
+        limits["flip_rate"] = 0.0
+    return spec.replace(limits=limits | spec.limits.model_dump(exclude_unset=True))
+
+
+def counts(document: Document) -> dict[str, Any]:
+    """The people behind each rate, for everyone and for each group of one attribute."""
+    groups = {"everyone": document.groups.overall} | {
+        f"{breakdown.title} = {group.label}": group
+        for breakdown in document.groups.breakdowns
+        if len(breakdown.attributes) == 1
+        for group in breakdown.groups
+    }
+    return {
+        name: {metric: f"{it.count} of {it.total}" for metric, it in group.rates.items()}
+        | {"people": group.people}
+        for name, group in groups.items()
+    } | {"rows": document.data.rows}
+
+
+def compare_verdicts(claimed: Document, found: Document) -> tuple[bool, str]:
+    """Whether every check of its day has the same verdict today, and a few sentences on that."""
+    flips, limit = claimed.flips, claimed.spec.get("limits", {}).get("flip_rate", 0)
+    if claimed.verdict.ok and limit == 0 and flips and flips.graph is None and flips.rate.count:
+        raise NotGenuineError("The certificate was changed: it counts flips, and yet passes.")
+    then = _findings(claimed, [check.name for check in claimed.checks])
+    now = _findings(found, [check.name for check in claimed.checks])
+    compared = (
+        "It has format 1, so its wording and estimates were not compared. Its counts of people "
+        "and decisions by group came out again"
+    )
+    if moved := [name for name in then if then[name] != now[name]]:
+        return False, (
+            f"{compared}. Its verdict was not reproduced: today's rules give another result for "
+            f"{listed(moved)}. Certify again for today's verdict."
+        )
+    return True, (
+        f"{compared}, and so did its flips and the verdict of each check, under the limits of "
+        "its day. Certify again for today's checks."
+    )
+
+
+def _findings(document: Document, names: list[str]) -> dict[str, Any]:
+    """Each check's verdicts by name, so that one that was added, dropped or repeated shows."""
+    flips = document.flips
+    return {
+        name: [it.verdict for it in document.checks if it.name == name and it.verdict is not None]
+        for name in (*CHECKS, *names)
+    } | {"the count of flips": flips and (flips.rate.count, flips.rate.total)}
