@@ -3,16 +3,19 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from butfor.adapters.forms import BlackBox
 from butfor.causal import Mechanisms
 from butfor.errors import ModelError, SpecError, listed
 from butfor.flips.result import FlipResult
-from butfor.flips.tally import FlipCounter, Leads
+from butfor.flips.tally import FlipCounter, FlipTally, Leads
 from butfor.perturb import Audit, Running, Witness, prepare, replay
 from butfor.perturb.flip import flip_rule, witnesses_of
 from butfor.perturb.intervals import by_interval
 from butfor.perturb.twinner import Method, Twinner, twinner_for
 from butfor.perturb.walk import walk_for
+from butfor.population.persons import Persons
 from butfor.spec import Spec
 
 
@@ -74,6 +77,8 @@ def _measured(audit: Audit, method: Method, twinner: Twinner, fast: bool | None)
     walk, why_called = (None, way.reason) if isinstance(way, BlackBox) else (way, None)
     counter = FlipCounter(model, twinner, flip_rule(audit), audit.population.weights, walk)
     tally = audit.table.fold(counter, "Scoring twins")
+    if (persons := audit.population.persons) is not None:
+        tally = _by_person(audit, persons, counter, tally)
     result = FlipResult(audit, method, twinner, tally, _replayed(counter, tally.leads), why_called)
     if result.examples and model.classes is None and result.nobody_favored:
         first = result.examples[0]
@@ -82,6 +87,18 @@ def _measured(audit: Audit, method: Method, twinner: Twinner, fast: bool | None)
             f"Its decisions include {first.decision!r} and {first.twin_decision!r}."
         )
     return result
+
+
+def _by_person(audit: Audit, persons: Persons, counter: FlipCounter, tally: FlipTally) -> FlipTally:
+    """A person flips if any of their rows does, and is then counted by the first that does."""
+    flipped = np.zeros(audit.table.rows, dtype=bool)
+    flipped[np.concatenate(tally.flipped)] = True
+    counted = persons.first_rows(preferring=flipped)
+    if (flipped == flipped[counted][persons.numbers]).all():
+        return tally
+    shares = np.bincount(counted, minlength=len(flipped)).astype(np.float64)
+    again = replace(counter, weights=replace(counter.weights, shares=shares))
+    return replace(tally, attributes=audit.table.fold(again, "Counting people").attributes)
 
 
 def _replayed(counter: FlipCounter, leads: Leads) -> tuple[Witness, ...]:

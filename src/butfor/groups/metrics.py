@@ -192,7 +192,7 @@ def measure_groups(audit: Audit) -> GroupMetrics:
     return GroupMetrics(
         rule=str(rule),
         notes=tuple(_notes(audit, cells, constant, unseen)),
-        assumptions=tuple(_assumptions(spec, groupings)),
+        assumptions=(*audit.population.notes, *_assumptions(spec, groupings)),
         constant=constant,
         unseen_favorable=unseen,
         named=named,

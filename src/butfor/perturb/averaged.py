@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model, libraries
 from butfor.perturb.audit import Audit
-from butfor.perturb.settings import distinct_rows, with_settings
+from butfor.perturb.settings import with_settings
+from butfor.tables.distinct import distinct_rows
 
 BACKGROUND_SAMPLE = 20_000
 MOST_BACKGROUNDS = 32

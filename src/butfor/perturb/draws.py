@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from butfor.errors import DataError
 from butfor.perturb.audit import Audit
-from butfor.perturb.settings import Settings, distinct_rows
+from butfor.perturb.settings import Settings
 from butfor.population import Domain
 from butfor.population.grouping import places
 from butfor.stats import uniform_noise
 from butfor.tables import Batch
+from butfor.tables.distinct import distinct_rows
 
 DONOR_SAMPLE = 200_000
 # "People with like allowed values" are a leaf, of at least this many, of a tree that predicts the

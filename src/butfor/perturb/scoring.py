@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Model, Outputs
-from butfor.perturb.settings import Standing, distinct_rows, with_settings
+from butfor.perturb.settings import Standing, with_settings
 from butfor.perturb.twinner import Twinner
 from butfor.tables import Batch
+from butfor.tables.distinct import distinct_rows
 
 ROWS_PER_CALL = 2**17
 TWINS_PER_CHUNK = 2**21

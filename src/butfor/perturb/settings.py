@@ -11,7 +11,6 @@ from butfor.population import Attribute
 from butfor.tables import Batch
 
 MOST_SETTINGS = 4_096
-GLANCE = 64
 
 
 @dataclass(frozen=True)
@@ -85,26 +84,3 @@ def with_settings(
             # As a Series, so that pandas infers no other dtype for an object column.
             changed[column] = stored[column].take(which).set_axis(rows.index)
     return changed
-
-
-def distinct_rows(frame: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """A row for each distinct row of the frame, and each row's place among those."""
-    kinds, count = np.zeros(len(frame), dtype=np.intp), 1
-    # The most varied columns come first: one or two of them often tell all rows apart.
-    for column in sorted((column for _, column in frame.items()), key=_repeats):
-        codes, values = column.factorize()
-        if len(values) == len(frame):
-            return codes, codes
-        kinds, count = kinds * (len(values) + 1) + codes + 1, count * (len(values) + 1)
-        if count > 2**31:
-            kinds, seen = pd.factorize(kinds)
-            if (count := len(seen)) == len(frame):
-                return kinds, kinds
-    kinds, seen = pd.factorize(kinds)
-    examples = np.empty(len(seen), dtype=np.intp)
-    examples[kinds] = np.arange(len(kinds))
-    return examples, kinds
-
-
-def _repeats(column: pd.Series) -> int:
-    return -len(set(column.values[:GLANCE].tolist()))

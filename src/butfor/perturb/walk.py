@@ -27,9 +27,10 @@ from butfor.adapters.forms.unwrapping import steps_of
 from butfor.adapters.libraries import kind_of
 from butfor.perturb.audit import Audit
 from butfor.perturb.scoring import Scored, score_batch, score_rows
-from butfor.perturb.settings import Standing, distinct_rows, with_settings
+from butfor.perturb.settings import Standing, with_settings
 from butfor.perturb.twinner import Twinner
 from butfor.tables import Batch
+from butfor.tables.distinct import distinct_rows
 
 # Below these, calling the model takes less time than reading it, or than loading the kernel.
 FEWEST_TWINS = 100_000

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from butfor.population.attributes import Attribute, column_attribute, one_hot_at
 from butfor.population.domains import Domain, check_spellings, declared_domain, observed_domain
 from butfor.population.grouping import Grouping, grouping_of
 from butfor.population.one_hot import with_listed_one_hot, with_named_one_hot
+from butfor.population.persons import Persons, find_persons
 from butfor.population.weights import Weights
 from butfor.spec import DeclaredDomain, Spec
 from butfor.tables import Table
@@ -22,10 +24,18 @@ class Population:
     """None where the spec's domains stand in for data."""
     spec: Spec
     attributes: tuple[Attribute, ...]
+    persons: Persons | None = None
+    """None where every row is another person."""
+
+    @cached_property
+    def weights(self) -> Weights:
+        spec, shares = self.spec, None if self.persons is None else self.persons.shares()
+        return Weights(spec.weight, spec.replicate_weights, spec.frequency, shares)
 
     @property
-    def weights(self) -> Weights:
-        return Weights(self.spec.weight, self.spec.replicate_weights, self.spec.frequency)
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on who counts as one person."""
+        return () if self.persons is None else (self.persons.note,)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -63,7 +73,8 @@ def describe_population(table: Table | None, spec: Spec) -> Population:
         else one_hot_attribute(name, spec.one_hot[name], table)
         for name in spec.sensitive
     )
-    return Population(table, spec, attributes)
+    persons = None if table is None else find_persons(table, spec, attributes)
+    return Population(table, spec, attributes, persons)
 
 
 def _bins(spec: Spec, column: str) -> tuple[float, ...]:
@@ -99,7 +110,7 @@ def _check_names(table: Table | None, spec: Spec) -> None:
     }
     if table is not None:
         named["replicate_weights"] = spec.replicate_weights
-        for key in ("label", "decision", "score", "weight", "frequency"):
+        for key in ("label", "decision", "score", "weight", "frequency", "person"):
             named[key] = () if getattr(spec, key) is None else (getattr(spec, key),)
     where = "among the spec's domains" if table is None else "a column of the data"
     for key, names in named.items():

@@ -1,4 +1,4 @@
-"""How much each row counts: survey weights, replicate weights, or a frequency."""
+"""How much each row counts: survey weights, replicate weights, a frequency, or part of a person."""
 
 from dataclasses import dataclass
 
@@ -10,18 +10,21 @@ from butfor.errors import DataError, listed
 from butfor.tables.profile import is_number
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Weights:
     weight: str | None
     replicates: tuple[str, ...]
     frequency: str | None
+    shares: NDArray[np.float64] | None = None
+    """Where some people have several rows, each row's part of its person, by position."""
 
     def layers(self, frame: pd.DataFrame, start: int = 0) -> NDArray[np.float64] | None:
         """What ``count_by`` takes; layer 1 is each row's whole weight. None if unweighted.
 
-        ``start`` is the first row's position, for messages.
+        A row's position in the table is its index plus ``start``. A person's rows count as one
+        observation however much they differ, which can only widen an interval.
         """
-        if self.weight is None and self.frequency is None:
+        if self.weight is None and self.frequency is None and self.shares is None:
             return None
         people, weight = (
             np.ones(len(frame)) if column is None else _checked(frame, column, start, lowest=0)
@@ -32,6 +35,8 @@ class Weights:
                 f"Column {self.frequency!r} holds fractions, so it does not count people. "
                 "Declare it as weight, not frequency."
             )
+        if self.shares is not None:
+            people = self.shares[frame.index.to_numpy() + start]
         # The Census Bureau's replicate weights can be negative.
         replicates = (_checked(frame, column, start, lowest=-np.inf) for column in self.replicates)
         layers = (weight, weight * weight, *replicates)

@@ -44,6 +44,7 @@ class Spec(Part):
     sensitive: Annotated[Names, Field(min_length=1)]
     allowed: Names = ()
     one_hot: dict[str, Annotated[Names, Field(min_length=2)]] = Field(default_factory=dict)
+    derived: dict[str, Names] = Field(default_factory=dict)
     inputs: Annotated[Names, Field(min_length=1)] | None = None
 
     favorable: Value | Values | None = None
@@ -56,6 +57,7 @@ class Spec(Part):
     weight: str | None = None
     replicate_weights: Names = ()
     frequency: str | None = None
+    person: str | None = None
 
     graph: Annotated[Edges, BeforeValidator(as_edges)] | None = None
     equations: dict[str, Annotated[Any, BeforeValidator(as_equation)]] = Field(default_factory=dict)
@@ -101,8 +103,8 @@ class Spec(Part):
         return type(self)(**{key: getattr(self, key) for key in self.model_fields_set} | changes)
 
     def columns_of(self, attribute: str) -> tuple[str, ...]:
-        """The columns that hold a sensitive attribute."""
-        return self.one_hot.get(attribute, (attribute,))
+        """The columns that hold a sensitive attribute, and then those derived from it."""
+        return (*self.one_hot.get(attribute, (attribute,)), *self.derived.get(attribute, ()))
 
     @property
     def sensitive_columns(self) -> tuple[str, ...]:
@@ -111,7 +113,7 @@ class Spec(Part):
     @property
     def bookkeeping_columns(self) -> tuple[str, ...]:
         """Columns that describe the audit, which a model is not given unless it names them."""
-        named = (self.label, self.decision, self.score, self.weight, self.frequency)
+        named = (self.label, self.decision, self.score, self.weight, self.frequency, self.person)
         return (*(column for column in named if column is not None), *self.replicate_weights)
 
     @field_validator("confidence")
@@ -133,7 +135,7 @@ class Spec(Part):
             raise ValueError(f"{listed(both)} cannot be both sensitive and allowed")
         if both := sorted(sensitive.intersection(self.bookkeeping_columns)):
             raise ValueError(f"{listed(both)} cannot be both sensitive and an outcome or weight")
-        for key in ("one_hot", "never_penalised", "reference"):
+        for key in ("one_hot", "derived", "never_penalised", "reference"):
             for name in getattr(self, key):
                 if name not in self.sensitive:
                     hint = suggestion(name, self.sensitive)
@@ -151,6 +153,11 @@ class Spec(Part):
             )
         if self.replicate_weights and self.weight is None:
             raise ValueError("replicate_weights needs weight, the column of full-sample weights")
+        if self.person is not None and self.frequency is not None:
+            raise ValueError(
+                "give person (several rows of one person) or frequency (several people in one "
+                "row), not both"
+            )
         if len(self.never_penalised) > 1:
             raise ValueError("never_penalised takes one attribute; certify each in its own spec")
         for name, protected in self.never_penalised.items():

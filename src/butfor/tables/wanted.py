@@ -138,7 +138,7 @@ def wanted_by(spec: Spec | FileOptions | None, expected: Expected | None) -> Wan
     values: dict[str, tuple[Any, ...]] = {
         name: domain.values for name, domain in spec.domains.items() if domain.values
     }
-    numbers = {*spec.bookkeeping_columns} - {spec.label, spec.decision}
+    numbers = {*spec.bookkeeping_columns} - {spec.person, spec.label, spec.decision}
     outcomes = list(filter(None, (spec.label, spec.decision)))
     favorable = as_tuple(spec.favorable)
     if spec.tolerance is not None and spec.decision is not None:

@@ -1,0 +1,192 @@
+"""Which rows are one person: those that share the spec's ``person``, or that plainly repeat.
+
+People who are merely alike must not be merged, and they give themselves away twice. They often
+match in all but one column, and their columns have too few values to tell so many people apart.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from math import isqrt
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.population.attributes import Attribute
+from butfor.spec import Spec
+from butfor.tables import Batch, Table
+from butfor.tables.distinct import distinct_rows
+from butfor.tables.wanted import name_key
+
+Codes = NDArray[np.intp]
+
+# A sample of 40 * sqrt(rows) holds about 800 pairs of copies if everyone is listed twice.
+FEWEST_SAMPLED, SAMPLED_PER_ROOT = 50_000, 40
+# Real files hold a few copies (UCI Adult has 0.15 for each 100 rows), which move no interval.
+FEWEST_COPIES_PER_ROW = 0.01
+# Alike people would differ in their groups this often, and copies under a tenth as often.
+FEWEST_EXPECTED = 10
+FEWEST_VALUES = 20
+UNLIKELY = 0.05
+# Not household_id or school_id, which different people share.
+IDENTIFIER = re.compile(
+    r"id|ssn|(person|applicant|borrower|candidate|client|customer|employee|member|patient"
+    r"|respondent|student|subject|user)_?(id|no|number|key)"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Persons:
+    """The person of each row, where some people have several rows."""
+
+    numbers: Codes
+    """Counted from 0, in the order of the rows."""
+    note: str
+
+    def of(self, positions: NDArray[np.integer] | pd.Index) -> Codes:
+        return self.numbers[np.asarray(positions)]
+
+    def first_rows(self, preferring: NDArray[np.bool_] | None = None) -> Codes:
+        """The position of each person's first row, among the preferred ones if they have any."""
+        order = np.arange(len(self.numbers))
+        if preferring is not None:
+            order = np.argsort(~preferring, kind="stable")
+        return order[np.unique(self.numbers[order], return_index=True)[1]]
+
+    def shares(self) -> NDArray[np.float64]:
+        """Each row's part of its person, in binary fractions that add up to exactly 1."""
+        rows = np.bincount(self.numbers)
+        each = np.floor(2.0**40 / rows) / 2.0**40
+        shares: NDArray[np.float64] = each[self.numbers]
+        shares[self.first_rows()] += 1 - rows * each
+        return shares
+
+
+def find_persons(table: Table, spec: Spec, attributes: tuple[Attribute, ...]) -> Persons | None:
+    """None where every row is another person. Only rows that do repeat cost a pass."""
+    if spec.person is not None:
+        return _persons(table, [spec.person], f"share a value of {spec.person!r}")
+    if spec.frequency is not None:
+        return None
+    sample = table.sample(max(FEWEST_SAMPLED, SAMPLED_PER_ROOT * isqrt(table.rows)), seed=0)
+    columns = single_valued(sample)
+    named = [name for name in columns if IDENTIFIER.fullmatch(name_key(name))]
+    advice = "If that is wrong, name in `person` a column that tells people apart."
+    for name in named:
+        rows = sample[sample[name].notna()] if sample[name].hasnans else sample
+        keys = rows[name].factorize()[0]
+        # Age may change between a person's rows.
+        lasting = tuple(each for each in attributes if not each.grouping.edges) or attributes
+        if _repeats(keys, table.rows) and _keeps_to_groups(keys, _groups(lasting, rows)):
+            return _persons(table, [name], f"share a value of {name!r}", advice)
+    examples, kinds = distinct_rows(sample[columns])
+    if len(examples) < FEWEST_VALUES or not _repeats(kinds, table.rows):
+        return None
+    # An attribute with as many values as people is itself what tells them apart.
+    few = tuple(
+        each for each in attributes if each.complete and 2 * len(each.values) <= len(examples)
+    )
+    people = sample[columns].take(examples)
+    apart = [name for name in columns if not _tells_of(people, name, few)]
+    if not apart or _lookalikes(people[apart]) * table.rows / len(sample) > UNLIKELY:
+        return None
+    if few and not _keeps_to_groups(distinct_rows(sample[apart])[1], _groups(few, sample)):
+        return None
+    if _has_near_misses(sample[columns], len(people)):
+        return None
+    return _persons(table, columns, "are the same in every column, beyond chance,", advice)
+
+
+def single_valued(rows: pd.DataFrame) -> list[str]:
+    """The columns that hold no lists or other collections."""
+    return [
+        str(name)
+        for name, column in rows.items()
+        if column.dtype != np.dtype(object) or all(map(pd.api.types.is_hashable, column.to_numpy()))
+    ]
+
+
+def _persons(table: Table, columns: list[str], how: str, advice: str = "") -> Persons | None:
+    keys = np.concatenate(table.scan(partial(_keys, columns), "Finding repeated people", columns))
+    numbers, distinct = pd.factorize(keys)
+    if len(distinct) == table.rows:
+        return None
+    note = (
+        f"Rows that {how} are one person, who counts once: the {table.rows:,} rows are "
+        f"{len(distinct):,} people. {advice}"
+    )
+    return Persons(numbers, note.strip())
+
+
+def _keys(columns: list[str], batch: Batch) -> list[NDArray[np.uint64]]:
+    """A hash of each row. A row without an identifier is a person of its own."""
+    rows = batch.frame[columns]
+    hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+    return [np.where(rows.isna().all(axis=1), ~batch.positions.astype(np.uint64), hashes)]
+
+
+def _repeats(keys: Codes, rows: int) -> bool:
+    """Whether a table of so many rows, with this sample of keys, holds enough copies to matter."""
+    sizes = np.bincount(keys)
+    return bool(sizes @ (sizes - 1) * rows > FEWEST_COPIES_PER_ROW * len(keys) ** 2)
+
+
+def _groups(attributes: tuple[Attribute, ...], rows: pd.DataFrame) -> Codes:
+    return distinct_rows(rows[[name for each in attributes for name in each.columns]])[1]
+
+
+def _keeps_to_groups(keys: Codes, groups: Codes) -> bool:
+    """Whether rows with one key are in one group far more often than different people would be."""
+    differing, expected = _differing(keys, groups)
+    return expected >= FEWEST_EXPECTED and differing <= expected / 10
+
+
+def _has_near_misses(rows: pd.DataFrame, people: int) -> bool:
+    """Whether rows often match in all but one coarse column, as they do where chance makes them."""
+    codes = [column.factorize(use_na_sentinel=False)[0] for _, column in rows.items()]
+    hashes = [pd.util.hash_array(each * len(codes) + at) for at, each in enumerate(codes)]
+    whole = np.sum(hashes, axis=0)
+    for column, own in zip(codes, hashes, strict=True):
+        differing, expected = _differing(pd.factorize(whole - own)[0], column)
+        if 2 * column.max() < people and differing > max(expected, FEWEST_EXPECTED) / 10:
+            return True
+    return False
+
+
+def _differing(keys: Codes, values: Codes) -> tuple[int, float]:
+    """How many rows differ from the first with their key, and how many would by chance."""
+    first = np.unique(keys, return_index=True)[1]
+    expected = (len(keys) - len(first)) * (1 - np.sum((np.bincount(values) / len(values)) ** 2))
+    return int(np.count_nonzero(values != values[first][keys])), float(expected)
+
+
+def _tells_of(people: pd.DataFrame, name: str, attributes: tuple[Attribute, ...]) -> bool:
+    """Whether the column is an attribute, follows from one, or is a category that implies one."""
+    values = people[name].nunique(dropna=False)
+    for attribute in attributes:
+        if name in attribute.columns:
+            return True
+        own, both = (
+            len(distinct_rows(people[[*attribute.columns, *more]])[0]) for more in ([], [name])
+        )
+        # With as many values as people, a column follows from or implies anything.
+        if both in (own, values) and 2 * both <= len(people):
+            return True
+    return False
+
+
+def _lookalikes(people: pd.DataFrame) -> float:
+    """How many others would match a typical person by chance, were the columns independent."""
+    chances, most = np.ones(len(people)), 0
+    for name, column in people.items():
+        codes, values = column.factorize(use_na_sentinel=False)
+        chance, most = np.bincount(codes)[codes] / len(people), max(most, len(values))
+        if IDENTIFIER.fullmatch(name_key(str(name))) and len(values) >= FEWEST_VALUES:
+            return 0.0
+        if column.dtype.kind in "iuf" and 2 * len(values) > len(people) >= FEWEST_VALUES:
+            # A measurement could have taken any value at the spacing of its two closest.
+            numbers = np.unique(values.dropna().to_numpy(dtype=np.float64))
+            chance = chance * np.diff(numbers).min() / np.median(np.diff(numbers))
+        chances *= chance
+    return len(people) * float(np.median(chances)) if most >= FEWEST_VALUES else np.inf
