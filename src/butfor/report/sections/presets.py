@@ -11,23 +11,23 @@ MOST_ROWS = 150
 Value = bool | int | float | str | None
 
 
-def tables(preset: PresetRecord) -> Iterator[Block]:
+def tables(preset: PresetRecord, most: int = MOST_ROWS) -> Iterator[Block]:
     yield f"Source: {preset.source.rstrip('.')}. These tables are no claim of compliance."
     if preset.lacking:
         yield Caveat(preset.lacking)
     if preset.facts:
         yield Facts("About the audit", preset.facts)
-    yield from (_table(table) for table in preset.tables if table.rows)
+    yield from (_table(table, most) for table in preset.tables if table.rows)
     if preset.notes:
         yield Bullets("Notes", cells.first(preset.notes))
 
 
-def _table(table: PresetTableRecord) -> Table:
+def _table(table: PresetTableRecord, most: int) -> Table:
     def flags(row: Sequence[Value]) -> int:
         return sum(value is True for value in row)
 
     rows = []
-    for values in cells.chosen(table.rows, flags, most=MOST_ROWS):
+    for values in cells.chosen(table.rows, flags, most=most):
         label, *rest = map(_cell, values, (column.kind for column in table.columns))
         rows.append(Row(label.text, rest))
     labels, *columns = (
