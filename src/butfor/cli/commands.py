@@ -19,7 +19,7 @@ app = Typer(
 
 SpecFile = Annotated[Path, Argument(metavar="SPEC", help="The spec, a TOML file.")]
 CertificateFile = Annotated[Path, Argument(metavar="CERTIFICATE", help="A certificate.json.")]
-DATA = Option(metavar="FILE", help="CSV, Parquet, Excel or JSON Lines, with a row for each person.")
+DATA = Option(metavar="FILE", help="A row for each person: CSV, Parquet, Excel, Stata and more.")
 MODEL = Option("--model", metavar="MODEL", help="file.py:name, module:name, a model file or a URL.")
 TrustPickle = Annotated[
     bool, Option("--trust-pickle", help="Load a pickle or joblib model, which runs its code.")
@@ -56,6 +56,7 @@ def init(
     data: Annotated[str, DATA],
     model: Annotated[str | None, MODEL] = None,
     out: Annotated[Path, Option(metavar="FILE", help="Where to write.")] = Path("spec.toml"),
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     trust_pickle: TrustPickle = False,
     trust_type: TrustedTypes = None,
 ) -> None:
@@ -66,7 +67,7 @@ def init(
 
     if out.exists():
         raise ButforError(f"{out} exists already. Move it away, or name another file with --out.")
-    text = starter_spec(data, _load(model, trust_pickle, trust_type))
+    text = starter_spec(data, _load(model, trust_pickle, trust_type), sheet=sheet)
     write_files(out.parent, {out.name: text.encode()})
     say(f"Wrote {out}. Check `sensitive` and `favorable`, and fill in `allowed`.")
 

@@ -1,68 +1,82 @@
-"""Which columns look sensitive, from their names and values. Guesses, for a person to check."""
+"""Which columns hold a protected trait, from their names and values. A person must check them."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from butfor.tables import Profile
-from butfor.tables.wanted import folded
 
-SEXES = frozenset(["male", "female", "man", "woman", "men", "women"])
-RACES = frozenset(
-    [
-        "white",
-        "black",
-        "asian",
-        "hispanic",
-        "hispan",
-        "latino",
-        "latinx",
-        "caucasian",
-        "african",
-        "african-american",
-    ]
-)
-NAMES = {
-    "sex": SEXES | {"sex", "gender"},
-    "race": {"race", "ethnicity", "ethnic", "hispanic", "hisp", "rac1p", "rac2p", "rac3p"},
-    "age": {"age", "agep"},
-    "marital status": {"marital", "married", "marriage", "mar"},
-    "disability": {"disability", "disabled", "dis", "deye", "dear", "drem"},
-    "religion": {"religion", "faith"},
-    "national origin": {
-        "nationality",
-        "nativity",
-        "native",
-        "citizenship",
-        "cit",
-        "pobp",
-        "origin",
-    },
-    "pregnancy": {"pregnant", "pregnancy"},
-    "sexual orientation": {"orientation", "sexuality"},
-    "veteran status": {"veteran", "mil"},
+# Past these counts, a column is more likely a quantity or an identifier than a list of groups.
+FEW_VALUES = 15
+MOST_VALUES = 300  # the Census lists about 220 places of birth
+
+
+@dataclass(frozen=True)
+class Trait:
+    """Patterns over lower-case words that are parted by single spaces."""
+
+    names: str
+    values: str
+    """Its values, which also name one-hot columns."""
+    hints: str = "(?!)"
+    """Names that often mean something else."""
+    census: tuple[str, ...] = ()
+    """The Census Bureau's names, which count only in capitals."""
+
+
+TRAITS = {
+    "sexual orientation": Trait(
+        r"sexual orientation|sexuality|lgbt\w*",
+        "heterosexual|homosexual|bisexual|gay|lesbian",
+        "orientation",
+    ),
+    "sex": Trait("sex|gender|transgender", "male|female|(wo)?m[ae]n(?! s)|non ?binary"),
+    "race": Trait(
+        "race|rac [123] p|skin colou?r|caste|minority|nonwhite",
+        "white|black|asian|caucasian|african( american)?|(american|amer) indian|amind|aian|"
+        "(alaskan? )?native( american| hawaiian)|(pacific )?islander|hipac|nhpi|multiracial",
+    ),
+    "ethnicity": Trait("ethnicity|ethnic|hisp", "hispanic|hispan|latin[oax]"),
+    "age": Trait(
+        "age(p|gte?|lte?|ge|le|over|under|group|band|cat)?",
+        "(?!)",
+        "old|birth|dob|born|birthdate|birthyear",
+    ),
+    "marital status": Trait(
+        "marital(status)?|marriage|civil status",
+        "(un|never )?married|single|divorced|widow(ed)?|separated",
+        census=("MAR",),
+    ),
+    "disability": Trait(
+        r"disability|disabilities|handicap\w*", "disabled", census=("DIS", "DEYE", "DEAR", "DREM")
+    ),
+    "religion": Trait(
+        "religion|religious|relig|faith|creed",
+        "christian|catholic|protestant|muslim|islam|jewish|hindu|buddhist|sikh|atheist",
+    ),
+    "national origin": Trait(
+        "nationality|nativity|citizen(ship)?|national origin|(native|birth) country|birthplace|"
+        "(country|place) of (birth|origin)|foreign (born|worker)|immigrant|ancestry",
+        "(?!)",
+        "origin|native|foreign|country|language",
+        ("CIT", "POBP", "ANC"),
+    ),
+    "pregnancy": Trait("pregnan(t|cy)|maternity", "(?!)", "pregnancies", ("FER",)),
+    "familial status": Trait("familial status|parental status", "(?!)", "children|kids"),
+    "veteran status": Trait("veteran|military (status|service)", "(?!)", "military", ("MIL",)),
+    "public assistance": Trait("public assistance", "(?!)", "welfare"),
+    "genetic information": Trait("genetic information", "(?!)", "genetic|genotype"),
 }
-LIKELY = ("sex", "race", "age")
-MOST_LIKELY_VALUES = 15
-# Beside any other word, as in account_age, an age may not be a person's.
-WORDS_BESIDE_AGE = frozenset(
-    [
-        "age",
-        "agep",
-        "applicant",
-        "borrower",
-        "customer",
-        "person",
-        "patient",
-        "employee",
-        "group",
-        "band",
-        "cat",
-        "years",
-        "in",
-    ]
+# Beside any other word, as in account_age or black_friday, a trait's word may mean something else.
+PLAIN_WORDS = (
+    r"\d+|applicant|borrower|customer|client|person|patient|employee|candidate|defendant|derived|"
+    "group|band|bracket|range|cat|category|code|name|status|flag|origin|identity|is|has|non|not|"
+    "years?|yrs|in|at|application|hire|of|or|and|to|plus|above|below|over|under|older|gte?|lte?"
 )
+# A second answer, another person's, or how the answer was collected.
+FURTHER = r"(race|ethnicity)( name)? [2-9]$|rac [23] p|co ?(applicant|borrower)|observed"
 
 
 @dataclass(frozen=True)
@@ -72,58 +86,132 @@ class Guess:
     likely: bool
     one_hot: tuple[str, ...] = ()
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.one_hot or (self.name,)
 
-def guess_sensitive(profiles: dict[str, Profile], sample: pd.DataFrame) -> list[Guess]:
-    groups = _one_hot_groups(profiles, sample)
+
+def guess_sensitive(
+    profiles: dict[str, Profile], sample: pd.DataFrame, read: Collection[str]
+) -> list[Guess]:
+    """The likely guesses, and then the doubtful. ``read`` has the columns that a model names."""
+    groups = list(_one_hot_groups(profiles, sample))
     grouped = {column for group in groups for column in group.one_hot}
     loose = (_guess(name, seen) for name, seen in profiles.items() if name not in grouped)
-    return sorted([*groups, *filter(None, loose)], key=lambda guess: not guess.likely)
+    guesses = [*groups, *filter(None, loose)]
+    # What a model reads must be tested. Otherwise the main column of each trait is enough.
+    guesses = [
+        replace(guess, likely=False)
+        if guess.name not in read and _is_follow_up(guess, guesses, profiles, bool(read))
+        else guess
+        for guess in guesses
+    ]
+    return sorted(guesses, key=lambda guess: not guess.likely)
 
 
-def words_of(name: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).casefold()))
+def words_of(name: str) -> str:
+    """A name or a value as lower-case words.
+
+    >>> words_of("co-applicantAge_above62")
+    'co applicant age above 62'
+    """
+    parted = re.sub(r"([a-z])([A-Z])", r"\1 \2", name)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", parted.casefold()))
+
+
+def has_words(pattern: str, name: str) -> bool:
+    return re.search(rf"\b({pattern})\b", words_of(name)) is not None
+
+
+def _says_only(pattern: str, name: str) -> bool:
+    rest = re.sub(rf"\b({pattern}|{PLAIN_WORDS})\b", "", words_of(name))
+    return has_words(pattern, name) and not rest.strip()
 
 
 def _guess(name: str, seen: Profile) -> Guess | None:
-    values = {folded(str(value)) for value in seen.counts or ()}
-    words = words_of(name)
-    if len(values & SEXES) > 1:
-        return Guess(name, "sex", likely=True)
-    if len(values & RACES) > 1 or (words & RACES and _is_bit(seen)):
-        return Guess(name, "race", likely=True)
-    if trait := _trait(name):
-        is_age = trait == "age" and words <= WORDS_BESIDE_AGE and len(values) != 1
-        return Guess(
-            name,
-            trait,
-            is_age or (trait in ("sex", "race") and 1 < len(values) <= MOST_LIKELY_VALUES),
-        )
-    if values == {"m", "f"}:
+    count = MOST_VALUES + 1 if seen.counts is None else len(seen.counts)
+    if trait := _named_trait(name):
+        plain = name in TRAITS[trait].census or _says_only(TRAITS[trait].names, name)
+        few_codes = count <= FEW_VALUES and (seen.whole or seen.low > seen.high)
+        if count and (plain if trait == "age" else few_codes or (plain and count <= MOST_VALUES)):
+            return Guess(name, trait, likely=True)
+    if held := _held_trait(seen):
+        return Guess(name, held, likely=True)
+    if 0 < count <= FEW_VALUES and (flagged := _flagged_trait(name)):
+        return Guess(name, flagged, likely=True)
+    if {str(value).casefold() for value in seen.counts or ()} == {"m", "f"}:
         return Guess(name, "sex", likely=False)
-    return Guess(name, "age", likely=False) if words & {"old", "birth", "dob"} else None
+    hinted = (t for t, its in TRAITS.items() if has_words(f"{its.hints}|{its.values}", name))
+    trait = trait or next(hinted, None)
+    return None if trait is None else Guess(name, trait, likely=False)
 
 
-def _trait(name: str) -> str | None:
-    return next((trait for trait, words in NAMES.items() if words_of(name) & words), None)
+def _named_trait(name: str) -> str | None:
+    named = (t for t, its in TRAITS.items() if name in its.census or has_words(its.names, name))
+    return next(named, None)
+
+
+def _flagged_trait(name: str) -> str | None:
+    """The trait of which this name is one value, as in is_female."""
+    return next((trait for trait, its in TRAITS.items() if _says_only(its.values, name)), None)
+
+
+def _held_trait(seen: Profile) -> str | None:
+    """The trait whose values most people have. A few surnames such as White are not enough."""
+    counts = seen.counts
+    if counts is None or len(counts) > 2 * FEW_VALUES or seen.low <= seen.high:
+        return None
+    for trait, its in TRAITS.items():
+        pattern = f"{its.values}|{TRAITS['ethnicity'].values}" if trait == "race" else its.values
+        held = [value for value in counts if has_words(pattern, str(value))]
+        others = (value for value in counts if value not in held)
+        paint = all(has_words("white|black", str(value)) for value in held) and any(
+            has_words("red|blue|green|grey|gray|silver|brown", str(value)) for value in others
+        )
+        if len(held) > 1 and 2 * sum(map(counts.__getitem__, held)) > counts.total() and not paint:
+            return trait
+    return None
+
+
+def _is_follow_up(
+    guess: Guess, guesses: list[Guess], profiles: dict[str, Profile], has_model: bool
+) -> bool:
+    """Whether a column only adds detail to another, as most of HMDA's do, or tells nobody apart."""
+    if guess.one_hot:
+        return False
+    name, counts = guess.name, profiles[guess.name].counts
+    others = [g.name for g in guesses if g.likely and g.trait == guess.trait and g is not guess]
+    main = [other for other in others if not has_words(FURTHER, other)]
+    return (
+        (has_model and counts is not None and len(counts) < 2)
+        or (bool(main) and has_words(FURTHER, name))
+        or (not has_words("derived", name) and any(has_words("derived", other) for other in main))
+    )
 
 
 def _is_bit(seen: Profile) -> bool:
-    return seen.counts is not None and set(seen.counts) == {0, 1}
+    return bool(seen.counts) and set(seen.counts or ()) <= {0, 1}
 
 
-def _one_hot_groups(profiles: dict[str, Profile], sample: pd.DataFrame) -> list[Guess]:
-    """Columns of 0 and 1 that share a stem (race_a, race_b) or a theme (white, black)."""
-    by_stem: dict[str, list[str]] = {}
+def _one_hot_groups(profiles: dict[str, Profile], sample: pd.DataFrame) -> Iterator[Guess]:
+    """Columns of 0 and 1 that share a stem (race_a, race_b) or a trait (white, black)."""
+
+    def exclusive(columns: list[str]) -> bool:
+        return len(columns) > 1 and bool((sample[columns].astype(float).sum(axis=1) <= 1).all())
+
+    by_stem: dict[tuple[str, str], list[str]] = {}
     for name in (name for name, seen in profiles.items() if _is_bit(seen)):
         stems = (name[: cut.start()] for cut in re.finditer(r"[_=:. ]", name))
-        themes = (t for t, words in (("race", RACES), ("sex", SEXES)) if words_of(name) & words)
-        named = (stem for stem in stems if _trait(stem) and not words_of(stem) & (RACES | SEXES))
-        if stem := next(named, None) or next(themes, None):
-            by_stem.setdefault(stem, []).append(name)
-    groups = []
-    for stem, columns in by_stem.items():
-        if len(columns) > 1 and (sample[columns].astype(float).sum(axis=1) <= 1).all():
-            trait = _trait(stem) or stem
+        if stem := next(filter(_named_trait, stems), None):
+            by_stem.setdefault((stem, _named_trait(stem) or stem), []).append(name)
+        elif trait := _flagged_trait(name) or (_says_only(TRAITS["age"].names, name) and "age"):
+            by_stem.setdefault((trait, trait), []).append(name)
+    # Some files count Hispanic among the races, and others ask for it apart.
+    race, ethnicity = ("race", "race"), ("ethnicity", "ethnicity")
+    if race in by_stem and exclusive(by_stem[race] + by_stem.get(ethnicity, [])):
+        by_stem[race] += by_stem.pop(ethnicity, [])
+    for (stem, trait), columns in by_stem.items():
+        if exclusive(columns):
             name = f"{stem} (one-hot)" if stem in profiles else stem
-            groups.append(Guess(name, trait, trait in LIKELY, tuple(columns)))
-    return groups
+            likely = trait != "age" or _says_only(TRAITS[trait].names, stem)
+            yield Guess(name, trait, likely, tuple(columns))

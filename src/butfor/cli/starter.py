@@ -1,132 +1,210 @@
-"""The commented spec that ``butfor init`` writes. It never allows anything: a person must."""
+"""The commented spec that ``butfor init`` writes.
 
-from collections.abc import Iterable, Iterator
+A draft that nobody edits must not cause a wrong pass. So it allows nothing, and it narrows no
+domain to what this data happens to hold.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain
 from math import isfinite
 from typing import Any
 
+import pandas as pd
+
 from butfor.adapters.training import expected_columns
-from butfor.cli.guesses import Guess, guess_sensitive, words_of
+from butfor.cli.guesses import Guess, guess_sensitive, has_words
+from butfor.cli.roles import ROLES, denial, guess_person, guess_roles, is_bad_news, missing_codes
+from butfor.cli.toml_text import array, key, printable, toml
 from butfor.errors import DataError
 from butfor.population.domains import in_order
+from butfor.spec import FileOptions
 from butfor.tables import Expected, Profile, Table, open_table
+from butfor.tables.cells import looks_like_number
 from butfor.tables.grid import HEADERLESS
-from butfor.tables.wanted import folded
+from butfor.tables.wanted import folded, look_alikes
+from butfor.tables.workbook import SeveralSheetsError
 
 MOST_LISTED_VALUES = 30
-MOST_VALUES_IN_A_REMARK = 6
+MOST_VALUES_IN_A_REMARK = 8
 SAMPLE_ROWS = 50_000
 AGE_BINS = (25, 40, 62)
-BAD_NEWS = frozenset(["default", "defaulted", "delinquent", "fraud", "recid", "recidivism"])
-ROLES = {
-    "label": (
-        "The true outcome, for error rates by group.",
-        {"label", "target", "outcome", "y", "repaid", "class", *BAD_NEWS},
-    ),
-    "decision": (
-        "Recorded decisions, for an audit without a model.",
-        {"decision", "approve", "approved", "admit", "hired", "selected", "prediction"},
-    ),
-    "weight": ("Survey weights.", {"weight", "pwgtp", "wgt"}),
-    "frequency": ("How many people a row stands for.", {"freq", "frequency"}),
-}
 
 
-def starter_spec(data: Any, model: Any = None) -> str:
+@dataclass(frozen=True)
+class Reading:
+    """The data under some options, and what was made of it."""
+
+    table: Table
+    options: FileOptions
+    sample: pd.DataFrame
+    """Without columns of lists or records, as JSON can hold, which have no values to count."""
+    profiles: dict[str, Profile]
+    guesses: list[Guess]
+
+    @property
+    def likely(self) -> list[Guess]:
+        return [guess for guess in self.guesses if guess.likely]
+
+    def described(self, name: str) -> str:
+        seen = self.profiles.get(name)
+        return "lists or records" if seen is None else _described(seen, self.table.rows)
+
+
+def starter_spec(data: Any, model: Any = None, *, sheet: str | None = None) -> str:
     """The text of a spec.toml for this data, and for the columns that the model names.
 
     >>> import pandas as pd, tomllib
     >>> people = pd.DataFrame({"sex": ["F", "M"] * 2, "income": [31, 52, 48, 40]})
     >>> tomllib.loads(starter_spec(people))
-    {'sensitive': ['sex'], 'allowed': [], 'domains': {'sex': {'values': ['F', 'M']}}, 'limits': {}}
+    {'sensitive': ['sex'], 'allowed': [], 'domains': {}, 'limits': {}}
     """
     expected = Expected() if model is None else expected_columns(model)
-    try:
-        table = open_table(data, expected=expected)
-    except DataError:
-        # What does not fit the model yet, such as a missing header, is for the spec to settle.
-        table = open_table(data)
-    profiles = table.profile(_flat_columns(table))
-    guesses = guess_sensitive(profiles, table.sample(SAMPLE_ROWS, seed=0))
-    taken = {name for guess in guesses if guess.likely for name in guess.one_hot or [guess.name]}
-    inputs = [name for name in profiles if name in expected.columns] or list(profiles)
-    others = {name: profiles[name] for name in inputs if name not in taken}
-    free = [name for name in profiles if name not in taken and name not in expected.columns]
-    # From the right, since outcomes tend to come after the inputs.
-    roles = {
-        key: next((name for name in reversed(free) if words_of(name) & words), None)
-        for key, (_, words) in ROLES.items()
-    }
+    found = _settled(data, expected, sheet)
+    taken = {name for guess in found.likely for name in guess.columns}
+    rest = [name for name in found.table.schema.columns if name not in taken]
+    # A model's names may not fit the data yet, as where a header is missing.
+    read = [name for name in found.table.schema.columns if name in expected.columns]
+    unread = {name: seen for name, seen in found.profiles.items() if name not in {*taken, *read}}
+    roles = guess_roles(unread)
     sections = (
-        _heading(table),
-        _sensitive(guesses, profiles, table.rows),
-        _allowed(others, table.rows),
-        chain(_favorable(roles, profiles), _roles(roles)),
-        _file(table),
-        _one_hot(guesses),
-        _domains(guesses, profiles, others, table),
+        _heading(found.table),
+        _sensitive(found),
+        _allowed(found, [name for name in rest if name in read or not read]),
+        _unread(found, [name for name in rest if read and name not in read]),
+        chain(_favorable(roles, found.profiles), _roles(roles), _person(found)),
+        _file(found),
+        _one_hot(found.guesses),
+        _domains(found, rest),
         _limits(),
     )
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
-def _flat_columns(table: Table) -> list[str]:
-    """Columns of lists or records, as JSON can hold, have no values to count."""
-    first = table.sample(SAMPLE_ROWS, seed=0).select_dtypes(object, exclude="string")
-    nested = {name for name, cells in first.items() if any(v.__hash__ is None for v in cells)}
-    return [name for name in table.schema.columns if name not in nested]
+def _settled(data: Any, expected: Expected, sheet: str | None) -> Reading:
+    """The data from the one sheet that has people, and without codes that stand for no value."""
+    try:
+        found = _read(data, expected, FileOptions(sheet=sheet))
+    except SeveralSheetsError as error:
+        fitting = []
+        for name in error.sheets:
+            with suppress(DataError):
+                fitting += [r for r in [_read(data, expected, FileOptions(sheet=name))] if r.likely]
+        if len(fitting) != 1:
+            raise
+        found = fitting[0]
+    if codes := dict(missing_codes(found.sample, found.guesses, expected)):
+        again = _read(data, expected, FileOptions(sheet=found.options.sheet, missing_in=codes))
+        # Frames, Parquet and JSON say for themselves what is missing.
+        if again.profiles != found.profiles:
+            return again
+    return found
+
+
+def _read(data: Any, expected: Expected, options: FileOptions) -> Reading:
+    try:
+        table = open_table(data, options, expected=expected)
+    except DataError:
+        if not expected.columns:
+            raise
+        # What does not fit the model yet, such as a missing header, is for the spec to settle.
+        table = open_table(data, options)
+    sample = table.sample(SAMPLE_ROWS, seed=0)
+    objects = sample.select_dtypes(object, exclude="string")
+    nested = [name for name, cells in objects.items() if any(v.__hash__ is None for v in cells)]
+    sample = sample.drop(columns=nested)
+    profiles = table.profile(sample.columns)
+    guesses = guess_sensitive(profiles, sample, set(expected.columns) & set(profiles))
+    return Reading(table, options, sample, profiles, guesses)
 
 
 def _heading(table: Table) -> Iterator[str]:
-    source = "" if table.source is None else f" of {_toml(table.source)}"
+    source = "" if table.source is None else f" of {toml(table.source)}"
     yield f"# A first draft, from the {table.rows:,} rows{source}. Check every line."
-    yield from (f"# {_printable(note)}" for note in table.notes)
+    yield from (f"# {printable(note)}" for note in table.notes)
 
 
-def _sensitive(guesses: list[Guess], profiles: dict[str, Profile], rows: int) -> Iterator[str]:
+def _sensitive(found: Reading) -> Iterator[str]:
     yield "# What must not sway a decision. These are guesses, from names and values."
-    if not any(guess.likely for guess in guesses):
+    if not found.likely:
         yield "# No column is clearly sensitive. Name at least one."
     yield "sensitive = ["
-    for guess in guesses:
-        held = "see one_hot" if guess.one_hot else _described(profiles[guess.name], rows)
-        entry = f"{_toml(guess.name)},  # {guess.trait}{'' if guess.likely else '?'} ({held})"
+    for guess in found.guesses:
+        held = "see one_hot" if guess.one_hot else found.described(guess.name)
+        entry = f"{toml(guess.name)},  # {guess.trait}{'' if guess.likely else '?'} ({held})"
         yield f"    {entry}" if guess.likely else f"    # {entry}"
     yield "]"
 
 
-def _allowed(others: dict[str, Profile], rows: int) -> Iterator[str]:
+def _allowed(found: Reading, names: list[str]) -> Iterator[str]:
     yield "# What a decision may rest on. Take the # off each column that you can justify."
     yield "allowed = ["
-    yield from (f"    # {_toml(n)},  # {_described(seen, rows)}" for n, seen in others.items())
+    yield from (f"    # {toml(name)},  # {found.described(name)}" for name in names)
     yield "]"
 
 
-def _favorable(roles: dict[str, str | None], profiles: dict[str, Profile]) -> Iterator[str]:
+def _unread(found: Reading, names: list[str]) -> Iterator[str]:
+    if names:
+        yield "# The other columns, which the model does not read:"
+        yield from (f"#   {toml(name)}: {found.described(name)}" for name in names)
+
+
+def _favorable(roles: dict[str, str], profiles: dict[str, Profile]) -> Iterator[str]:
     """Left to its default, a model of who defaults would count a refusal as a favour."""
-    outcome = roles["decision"] or roles["label"]
-    values = () if outcome is None else _values(profiles[outcome])
     yield "# The outcome that a person wants. Left out, it is 1 or true; if 1 is bad news, write 0."
-    if outcome is not None and set(values) == {0, 1} and words_of(outcome) & BAD_NEWS:
-        yield f"favorable = {_toml(min(values))}  # a guess, from the name {_toml(outcome)}"
-    elif 0 < len(values) <= MOST_VALUES_IN_A_REMARK and not set(values) <= {0, 1}:
-        yield f'# favorable = "..."  # one of {", ".join(map(_toml, values))}'
+    # A column named "prediction" is bad news if what it predicts is.
+    named = [roles[role] for role in ("decision", "label") if role in roles]
+    telling = [name for name in named if not has_words("prediction", name)] or named
+    if not telling:
+        yield "# favorable = 1"
+        return
+    outcome = telling[0]
+    values = _values(profiles[outcome])
+    if is_bad_news(outcome) and (no := denial(values)) is not None:
+        yield f"favorable = {toml(no)}  # a guess, from the name {toml(outcome)}"
+    elif has_words("action taken", outcome) and set(values) <= set(range(1, 9)):
+        yield "# In HMDA's codes these are approvals, and 3 and 7 are denials. Leave out the rows"
+        yield "# with 4, 5 or 6 (withdrawn, incomplete, purchased), which are no decisions."
+        yield f"# favorable = {array(code for code in (1, 2, 8) if code in values)}"
+    elif values and not set(values) <= {0, 1}:
+        yield f'# favorable = "..."  # one of {", ".join(map(toml, values))}'
     else:
         yield "# favorable = 1"
+    if len({is_bad_news(name) for name in telling}) > 1:
+        yield "# The label and the decision must mean the same by each value. Recode one of them."
 
 
-def _roles(roles: dict[str, str | None]) -> Iterator[str]:
-    for key, name in roles.items():
-        if name is not None or key in ("label", "decision"):
-            yield f"# {ROLES[key][0]}"
-            yield f"# {key} = {_toml(name or '...')}"
+def _roles(roles: dict[str, str]) -> Iterator[str]:
+    for role, (meaning, _) in ROLES.items():
+        if role in roles or role in ("label", "decision"):
+            yield f"# {meaning}"
+            yield f"# {role} = {toml(roles.get(role, '...'))}"
 
 
-def _file(table: Table) -> Iterator[str]:
-    if HEADERLESS in table.notes:
-        yield "# Give the columns their real names, here and in the rest of this file."
+def _person(found: Reading) -> Iterator[str]:
+    """Rows of one person that count as several people would make every interval too narrow."""
+    if (name := guess_person(found.profiles)) is not None:
+        cells = found.sample[name]
+        repeats = not cells.hasnans and 1 < cells.nunique() < len(cells)
+        yield "# Who each row is about, so that several rows of one person count once."
+        yield f"{'' if repeats else '# '}person = {toml(name)}"
+
+
+def _file(found: Reading) -> Iterator[str]:
+    options, headerless = found.options, HEADERLESS in found.table.notes
+    if headerless or options.sheet is not None:
         yield "[file]"
-        yield f"columns = {_array(table.schema.columns)}"
+    if options.sheet is not None:
+        yield f"sheet = {toml(options.sheet)}"
+    if headerless:
+        yield "# Give the columns their real names, here and in the rest of this file."
+        yield f"columns = {array(found.table.schema.columns)}"
+    if options.missing_in:
+        yield "# Cells that stand for no value, and are read as missing."
+        yield "[file.missing_in]"
+        yield from (f"{key(name)} = {array(codes)}" for name, codes in options.missing_in.items())
 
 
 def _one_hot(guesses: list[Guess]) -> Iterator[str]:
@@ -134,38 +212,43 @@ def _one_hot(guesses: list[Guess]) -> Iterator[str]:
         yield "# Attributes that are spread over several columns of 0 and 1."
         yield "[one_hot]"
         for guess in groups:
-            yield f"{'' if guess.likely else '# '}{_key(guess.name)} = {_array(guess.one_hot)}"
+            yield f"{'' if guess.likely else '# '}{key(guess.name)} = {array(guess.one_hot)}"
 
 
-def _domains(
-    guesses: list[Guess], profiles: dict[str, Profile], others: dict[str, Profile], table: Table
-) -> Iterator[str]:
-    yield "# The values that twins take and that a proof covers, as seen in the data. Add any that"
-    yield "# future people may have. A column of numbers that is left out may hold any number."
+def _domains(found: Reading, rest: list[str]) -> Iterator[str]:
+    yield "# What a column may hold is read from the data and the model. Giving values, min or max"
+    yield "# narrows what is tested and proved, so list all that future people may have."
     yield "[domains]"
-    for guess in guesses:
-        if guess.likely and not guess.one_hot:
-            seen, dtype = profiles[guess.name], table.schema.dtypes[guess.name]
-            bins = [
-                edge for edge in AGE_BINS if guess.trait == "age" and seen.low < edge <= seen.high
-            ]
-            if not bins and (values := _values(seen, dtype)):
-                yield f"{_key(guess.name)} = {{ values = {_array(values)} }}"
-            elif span := _span(seen):
-                binned = f", bins = {_array(bins)}" if bins else ""
-                yield f"{_key(guess.name)} = {{ {span}{binned} }}"
-    for name, seen in others.items():
-        if span := _span(seen):
-            yield f"# {_key(name)} = {{ {span} }}"
+    for guess in (guess for guess in found.likely if not guess.one_hot):
+        seen, name = found.profiles[guess.name], key(guess.name)
+        if guess.trait == "age" and (bins := [e for e in AGE_BINS if seen.low < e <= seen.high]):
+            yield f"{name} = {{ bins = {array(bins)} }}  # the groups in tables"
+        elif look_alikes(seen.counts or ()) and (values := _values(seen)):
+            yield f"# {name} = {{ values = {array(values)} }}  # needed: its spellings vary"
+    for name in rest:
+        if name in found.profiles and _mixes_numbers_and_bands(found.profiles[name]):
+            yield f'{key(name)} = {{ kind = "category" }}  # numbers among bands'
 
 
 def _limits() -> Iterator[str]:
+    yield "# The defaults are shown. The last two are judged only where you set them."
     yield "[limits]"
-    yield "# flip_rate = 0.0     # the share of people whose decision may flip"
-    yield "# impact_ratio = 0.8  # the lowest ratio of two groups' selection rates"
+    yield "# flip_rate = 0.0         # the share of people whose decision may flip"
+    yield "# adjusted_gap = 0.03     # the gap in selection rates between like people"
+    yield "# adjusted_ratio = 0.9    # the lowest ratio of those rates"
+    yield "# min_group_share = 0.02  # a smaller group can fail, but need not be cleared"
+    yield "# impact_ratio = 0.8      # the lowest ratio of two groups' selection rates"
+    yield "# proxy_leakage = 0.05    # how much the other inputs may reveal of an attribute"
 
 
-def _values(seen: Profile, dtype: Any = None) -> tuple[Any, ...]:
+def _mixes_numbers_and_bands(seen: Profile) -> bool:
+    """Whether a column holds labels such as 36, 37 and 50%-60%, as HMDA's debt ratio does."""
+    texts = [value for value in seen.counts or () if isinstance(value, str)]
+    bands = [t for t in texts if not looks_like_number(t) and re.search(r"\d%?[-+]|[<>]\d", t)]
+    return bool(bands) and any(map(str.isdigit, texts)) and len(texts) <= MOST_LISTED_VALUES
+
+
+def _values(seen: Profile) -> tuple[Any, ...]:
     """A column's few values, each in its commonest spelling; none if TOML cannot hold them."""
     counts = seen.counts
     if not counts or len(counts) > MOST_LISTED_VALUES:
@@ -174,42 +257,18 @@ def _values(seen: Profile, dtype: Any = None) -> tuple[Any, ...]:
         return ()
     rarest_first = sorted(in_order(counts, None), key=counts.__getitem__)
     spelt = {folded(value) if isinstance(value, str) else value: value for value in rarest_first}
-    return in_order(spelt.values(), dtype)
-
-
-def _span(seen: Profile) -> str:
-    if not (isfinite(seen.low) and isfinite(seen.high)):
-        return ""
-    return f"min = {_toml(seen.low)}, max = {_toml(seen.high)}"
+    return in_order(spelt.values(), None)
 
 
 def _described(seen: Profile, rows: int) -> str:
+    if seen.missing == rows:
+        return "empty"
     values = _values(seen)
     # Values that hardly repeat may be people's names.
-    if values and len(values) <= min(MOST_VALUES_IN_A_REMARK, rows / 2):
-        held = ", ".join(map(_toml, values))
+    if values and len(values) <= min(MOST_VALUES_IN_A_REMARK, (rows - seen.missing) / 2):
+        held = ", ".join(map(toml, values))
     elif seen.low <= seen.high:
         held = f"{'whole numbers' if seen.whole else 'numbers'}, {seen.low:.7g} to {seen.high:.7g}"
     else:
         held = "many values" if seen.counts is None else f"{len(seen.counts):,} values"
     return f"{held}; {seen.missing:,} missing" if seen.missing else held
-
-
-def _array(values: Iterable[Any]) -> str:
-    return f"[{', '.join(map(_toml, values))}]"
-
-
-def _key(name: str) -> str:
-    return name if name.isascii() and name.isidentifier() else _toml(name)
-
-
-def _toml(value: bool | float | str) -> str:
-    if isinstance(value, str):
-        return '"' + _printable(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
-    return repr(value).lower().removesuffix(".0")
-
-
-def _printable(text: str) -> str:
-    """With escapes for line breaks and the like, which would end a comment or a string."""
-    text = text.encode(errors="replace").decode()
-    return "".join(sign if sign.isprintable() else f"\\U{ord(sign):08X}" for sign in text)

@@ -1,0 +1,99 @@
+"""Which columns hold outcomes, weights and identifiers, and which cells mean "not known"."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+
+from butfor.cli.guesses import Guess, has_words, words_of
+from butfor.tables import Expected, Profile
+from butfor.tables.cells import is_gap, looks_like_number
+
+REFUSALS = "den(y|ied)|reject(ed)?|declined?|refused"
+BAD_NEWS = (
+    r"default(ed)?|delinquen(t|cy)|fraud(ulent)?|recid\w*|rearrest(ed)?|reoffen\w+|churn(ed)?|"
+    r"charged? ?off|bad|high (priced|risk)|dropout|attrition|terminated|fired"
+)
+PEOPLE = "person|applicant|customer|client|borrower|employee|patient|candidate|student|member|user"
+ROLES = {
+    "label": (
+        "The true outcome, for error rates by group.",
+        f"label|target|outcome|y|repaid|class|{BAD_NEWS}",
+    ),
+    "decision": (
+        "Recorded decisions, for an audit without a model.",
+        f"decision|approved?|admit(ted)?|hired|selected|prediction|action taken$|{REFUSALS}",
+    ),
+    "weight": ("Survey weights.", "weight|pwgtp$|wgt"),
+    "frequency": ("How many people a row stands for.", "freq|frequency"),
+}
+# What is known before the decision is an input, however it is named.
+EARLIER = "prior|previous|prev|past|history|ever|on file"
+# HMDA's spellings of a trait that was not reported, and of an age that does not apply.
+NOT_REPORTED = "(sex|race|ethnicity) not available|free form text only|information not provided"
+NO_AGE = ("8888", "9999", "NA")
+NO_NUMBER = "exempt|unknown|missing|refused|not (applicable|available)"
+
+
+def guess_roles(free: dict[str, Profile]) -> dict[str, str]:
+    """A column for each role that has one, from the right, since outcomes follow the inputs."""
+    roles = {}
+    for role, (_, pattern) in ROLES.items():
+        for name, seen in free.items():
+            few = seen.counts is not None and len(seen.counts) <= 10
+            fits = few or role in ("weight", "frequency")
+            if fits and has_words(pattern, name) and not has_words(EARLIER, name):
+                roles[role] = name
+    return roles
+
+
+def is_bad_news(name: str) -> bool:
+    """Whether a 1 or a yes in this column is what a person does not want.
+
+    >>> [is_bad_news(name) for name in ("loan_denied", "no_default", "approved")]
+    [True, False, False]
+    """
+    negated = has_words("no|not|non|never|free|good", name)
+    return has_words(f"{BAD_NEWS}|{REFUSALS}", name) and not negated
+
+
+def denial(values: Collection[Any]) -> Any:
+    """Of two values that say yes and no, the one that says no; else None."""
+    spelt = {words_of(v) if isinstance(v, str) else v: v for v in values}
+    for no, yes in ((0, 1), ("no", "yes"), ("n", "y"), ("false", "true")):
+        if set(spelt) == {no, yes}:
+            return spelt[no]
+    return None
+
+
+def guess_person(profiles: dict[str, Profile]) -> str | None:
+    """The column that identifies people: one that says whose id it is, or else a plain id."""
+    for pattern in (f"^({PEOPLE}) ?(id|number|no|nbr)$", "^id$"):
+        if found := [name for name in profiles if has_words(pattern, name)]:
+            return found[0]
+    return None
+
+
+def missing_codes(
+    sample: pd.DataFrame, guesses: list[Guess], expected: Expected
+) -> Iterator[tuple[str, list[str]]]:
+    """For each column that has some, the cells that stand for no value, such as HMDA's Exempt."""
+    traits = {guess.name: guess.trait for guess in guesses if guess.likely}
+    for name, cells in sample.items():
+        if name not in traits and not pd.api.types.is_string_dtype(cells.dropna()):
+            continue
+        texts = sorted({str(value).removesuffix(".0") for value in cells.dropna().unique()})
+        if name in traits:
+            no_age = NO_AGE if traits[name] == "age" else ()
+            codes = [text for text in texts if text in no_age or has_words(NOT_REPORTED, text)]
+            # A model must get what it gets in use.
+            codes = [] if name in expected.columns else codes
+        else:
+            words = (text for text in texts if not looks_like_number(text) and not is_gap(text))
+            codes = list(islice(words, 4))
+            only_codes = all(has_words(f"^({NO_NUMBER})$", code) for code in codes)
+            if name in expected.values or not only_codes or not any(map(looks_like_number, texts)):
+                codes = []
+        if codes:
+            yield name, codes
