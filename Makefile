@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)-lowest
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
 # Tests and benchmarks start many interpreters, which are twice as slow with no bytecode cache.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench schema
+.PHONY: demo test test-lowest lint bench schema
 
 demo: $(VENV)/.examples
 	$(BIN)/python models/mortgage/lender.py out/applications.csv
@@ -19,8 +20,17 @@ demo: $(VENV)/.examples
 		--model models/mortgage/lender.py:reads_only_finances --out out/proved
 
 # One thread for each test process: OpenMP is very slow when processes compete for cores.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+PYTEST := -m pytest -q -n auto --dist worksteal
+
 test: $(VENV)/.test
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal
+	$(ONE_THREAD) $(BIN)/python $(PYTEST)
+
+# The tests that lean most on libraries, on the lowest versions that pyproject.toml allows.
+CORE := $(addprefix tests/,causal/test_graph_files.py certificate cli flips forms groups loading \
+	proof report/test_page.py spec stats tables testing)
+test-lowest: $(LOWEST)/.installed
+	$(ONE_THREAD) $(LOWEST)/bin/python $(PYTEST) $(CORE)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -40,6 +50,13 @@ schema: $(VENV)/.test
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
+
+# On the oldest Python too: the lowest versions have no wheels for the newest.
+$(LOWEST)/.installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python 3.11 $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python --resolution lowest-direct \
+		--editable ".[test]"
+	@touch $@
 
 $(VENV)/.%: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable ".[$*]"
