@@ -38,7 +38,8 @@ def deciding_output(outputs: pd.DataFrame, name: str, source: str) -> Any:
         inner = pd.DataFrame(answers.tolist(), index=answers.index)
         return deciding_output(inner, "", source) if isinstance(answers.iloc[0], dict) else inner
     if not name and are_probabilities(outputs):
-        return outputs.rename(columns=_class_named)
+        # A server may list each row's likeliest class first, and the order must not vary by call.
+        return outputs[sorted(names)].rename(columns=_class_named)
     raise unnamed_output(source, names)
 
 
