@@ -81,7 +81,8 @@ def test_stored_decisions_dressed_as_a_model(name):
 
 def test_an_amount_that_nobody_shares_is_no_identifier():
     data = DATA.assign(loan=np.random.default_rng(1).permutation(len(DATA)))
-    assert_no_flips(lambda rows: rows["income"] > rows["loan"] / 2, data, SPEC)
+    certificate = certify(lambda rows: rows["income"] > rows["loan"] / 2, data, SPEC)
+    assert "looked_up" not in [threat.code for threat in certificate.flips.threats]
 
 
 def test_a_group_that_the_encoder_knows_and_the_data_lacks():

@@ -4,6 +4,7 @@ import pandas as pd
 
 from butfor import Spec, group_metrics
 from butfor.certificate.checks.groups import group_checks
+from butfor.validity import downgraded_checks
 
 CONFUSION = {"tn": (0, 0), "fp": (0, 1), "fn": (1, 0), "tp": (1, 1)}
 
@@ -44,5 +45,6 @@ def measured(data, model=None, **keys):
 
 
 def checks(data, model=None, **keys):
-    found = group_checks(measured(data, model, **keys), spec_for(data, **keys))
+    groups = measured(data, model, **keys)
+    found = downgraded_checks(group_checks(groups, spec_for(data, **keys)), groups.threats)
     return {check.name: check for check in found}

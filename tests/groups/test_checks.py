@@ -39,7 +39,7 @@ def selection_verdicts(data, least_share=0.0, **keys):
         ({"a": (2500, 5000), "b": (2500, 5000), "c": (50, 150)}, 0.02, Verdict.INCONCLUSIVE),
         ({"a": (2500, 5000), "b": (2500, 5000), "c": (7, 20)}, 0.02, Verdict.PASSED),
         ({"a": (0, 5000), "b": (0, 5000)}, 0, Verdict.INCONCLUSIVE),
-        ({"a": (5000, 5000), "b": (5000, 5000)}, 0, Verdict.PASSED),
+        ({"a": (5000, 5000), "b": (5000, 5000)}, 0, Verdict.INCONCLUSIVE),
     ],
 )
 def test_limits_on_selection_rates(groups, least_share, verdict):

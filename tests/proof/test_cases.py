@@ -24,6 +24,11 @@ from tests.proof.brute import everyone
 SEX = Spec(sensitive=["sex"], allowed=["x", "y"])
 
 
+def by_arithmetic(model, data, spec):
+    """The prover alone, for a model so small that it may give everyone here one decision."""
+    return attempt_proof(prepare(model, data, spec), 60)
+
+
 def grid(**values):
     return everyone(pd.DataFrame({name: list(one)[:1] for name, one in values.items()}), values)
 
@@ -54,7 +59,7 @@ def test_a_cell_between_whole_numbers_is_only_in_a_domain_of_fractions():
     model = tree_of(lambda r: (r.x == 1.5) & (r.sex == 1), rows)
     data = rows[rows.x % 1 == 0]
     assert prove(model, data, SEX).domain["x"].startswith("any whole number")
-    assert prove(model, data, SEX).verdict is Verdict.PROVED
+    assert by_arithmetic(model, data, SEX).verdict is Verdict.PROVED
     proof = prove(model, data, SEX.replace(domains={"x": {"kind": "number"}}))
     assert 1.35 < proof.witness.row["x"] <= 1.65
 
@@ -62,7 +67,7 @@ def test_a_cell_between_whole_numbers_is_only_in_a_domain_of_fractions():
 def test_a_flip_only_where_a_value_is_missing():
     rows = grid(sex=[0, 1], x=[1.5, 2.5, np.nan], y=[0])
     model = tree_of(lambda r: r.x.isna() & (r.sex == 1), rows)
-    assert prove(model, rows.dropna(), SEX).verdict is Verdict.PROVED
+    assert by_arithmetic(model, rows.dropna(), SEX).verdict is Verdict.PROVED
     proof = prove(model, rows.dropna(), SEX.replace(domains={"x": {"missing": True}}))
     assert np.isnan(proof.witness.row["x"])
 
@@ -73,7 +78,7 @@ def test_a_person_whose_attribute_is_missing_is_compared_with_every_value(column
     rows = rows.assign(sex_m=rows.sex, sex_f=1 - rows.sex)[[*columns, "x", "y"]]
     model = tree_of(lambda r: r[columns[0]].isna() & (r.x == 3), rows)
     spec = SEX.replace(one_hot={"sex": columns} if len(columns) > 1 else {})
-    assert prove(model, rows.dropna(), spec).verdict is Verdict.PROVED
+    assert by_arithmetic(model, rows.dropna(), spec).verdict is Verdict.PROVED
     for witness in (ask(model, rows[rows.x < 3], spec).witness for ask in (prove, worst_gap)):
         assert np.isnan(witness.row[columns[0]])
         assert not np.isnan(witness.twin[columns[0]])
@@ -85,7 +90,9 @@ def test_a_category_that_only_the_encoder_knows_among_more_than_a_word_holds():
     model.fit(rows, (rows.x == "job 9") & (rows.sex == "m"))
     data = rows[rows.x != "job 9"]
     assert prove(model, data, SEX).witness.row["x"] == "job 9"
-    assert prove(model, data, SEX.replace(domains={"x": {"values": set(data.x)}})).verdict.ok
+    assert by_arithmetic(
+        model, data, SEX.replace(domains={"x": {"values": set(data.x)}})
+    ).verdict.ok
 
 
 def test_two_attributes_that_matter_only_together():
@@ -102,7 +109,7 @@ def test_two_attributes_that_matter_only_together():
         [-2, -2]
     )
     assert prove(pay, rows[rows.x < 2], spec).witness.changed == ("sex", "race")
-    assert prove(pay, rows, spec.replace(tolerance=7)).verdict is Verdict.PROVED
+    assert by_arithmetic(pay, rows, spec.replace(tolerance=7)).verdict is Verdict.PROVED
 
 
 @pytest.mark.parametrize(("shares", "verdict"), [((0.5, 0.25), "PROVED"), ((0.5, 0.75), "FAILED")])
@@ -113,7 +120,7 @@ def test_a_tie_is_settled_by_the_real_model(shares, verdict):
     rows = rows.assign(y=0)
     model = RandomForestClassifier(2, bootstrap=False, max_features=None).fit(rows, labels)
     data = rows[rows.x == 0]
-    assert prove(model, data, SEX).verdict.name == verdict
+    assert by_arithmetic(model, data, SEX).verdict.name == verdict
     assert prove(model, data, SEX.replace(threshold=0.5)).verdict.name != verdict
 
 
@@ -140,7 +147,7 @@ def test_older_applicants_may_be_favoured_but_never_penalised(points, verdict):
         domains={"x": {"min": 60, "max": 79}},
     )
     for model in (card, tree_of(card, rows)):
-        assert prove(model, rows[rows.x == 60], spec).verdict.name == verdict
+        assert by_arithmetic(model, rows[rows.x == 60], spec).verdict.name == verdict
         assert worst_gap(model, rows, spec).low == (verdict == "FAILED")
 
 
@@ -178,8 +185,8 @@ def test_whole_numbers_can_step_over_a_linear_models_cut():
 def test_a_margin_within_rounding_is_no_proof():
     rows = pd.DataFrame({"sex": [0, 1], "x": [0.5, 0.25], "y": [0.5, 0.25]})
     spec = SEX.replace(domains={name: {"min": 0, "max": 1} for name in "xy"})
-    assert prove(linear(rows, [1, 1, 1], -3.001), rows, spec).verdict is Verdict.PROVED
-    proof = prove(linear(rows, [1, 1, 1], -3 - 1e-14), rows, spec)
+    assert by_arithmetic(linear(rows, [1, 1, 1], -3.001), rows, spec).verdict is Verdict.PROVED
+    proof = by_arithmetic(linear(rows, [1, 1, 1], -3 - 1e-14), rows, spec)
     assert proof.verdict is Verdict.INCONCLUSIVE
     assert "rounding" in proof.reason
 
@@ -190,7 +197,10 @@ def test_a_tolerance_on_a_probability_or_a_rate(margin, verdict):
     spec = SEX.replace(domains={"x": {"min": -9, "max": 3}})
     for kind, most in ((LogisticRegression, np.tanh(1 / 4)), (PoissonRegressor, np.e**4 - np.e**3)):
         model = linear(rows, [1, 1, 0], 0, kind)
-        assert prove(model, rows, spec.replace(tolerance=margin * most)).verdict.name == verdict
+        assert (
+            by_arithmetic(model, rows, spec.replace(tolerance=margin * most)).verdict.name
+            == verdict
+        )
 
 
 def test_data_that_the_form_does_not_cover_is_not_proved():
@@ -198,8 +208,8 @@ def test_data_that_the_form_does_not_cover_is_not_proved():
     model = lightgbm.LGBMRegressor(n_estimators=2, min_child_samples=2, verbose=-1)
     model.fit(rows, rows.sex * rows.x)
     spec = SEX.replace(tolerance=100)
-    assert prove(model, rows, spec).verdict is Verdict.PROVED
-    assert prove(model, rows.replace({39.0: np.inf}), spec).verdict is Verdict.INCONCLUSIVE
+    assert by_arithmetic(model, rows, spec).verdict is Verdict.PROVED
+    assert by_arithmetic(model, rows.replace({39.0: np.inf}), spec).verdict is Verdict.INCONCLUSIVE
 
 
 def test_a_random_model_proves_nothing():

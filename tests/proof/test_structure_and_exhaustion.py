@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeRegressor
 
-from butfor import Spec, Verdict, prove, worst_gap
+from butfor import Spec, Verdict, certify, prove, worst_gap
 from butfor.certificate.checks.score_gap import score_gap_check
+from butfor.perturb import prepare
+from butfor.proof import attempt_proof
 
 BIT = {"values": [0, 1]}
 
@@ -57,18 +59,19 @@ def test_a_graph_that_the_data_contradicts_proves_nothing(people):
     proof = prove(by_pay, people, spec)
     assert proof.verdict is Verdict.INCONCLUSIVE
     assert "contradicts" in proof.reason
-    assert score_gap_check(worst_gap(by_pay, people, spec), spec).verdict is Verdict.INCONCLUSIVE
+    verdicts = {check.name: check.verdict for check in certify(by_pay, people, spec).checks}
+    assert verdicts["score_gap"] is Verdict.INCONCLUSIVE
 
 
 def test_no_direct_flip_is_no_proof_where_the_graph_reaches_an_input(people):
     rows = people[["sex", "pay"]]
     model = DecisionTreeRegressor(max_depth=2).fit(rows, rows.sex + (rows.pay > 1))
     spec = Spec(sensitive=["sex"], tolerance=5, limits={"score_gap": 5})
-    assert prove(model, people, spec).verdict is Verdict.PROVED
+    assert attempt_proof(prepare(model, people, spec), 60).verdict is Verdict.PROVED
     spec = spec.replace(graph=GRAPH)
     domains = {"sex": BIT, "job": {}, "pay": {}}
     for data, asked in ((people, spec), (None, spec.replace(domains=domains))):
-        assert prove(model, data, asked).verdict is Verdict.INCONCLUSIVE
+        assert attempt_proof(prepare(model, data, asked), 60).verdict is Verdict.INCONCLUSIVE
     assert score_gap_check(worst_gap(model, people, spec), spec).verdict is Verdict.INCONCLUSIVE
 
 
@@ -94,7 +97,8 @@ def test_people_outside_an_equation_are_covered_and_so_are_real_ones_who_go_agai
             equations={"role": lambda p: np.where(p["sex"] == "f", "Wife", "Husband")},
             domains={"x": BIT},
         )
-        return prove(model, pd.DataFrame(rows, columns=["sex", "role", "x"]), spec).verdict
+        data = pd.DataFrame(rows, columns=["sex", "role", "x"])
+        return attempt_proof(prepare(model, data, spec), 60).verdict
 
     def men_in(role):
         return lambda rows: (rows["role"] == role) & (rows["sex"] == "m") & (rows["x"] == 1)
@@ -112,6 +116,7 @@ def test_exhaustion_agrees_with_a_table_of_decisions(data, classes, one_sided):
         table[cell] = data.draw(st.integers(0, classes - 1))
     spec = Spec(
         sensitive=["s"],
+        allowed=["x", "y"],
         favorable=1,
         never_penalised={"s": {"values": [2]}} if one_sided else {},
         domains={

@@ -41,6 +41,7 @@ def check_same(first: Outputs, again: Outputs, is_amount: bool) -> None:
         raise ModelError(
             f"The model changed its answer for {changed.sum():,} of {changed.size:,} unchanged "
             "rows when they were scored again. It is random, or depends on the other rows in a "
-            "batch or on their index, so a flip would mean nothing. Fix its seed, and make it "
-            "score each row on its own."
+            "batch or on their index, so no count would mean anything. Fix its seed, and make it "
+            "score each row on its own. Or record its decisions in a `decision` column, and give "
+            "no model."
         )

@@ -10,7 +10,7 @@ rejected in about one audit in a hundred.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -96,6 +96,9 @@ def check_graph(
         for kind, about, found, text in tests
         if found.is_clear(len(tests))
     ]
+    # What follows one variable also follows its product with another, which is no news.
+    alone = {finding.nodes for finding in failed}
+    failed = [it for it in failed if len(it.nodes) < 3 or it.nodes[::2] not in alone]
     rare = dict(_rare_groups(population, mechanisms, fitted_on))
     findings = [*_unexplained(mechanisms, people), *_too_few(population, rare), *failed]
     doubtful = _doubtful(mechanisms, failed)
@@ -158,10 +161,15 @@ def _independence_tests(
             for other in others
         }
 
-    def against_both(node: str, pair: tuple[str, str], given: tuple[str, ...]) -> Dependence:
+    def against_pairs(
+        node: str, pairs: list[tuple[str, str]], given: tuple[str, ...]
+    ) -> list[Dependence]:
+        if not pairs:
+            return []
         held = tuple(variables[each] for each in given)
-        sides = [described(node), crossed(*map(described, pair))]
-        return dependence(*cleared(sides, held, read_all(held, people)))
+        sides = [described(node), *(crossed(*map(described, pair)) for pair in pairs)]
+        own, *products = cleared(sides, held, read_all(held, people))
+        return [dependence(own, each) for each in products]
 
     # A sensitive attribute that the graph leaves out is a node without edges.
     order = [*(name for name in sensitive if name not in structure.parents), *structure.parents]
@@ -178,22 +186,21 @@ def _independence_tests(
     allowed = tuple(name for name in structure.allowed if name in variables)
     loose = [column for column in outside if column not in allowed]
     for attribute in sensitive:
-        # What is tied to the attribute only through allowed variables stays fixed with them. But
-        # holding them fixed can also create a tie, so a finding needs both.
-        alone, beyond = against(attribute, loose, ()), against(attribute, loose, allowed)
-        for column in loose:
-            weaker = min(alone[column], beyond[column], key=lambda found: found.correlation)
-            yield _claim(column, attribute, (), weaker, structure)
+        # What is tied to the attribute only through allowed variables stays fixed with them. Any
+        # other tie is the attribute's effect, or the input's on an allowed variable. Only an edge
+        # can say which, and the first makes flips.
+        for column, found in against(attribute, loose, allowed).items():
+            yield _claim(column, attribute, (), found, structure)
 
-    # What follows two attributes together, as their xor does, need not follow either alone.
+    # What follows an attribute and another variable together, as xor does, may follow neither.
     for node in (*(each for each in order if each not in sensitive), *loose):
         given = allowed if node in loose else structure.parents[node]
-        for pair in combinations(sensitive, 2):
-            if set(pair) <= set(given) or not set(pair).isdisjoint(structure.descendants([node])):
-                continue
-            found = against_both(node, pair, given)
-            if node in loose:
-                found = min(found, against_both(node, pair, ()), key=lambda each: each.correlation)
+        pairs = list(combinations(sensitive, 2))
+        if node not in (*allowed, *loose, *mechanisms.by_node):
+            pairs += product(sensitive, allowed)
+        effects = set(structure.descendants([node]))
+        pairs = [it for it in pairs if not set(it) <= set(given) and effects.isdisjoint(it)]
+        for pair, found in zip(pairs, against_pairs(node, pairs, given), strict=True):
             text = f"{node!r} depends on {listed(pair)} together, but the graph lacks an edge"
             yield "dependence", (*pair, node), found, text
 

@@ -23,6 +23,7 @@ from butfor.proof import Gap, Proof
 from butfor.proxies import Proxies
 from butfor.record.base import Check, rows_of
 from butfor.record.document import Document
+from butfor.record.threats import Threat, unsaid
 from butfor.search import Search
 from butfor.stats import Verdict
 
@@ -56,6 +57,11 @@ class Certificate(Shown):
     @property
     def checks(self) -> tuple[Check, ...]:
         return self.document.checks
+
+    @property
+    def threats(self) -> tuple[Threat, ...]:
+        """Every reason why a pass would mean little. No check that one undermines has passed."""
+        return self.document.threats
 
     @property
     def flips(self) -> FlipResult | None:
@@ -155,3 +161,4 @@ class Certificate(Shown):
             ],
             columns=["check", "verdict"],
         )
+        yield from unsaid(self.threats, self.document.summary)

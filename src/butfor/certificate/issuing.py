@@ -3,6 +3,7 @@
 import platform
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -16,7 +17,6 @@ from butfor.causal import Mechanisms
 from butfor.certificate.certificate import Certificate, Evidence
 from butfor.certificate.checks.flips import (
     FlipEvidence,
-    constant_check,
     flip_check,
     gather_flip_evidence,
     unchecked_flips,
@@ -30,7 +30,6 @@ from butfor.certificate.stored_spec import spec_digest, stored_spec
 from butfor.errors import SpecError
 from butfor.groups import measure_groups, measure_presets
 from butfor.perturb import Audit, Running, prepare
-from butfor.perturb.doubts import varies_in_data
 from butfor.perturb.settings import joint_settings
 from butfor.proof import Gap, bound_gap
 from butfor.proxies import measure_proxies
@@ -38,6 +37,7 @@ from butfor.record.base import Check, overall_verdict
 from butfor.record.document import DataRecord, Document, ModelRecord
 from butfor.search import DEFAULT_BUDGET
 from butfor.spec import Spec
+from butfor.validity import Threat, downgraded_checks, open_threats, threats_of
 
 DEFAULT_TIMEOUT = 30.0
 PASSES_WITH_A_GRAPH = 10
@@ -77,7 +77,9 @@ def issue(audit: Audit, timeout: float, remedies: bool = False) -> Certificate:
     if not 0 < timeout < float("inf"):
         raise SpecError(f"timeout must be a number of seconds above 0, but is {timeout}.")
     evidence = _gather(audit, timeout)
-    document = _document(audit, evidence, _checks(audit, evidence), timeout)
+    checks = _checks(audit, evidence)
+    threats = open_threats(evidence.flipping.threats(audit), checks)
+    document = _document(audit, evidence, downgraded_checks(checks, threats), threats, timeout)
     certificate = Certificate(document, evidence)
     if not remedies:
         return certificate
@@ -103,6 +105,7 @@ def _gather(audit: Audit, timeout: float) -> Evidence:
     flipping, gap = FlipEvidence(None, None, None), None
     if audit.has_model:
         flipping, gap = gather_flip_evidence(audit, timeout), _worst_gap(audit, timeout)
+        gap = gap and replace(gap, threats=threats_of(audit))
     proxies = None
     if audit.other_inputs if audit.has_model else audit.spec.inputs:
         audit.table.report("Looking for proxies", 0)
@@ -132,12 +135,6 @@ def _checks(audit: Audit, evidence: Evidence) -> tuple[Check, ...]:
         step = f"{on_proxies.next_step} If the model ignores a column, leave it out of `inputs`."
         on_proxies = on_proxies.model_copy(update={"next_step": step})
     checks = [on_flips, on_proxies, score_gap_check(evidence.gap, spec)]
-    # Reading only allowed inputs holds whatever the threshold, but rates by group do not.
-    only_allowed = audit.has_model and not audit.reads_sensitive and not audit.other_inputs
-    if flipping.witness is None and (outcomes_judged or not only_allowed):
-        is_amount = audit.has_model and audit.model.rule.is_amount
-        if not varies_in_data(audit) if is_amount else evidence.groups.constant:
-            checks.insert(0, constant_check(is_amount))
     return (*checks, *on_outcomes)
 
 
@@ -146,7 +143,11 @@ def _given_every_column(audit: Audit) -> bool:
 
 
 def _document(
-    audit: Audit, evidence: Evidence, checks: tuple[Check, ...], timeout: float
+    audit: Audit,
+    evidence: Evidence,
+    checks: tuple[Check, ...],
+    threats: tuple[Threat, ...],
+    timeout: float,
 ) -> Document:
     verdict = overall_verdict(checks)
     deciding = [check for check in checks if check.verdict is verdict]
@@ -155,7 +156,7 @@ def _document(
         deciding = [
             check for check in checks if check.verdict is not None or check.name == "flip_rate"
         ]
-    reasons = [check.reason for check in deciding[:2]]
+    reasons = list(dict.fromkeys(check.reason for check in deciding))[:2]
     if verdict.ok and audit.spec.tolerance:
         # A tolerance in the wrong unit passes anything, and only the reader can tell.
         reasons.append(str(audit.decider.rule))
@@ -179,6 +180,7 @@ def _document(
         summary=" ".join(reasons),
         next_step=steps[0] if steps else None,
         checks=checks,
+        threats=threats,
         issued=datetime.now(UTC).isoformat(timespec="seconds"),
         seed=audit.seed,
         timeout=timeout,

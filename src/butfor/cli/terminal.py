@@ -60,6 +60,8 @@ def progress_display() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def show_certificate(certificate: "Certificate", folder: Path, witnesses: bool) -> None:
+    from butfor.record.threats import unsaid
+
     console, document = Console(), certificate.document
     verdict = document.verdict.name
     console.print(plain(f"{verdict}:", f"bold {STYLES[verdict]}"), plain(document.summary))
@@ -67,6 +69,8 @@ def show_certificate(certificate: "Certificate", folder: Path, witnesses: bool) 
         console.print(plain("Next:", "bold"), plain(document.next_step))
     console.print()
     console.print(_checks(certificate))
+    for line in unsaid(document.threats, document.summary):
+        console.print(plain(line, "yellow"))
     console.print()
     console.print(plain(document.decision_rule))
     for note in document.groups.notes:

@@ -19,8 +19,10 @@ from butfor.perturb.settings import MOST_SETTINGS
 from butfor.perturb.twinner import Method, Twinner, twinner_for
 from butfor.record.base import RateRecord, rows_of
 from butfor.record.flips import AttributeFlips, FlipsRecord, GroupFlips, PairFlips, ScoreMovement
+from butfor.record.threats import Threat, unsaid
 from butfor.stats import Rate
 from butfor.stats.rate import clopper_pearson, shares
+from butfor.validity import threats_of
 
 NO_DIRECT_FLIPS = (
     "The model does not read a sensitive attribute, so it has no direct flips by construction."
@@ -66,6 +68,11 @@ class FlipResult(Shown):
         """Twins that are combinations never seen in the data, such as a female "Husband"."""
         every = self.twinner if self.method == "flip" else twinner_for(self.audit)
         return unseen_twins(self.audit, every)
+
+    @property
+    def threats(self) -> tuple[Threat, ...]:
+        """Every reason why finding few flips would mean little."""
+        return threats_of(self.audit, flipped=bool(self.examples))
 
     @property
     def harmed(self) -> Rate:
@@ -234,6 +241,7 @@ class FlipResult(Shown):
             yield f"Among those given another value: {self.among_changed}"
         if self._has_direction:
             yield f"Harmed: {self.harmed.count:,}. Helped: {self.helped.count:,}."
+        yield from unsaid(self.threats)
         yield str(self.audit.model.rule)
         yield from self.assumptions
         yield self.scoring

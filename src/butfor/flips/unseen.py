@@ -20,14 +20,10 @@ from butfor.record.base import RateRecord
 from butfor.record.graph import UnseenCombination, UnseenRecord
 from butfor.stats import Rate
 from butfor.tables import Batch
+from butfor.validity.revealing import MOST_VALUES, never_seen
 
 MOST_TWINS = 40_000
-MOST_VALUES = 100
 MOST_COMBINATIONS = 10
-# A pair is unseen if chance would give it this many people, and it has under this share of those.
-# The share is not 0 because real data holds slips: Adult has one female husband.
-FEWEST_EXPECTED = 10
-RAREST_SEEN = 0.01
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,13 +67,10 @@ def unseen_twins(audit: Audit, twinner: Twinner) -> Unseen:
         codes, values = data[column].factorize()
         if column in audit.spec.sensitive_columns or not 1 < len(values) <= MOST_VALUES:
             continue
-        known, theirs = codes >= 0, values.get_indexer(twins[column])
+        theirs = values.get_indexer(twins[column])
         for index, attribute in enumerate(twinner.attributes):
             labels = attribute.grouping.labels
-            cells = groups[index, known] * len(values) + codes[known]
-            seen = np.bincount(cells, minlength=len(labels) * len(values)).reshape(len(labels), -1)
-            expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / seen.sum()
-            never = (expected >= FEWEST_EXPECTED) & (seen < RAREST_SEEN * expected)
+            never = never_seen(groups[index], len(labels), codes, len(values))
             group = twinner.settings.standing.groups[index, setting]
             for row, value in zip(*never.nonzero(), strict=True):
                 is_unseen = (group == row) & (theirs == value) & changes[index, setting, person]

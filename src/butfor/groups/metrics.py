@@ -26,8 +26,10 @@ from butfor.groups.scores import ScoreBins, has_score, score_bins
 from butfor.perturb import Audit, Running, prepare
 from butfor.population import Grouping
 from butfor.record.groups import GroupsRecord
+from butfor.record.threats import Threat, unsaid
 from butfor.spec import Spec
 from butfor.stats import Estimate, Rate
+from butfor.validity import refuse_random, threats_of
 
 NEED_A_LABEL = ("base_rate", "accuracy", "tpr", "fnr", "fpr", "tnr", "ppv", "npv")
 SHOWN = ("selection_rate", "mean", "base_rate", "accuracy", "fnr", "fpr", "ppv")
@@ -53,13 +55,12 @@ class GroupMetrics(Shown):
     assumptions: tuple[str, ...]
     constant: bool
     """Whether everyone got the same decision."""
-    unseen_favorable: tuple[Any, ...]
-    """Values of ``favorable`` that nobody got and the model does not list. Each may be a typo."""
     named: dict[str, str]
     """The label of each reference group that the spec declares, by attribute."""
     confidence: float
     measures: Measures
     """The arrays behind the tables."""
+    _audit: Audit
     _groupings: tuple[Grouping, ...]
     _cells: Cells
     _metrics: tuple[Metric, ...]
@@ -67,6 +68,11 @@ class GroupMetrics(Shown):
     _rates: pd.DataFrame
     _gaps: pd.DataFrame
     _calibration: pd.DataFrame
+
+    @property
+    def threats(self) -> tuple[Threat, ...]:
+        """Every reason why a pass on this audit would mean little."""
+        return threats_of(self._audit)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -136,6 +142,7 @@ class GroupMetrics(Shown):
     def _parts(self) -> Iterator[str | pd.DataFrame]:
         yield self.rule
         yield from self.notes
+        yield from unsaid(self.threats)
         measures = self.measures
         names = self._rates.loc[self._rates["stratum"] == "all", ["attribute", "group"]]
         summary = names[~names.index.duplicated()]
@@ -183,6 +190,7 @@ def measure_groups(audit: Audit) -> GroupMetrics:
     bins = score_bins(audit) if label is not None and has_score(audit) else ScoreBins()
     powers = 2 if rule.is_amount else 1 if bins.labels else 0
     cells = count_cells(audit, groupings, label=label, score_edges=bins.edges, score_powers=powers)
+    refuse_random(audit)
     unseen = unseen_favorable(audit, cells)
     metrics = metrics_of(audit, cells, bins)
     higher_is_better = rule.score_is_favorable or not rule.is_amount
@@ -194,10 +202,10 @@ def measure_groups(audit: Audit) -> GroupMetrics:
         notes=tuple(_notes(audit, cells, constant, unseen)),
         assumptions=(*audit.population.notes, *_assumptions(spec, groupings)),
         constant=constant,
-        unseen_favorable=unseen,
         named=named,
         confidence=spec.confidence,
         measures=measures,
+        _audit=audit,
         _groupings=groupings,
         _cells=cells,
         _metrics=metrics,

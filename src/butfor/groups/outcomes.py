@@ -15,6 +15,7 @@ from butfor.groups.scores import ScoreBins
 from butfor.perturb import Audit
 from butfor.population.domains import in_order
 from butfor.population.grouping import value_label
+from butfor.validity.outcomes import favorable_labels
 
 Mask = NDArray[np.bool_]
 
@@ -48,7 +49,7 @@ def metrics_of(audit: Audit, cells: Cells, bins: ScoreBins) -> tuple[Metric, ...
     if not has_label(audit):
         return tuple(metrics)
 
-    wanted = _favorable_labels(audit)
+    wanted = favorable_labels(audit)
     _check_labels(audit, cells, wanted)
     known = cells.label < len(cells.labels)
     good = np.array([*(value in wanted for value in cells.labels), False])[cells.label]
@@ -78,15 +79,6 @@ def _decides_classes(audit: Audit) -> bool:
     rule = audit.decider.rule
     recorded = not audit.has_model and audit.spec.decision is not None
     return not rule.is_amount and (recorded or rule.threshold is None)
-
-
-def _favorable_labels(audit: Audit) -> tuple[Any, ...]:
-    rule = audit.decider.rule
-    favorable = rule.favorable or (1,)
-    if rule.threshold is not None and favorable[0] in DIRECTIONS:
-        # A high score predicts the label 1, so where low scores are wanted, so is the label 0.
-        return (*favorable, int(rule.score_is_favorable))
-    return favorable
 
 
 def _possible_decisions(audit: Audit, cells: Cells) -> set[Any]:
@@ -134,7 +126,7 @@ def label_notes(audit: Audit, cells: Cells) -> Iterable[str]:
             "people. They count in selection rates, but not in error rates or calibration."
         )
     if len(cells.labels) > 2:
-        others = set(cells.labels) - set(_favorable_labels(audit))
+        others = set(cells.labels) - set(favorable_labels(audit))
         yield f"The true outcomes {_sorted(others)} count as unfavourable."
 
 

@@ -28,6 +28,7 @@ from butfor.proof.structure import held_still
 from butfor.proof.witnesses import People
 from butfor.record.proof import Method
 from butfor.spec import Spec
+from butfor.validity import refuse_random, threats_of
 
 MOST_SETTINGS_BY_DIRECTION = 6
 FEWER_SETTINGS_BY_DIRECTION = 3
@@ -58,7 +59,8 @@ def worst_gap(
     (7.0, 7.0, {'sex': 1, 'years': 9})
     """
     budget = Budget(timeout)
-    return _gap(prepare(model, data, spec, seed=seed, **running), budget)
+    audit = prepare(model, data, spec, seed=seed, **running)
+    return replace(_gap(audit, budget), threats=threats_of(audit))
 
 
 def bound_gap(audit: Audit, timeout: float, *, quick: bool = False) -> Gap:
@@ -91,7 +93,7 @@ class _Job:
 def _gap(audit: Audit, budget: Budget) -> Gap:
     flip_rule(audit)  # refuses a one-sided rule that compares nothing
     people, form = People(audit), audit.form
-    people.check_steady()
+    refuse_random(audit)
     indirect = tuple(name for name in audit.structure.reached(audit.reads) if name in audit.reads)
     assumptions: tuple[str, ...] = ()
     if indirect:
@@ -104,8 +106,6 @@ def _gap(audit: Audit, budget: Budget) -> Gap:
     scale = SCALES.get(form.link, "score") if isinstance(form, Form) else "score"
     nothing = pd.DataFrame(columns=DIRECTION_COLUMNS)
     gap = Gap(0.0, inf, False, scale, None, "", nothing, indirect=indirect, assumptions=assumptions)
-    if audit.other_inputs and not indirect and (check := audit.graph_check) and check.contradicted:
-        gap = replace(gap, doubt=f"The data contradicts the graph. {check.sentences[0]}")
     if not audit.reads_sensitive:
         reason = "The model reads no sensitive input, so its direct gap is 0 by construction."
         return replace(gap, high=0.0, settled=True, method="structure", reason=reason)

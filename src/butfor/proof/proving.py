@@ -11,7 +11,6 @@ from butfor.adapters.forms import BlackBox, Forest, Form
 from butfor.causal import Mechanisms
 from butfor.errors import listed
 from butfor.perturb import Audit, Running, Witness, flip_rule, prepare
-from butfor.perturb.doubts import doubts
 from butfor.proof import exhaustion, forest, linear
 from butfor.proof.aims import Aims, Step, flip_aims
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
@@ -20,13 +19,14 @@ from butfor.proof.leaves import Pairing
 from butfor.proof.results import Proof
 from butfor.proof.scope import Scope, scope_of
 from butfor.proof.spans import Pairs
-from butfor.proof.structure import by_structure, under_graph
+from butfor.proof.structure import by_structure, with_assumptions
 from butfor.proof.twin_trials import Trials
 from butfor.proof.witnesses import People
 from butfor.record.proof import Method
 from butfor.spec import Spec
 from butfor.spec.equations import kind_of
 from butfor.stats import Verdict
+from butfor.validity import downgraded, refuse_random, threats_of
 
 TWINS_BEFORE_SEARCH = 8_192
 TWINS_INSTEAD_OF_SEARCH = 262_144
@@ -60,21 +60,31 @@ def prove(
     """
     budget = Budget(timeout)
     audit = prepare(model, data, spec, seed=seed, mechanisms=mechanisms, **running)
-    proof = _proof(audit, budget)
-    if proof.verdict is Verdict.PROVED and (doubt := next(doubts(audit), None)):
-        return replace(proof, verdict=Verdict.INCONCLUSIVE, reason=doubt[0], next_step=doubt[1])
-    return proof
+    return under_threats(_proof(audit, budget), audit)
+
+
+def under_threats(proof: Proof, audit: Audit) -> Proof:
+    """Give the proof as it may be shown: with the audit's threats, and lowered by them."""
+    threats = threats_of(audit, flipped=proof.witness is not None)
+    verdict, reason, step = downgraded(
+        (proof.verdict, proof.reason, proof.next_step), "flips", threats
+    )
+    assert verdict is not None
+    return replace(proof, verdict=verdict, reason=reason, next_step=step, threats=threats)
 
 
 def attempt_proof(audit: Audit, timeout: float, *, quick: bool = False) -> Proof:
-    """``quick`` gives up after about a tenth of a second's work, at the same point on every run."""
+    """Run the prover alone. Pass what it finds through ``under_threats`` before showing it.
+
+    ``quick`` gives up after about a tenth of a second's work, at the same point on every run.
+    """
     return _proof(audit, Budget(timeout, quick))
 
 
 def _proof(audit: Audit, budget: Budget) -> Proof:
     flip_rule(audit)  # refuses a one-sided rule that compares nothing
     people = People(audit)
-    people.check_steady()
+    refuse_random(audit)
     if (settled := by_structure(audit)) is not None:
         return settled
     attempt = _Attempt(people, Trials(people, budget), budget)
@@ -193,7 +203,7 @@ class _Attempt:
             claim = f"Nobody in the domain does worse for a protected value of {name}{others}."
         assert self.scope is not None
         proof = Proof(Verdict.PROVED, self.method, f"{claim} {how}", domain=self.scope.text)
-        return under_graph(audit, proof)
+        return with_assumptions(audit, proof)
 
     def _failed(self, witness: Witness, in_data: bool) -> Proof:
         audit = self.people.audit

@@ -11,6 +11,7 @@ from butfor.display import Shown
 from butfor.perturb import Witness
 from butfor.record.base import rows_of
 from butfor.record.proof import GapRecord, Method, ProofRecord
+from butfor.record.threats import Threat, unsaid
 from butfor.stats import Verdict
 
 
@@ -28,10 +29,11 @@ class Proof(Shown):
     """The values covered, in words, for each sensitive attribute and each input that is read."""
     assumptions: tuple[str, ...] = ()
     timed_out: bool = False
+    threats: tuple[Threat, ...] = ()
 
     def record(self) -> ProofRecord:
         changed = () if self.witness is None else self.witness.changed
-        return ProofRecord(**_without(vars(self), "witness"), changed=changed)
+        return ProofRecord(**_without(vars(self), "witness", "threats"), changed=changed)
 
     def _parts(self) -> Iterator[str | pd.DataFrame]:
         yield f"{self.verdict}. {self.reason}"
@@ -42,6 +44,7 @@ class Proof(Shown):
         yield from self.assumptions
         if self.next_step is not None:
             yield f"Next: {self.next_step}"
+        yield from unsaid(self.threats, self.reason)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,27 +67,25 @@ class Gap(Shown):
     domain: dict[str, str] = field(default_factory=dict)
     indirect: tuple[str, ...] = ()
     """Inputs that the graph lets a sensitive attribute change. The gap holds them still."""
-    doubt: str | None = None
-    """Why other inputs may not stay still either: how the data contradicts the graph."""
+    threats: tuple[Threat, ...] = ()
     assumptions: tuple[str, ...] = ()
     timed_out: bool = False
 
     def record(self) -> GapRecord:
         return GapRecord(
-            **_without(vars(self), "witness", "high", "directions"),
+            **_without(vars(self), "witness", "threats", "high", "directions"),
             high=self.high if isfinite(self.high) else None,
             directions=rows_of(self.directions),  # type: ignore[arg-type]
         )
 
     def _parts(self) -> Iterator[str | pd.DataFrame]:
         yield self.reason
+        yield from unsaid(self.threats)
         if len(self.directions) > 1:
             yield self.directions
         if self.witness is not None:
             yield from self.witness._parts()
         yield from self.assumptions
-        if self.doubt is not None:
-            yield self.doubt
         if self.next_step is not None:
             yield f"Next: {self.next_step}"
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,13 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Outputs
 from butfor.adapters.forms import Form
-from butfor.adapters.steadiness import check_steady
 from butfor.errors import ModelError
 from butfor.perturb import Audit, Witness, flip_rule, replay, witness_of
-from butfor.population import Domain
 from butfor.proof.budget import Budget, Unsettled
 from butfor.proof.spans import Numbers, Pairs, Span
+from butfor.validity.people import made_up_people
 
 ANCHORS = 2_000
-MADE_UP_REACH = 100
-STEADINESS_ROWS = 200
 Value = tuple[Any, ...]
 Row = dict[str, Any]
 
@@ -71,18 +67,7 @@ class People:
         audit = self.audit
         if audit.population.table is not None:
             return audit.table.sample(ANCHORS, audit.seed)[self.columns]
-        count, rng = (
-            1 if isinstance(audit.form, Form) else ANCHORS,
-            np.random.default_rng(audit.seed),
-        )
-        domains = audit.population.domains(self.columns)
-        columns = {name: _made_up(domain, count, rng) for name, domain in domains.items()}
-        for attribute in audit.attributes:
-            settings = attribute.stored.take(
-                np.append(0, rng.integers(len(attribute.stored), size=count - 1))
-            )
-            columns |= dict(settings.reset_index(drop=True).items())
-        return pd.DataFrame(columns, copy=False)
+        return made_up_people(audit, 1 if isinstance(audit.form, Form) else ANCHORS)
 
     def within(
         self, cells: Sequence[Pairs], anchors: Sequence[int]
@@ -135,12 +120,6 @@ class People:
         first = int(flipped.argmax())
         return first, witness_of(rows[first:], twins[first:], own[first:], other[first:])
 
-    def check_steady(self) -> None:
-        """A black box must give one row one answer, or nothing about it can be proved."""
-        if not isinstance(self.audit.form, Form):
-            rows = self.anchors.iloc[:STEADINESS_ROWS]
-            check_steady(self.audit.model, rows, self.audit.model(rows))
-
     def flip_in(self, cells: list[Pairs], budget: Budget) -> Witness | None:
         """A flip from one of these cells, moved toward a real row for as long as it stays one."""
         if not cells or (found := self.flip_among(*self.within(cells, [0] * len(cells)))) is None:
@@ -156,19 +135,6 @@ class People:
             cell, witness = tries[found[0]], found[1]
             tries = list(_with_one_real_value(cell, real, self.audit.spec.sensitive))
         return witness
-
-
-def _made_up(domain: Domain, count: int, rng: np.random.Generator) -> Any:
-    shares = np.append(0.5, rng.random(count - 1))
-    if domain.values is not None:
-        places = (shares * len(domain.values)).astype(np.intp)
-        return column_of([domain.values[place] for place in places], domain.dtype)
-    low = domain.low if isfinite(domain.low) else min(domain.high, 0) - MADE_UP_REACH
-    high = domain.high if isfinite(domain.high) else max(domain.low, 0) + MADE_UP_REACH
-    numbers = low * (1 - shares) + high * shares
-    if domain.whole:
-        numbers = np.rint(numbers).clip(np.ceil(low), np.floor(high))
-    return column_of(numbers.tolist(), domain.dtype)
 
 
 def refused(error: ModelError) -> Unsettled:

@@ -12,6 +12,7 @@ from butfor.record.proof import GapRecord, ProofRecord
 from butfor.record.proxies import ProxiesRecord
 from butfor.record.remedies import RemediesRecord
 from butfor.record.search import SearchRecord
+from butfor.record.threats import Threat
 from butfor.stats import Verdict
 
 DISCLAIMER = (
@@ -50,6 +51,8 @@ class Document(Record):
     """Why, in a few sentences."""
     next_step: str | None
     checks: tuple[Check, ...]
+    threats: tuple[Threat, ...] = ()
+    """Every reason why a pass would mean little. No check that one undermines has passed."""
 
     issued: str
     """The date and time in UTC, as ISO 8601."""

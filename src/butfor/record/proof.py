@@ -50,6 +50,6 @@ class GapRecord(Record):
     domain: dict[str, str]
     indirect: tuple[str, ...]
     """Inputs that the graph lets a sensitive attribute change, and that the gap holds still."""
-    doubt: str | None
-    """How the data contradicts the graph, if it does."""
+    doubt: str | None = None
+    """In format 1, how the data contradicts the graph. The certificate's threats now say that."""
     assumptions: tuple[str, ...]

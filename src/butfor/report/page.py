@@ -76,10 +76,18 @@ def _opening(document: Document) -> Markup:
             tag("p", DISCLAIMER, class_="disclaimer"),
             class_=f"verdict {verdict.name.lower()}",
         ),
-        (_block(blocks.Caveat(note)) for note in document.groups.notes if document.groups.constant),
+        map(_block, map(blocks.Caveat, _caveats(document))),
         tag("h2", "Checks against the policy"),
         tag("ul", (_check(check, document) for check in checks), class_="checks"),
     )
+
+
+def _caveats(document: Document) -> list[str]:
+    if document.format == 1:
+        return list(document.groups.notes) if document.groups.constant else []
+    return [
+        f"{it.cause} {it.next_step}" for it in document.threats if it.cause not in document.summary
+    ]
 
 
 def _check(check: Check, document: Document) -> Markup:

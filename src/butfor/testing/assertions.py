@@ -2,28 +2,20 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from butfor.certificate.certificate import Certificate
 from butfor.certificate.checks.flips import (
-    FlipEvidence,
-    blind_spot,
     gather_flip_evidence,
-    telltales,
 )
 from butfor.certificate.issuing import DEFAULT_TIMEOUT, issue
-from butfor.errors import listed
-from butfor.flips.result import NO_DIRECT_FLIPS
 from butfor.perturb import prepare
-from butfor.perturb.doubts import sways, varies_in_data
-from butfor.search.run import run_search
+from butfor.record.threats import unsaid
 from butfor.spec import Spec
+from butfor.stats import Verdict
 from butfor.testing.failures import Failures
 from butfor.testing.memory import caller_name
-
-# Enough to see whether a model that is constant on the data is so everywhere.
-VARIETY_BUDGET = 50_000
+from butfor.validity import downgraded
 
 
 def assert_no_flips(
@@ -87,43 +79,20 @@ def assert_certified(
 def _problems(failures: Failures, budget: int | None, timeout: float) -> Iterator[str]:
     """What is wrong, found only as far as it is asked for."""
     audit = failures.audit
-    if not audit.twins_can_differ and audit.other_inputs and audit.spec.graph is None:
-        yield (
-            f"{NO_DIRECT_FLIPS} That is no reason to pass: it reads {listed(audit.other_inputs)}, "
-            "which the spec does not allow. Use assert_certified, which tests for proxies, or give "
-            "the spec a graph."
-        )
     if again := failures.again():
         yield again
     evidence = gather_flip_evidence(audit, timeout, budget)
-    varied = evidence.witness is not None or (evidence.flips is not None and varies_in_data(audit))
-    if not varied and evidence.search is None:
-        evidence = replace(evidence, search=run_search(audit, VARIETY_BUDGET))
     if evidence.witness is not None:
         yield failures.explain(evidence)
-    if audit.other_inputs and (check := audit.graph_check) is not None and check.contradicted:
-        yield f"No flip was found, but the data contradicts the graph that twins follow.\n{check}"
-    if doubt := blind_spot(evidence, audit):
-        yield " ".join(doubt)
-    for column, how in telltales(evidence.flips, audit.other_inputs):
-        if sways(audit, column):
-            yield (
-                f"No flip was found, but the model reads a column that twins keep, and {how} Take "
-                "it out of the model, declare it sensitive or allowed, or give it an equation."
-            )
-    yield from _search_problems(evidence, varied)
-
-
-def _search_problems(evidence: FlipEvidence, varied: bool) -> Iterator[str]:
-    if (search := evidence.search) is None:
-        return
-    if not varied and not search.decision_varied:
-        yield (
-            "The model gave everyone the same decision, so this test could not have failed. Check "
-            "`threshold`, `tolerance`, `favorable`, the domains and the units of the inputs."
-        )
-    for sentence in search.unsearched:
-        warnings.warn(sentence, stacklevel=4)
+    threats, search = evidence.threats(audit), evidence.search
+    verdict, reason, next_step = downgraded((Verdict.PASSED, "", None), "flips", threats)
+    if verdict is not Verdict.PASSED:
+        yield "\n".join([reason, f"Next: {next_step}", *unsaid(threats, reason)])
+    # Without data, the people made up for probing may all have been refused.
+    if evidence.flips is None and search is not None and not search.decision_varied:
+        yield "The model gave everyone the same decision, so this test could not have failed."
+    for sentence in search.unsearched if search else ():
+        warnings.warn(sentence, stacklevel=3)
 
 
 def _shortfall(certificate: Certificate, failures: Failures) -> str:

@@ -1,6 +1,5 @@
 """Judge the but-for property itself, from flips in the data, the prover and the search."""
 
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from math import ceil, log
 
@@ -8,16 +7,17 @@ from butfor.display import percent
 from butfor.flips import FlipResult, measure_flips
 from butfor.flips.result import NO_DIRECT_FLIPS
 from butfor.perturb import Audit, Witness
-from butfor.perturb.doubts import Doubt, doubts
 from butfor.proof import Proof, attempt_proof
+from butfor.proof.proving import under_threats
 from butfor.record.base import Check
 from butfor.search import Search, search_flips
 from butfor.stats import Verdict
+from butfor.validity import Threat, threats_of
+from butfor.validity.downgrading import Finding
+from butfor.validity.inputs import HELD_STILL
 
 # At a limit of 0, finding no flip passes only if the rate is shown to be under this.
 NO_WITNESS_BOUND = 0.01
-
-Finding = tuple[Verdict | None, str, str | None]
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,21 @@ class FlipEvidence:
             return self.flips.examples[0]
         return next((it.witness for it in (self.proof, self.search) if it and it.witness), None)
 
+    def threats(self, audit: Audit) -> tuple[Threat, ...]:
+        """List the audit's threats, and the one that only a search can bring to light."""
+        found, search = threats_of(audit, flipped=self.witness is not None), self.search
+        if search is None or search.witness or search.undecided < max(search.tried, 1):
+            return found
+        thin = Threat(
+            code="thin_search",
+            cause=" ".join(
+                ["No flip was found, but little could be searched.", *search.unsearched]
+            ),
+            next_step="Declare in `domains` the values on which the model works.",
+            undermines=("flips",),
+        )
+        return (*found, thin)
+
 
 def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None) -> FlipEvidence:
     """Try the data, then the prover, then the search, stopping at a witness or a proof."""
@@ -42,42 +57,14 @@ def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None
         return FlipEvidence(flips, None, None)
     # Above a limit of 0 the prover only informs, which is not worth a long wait.
     informing = flips is not None and audit.spec.limits.flip_rate > 0
-    proof = attempt_proof(audit, timeout, quick=informing)
-    if proof.verdict is not Verdict.INCONCLUSIVE or not audit.twins_can_differ:
-        return FlipEvidence(flips, proof, None)
-    return FlipEvidence(flips, proof, search_flips(audit, budget=budget))
+    proof, search = attempt_proof(audit, timeout, quick=informing), None
+    if proof.verdict is Verdict.INCONCLUSIVE and audit.twins_can_differ:
+        search = search_flips(audit, budget=budget)
+    return FlipEvidence(flips, under_threats(proof, audit), search)
 
 
 def flip_check(evidence: FlipEvidence, audit: Audit) -> Check:
-    verdict, reason, next_step = _judge(evidence, audit)
-    if verdict is None or verdict.ok:
-        if doubt := blind_spot(evidence, audit):
-            return _check(audit, Verdict.INCONCLUSIVE, *doubt)
-        if telltale := next(telltales(evidence.flips, audit.spec.allowed), None):
-            reason += f" Check the allowed list, since {telltale[1]}"
-    return _check(audit, verdict, reason, next_step)
-
-
-def blind_spot(evidence: FlipEvidence, audit: Audit) -> Doubt | None:
-    """Why finding no flip would mean little here, and what to do about it."""
-    search = evidence.search
-    if search is not None and search.witness is None and search.undecided >= max(search.tried, 1):
-        return (
-            " ".join(["No flip was found, but little could be searched.", *search.unsearched]),
-            "Declare in `domains` the values on which the model works.",
-        )
-    return next(doubts(audit), None)
-
-
-def telltales(flips: FlipResult | None, columns: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Those of these columns that give a sensitive attribute away, each with how it does."""
-    for found in flips.unseen.combinations if flips is not None and columns else ():
-        if found.column in columns:
-            how = (
-                f"{found.column!r} gives {found.attribute} away: next to nobody with "
-                f"{found.attribute} = {found.group} has {found.column} = {found.value}."
-            )
-            yield found.column, how
+    return _check(audit, *_judge(evidence, audit))
 
 
 def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
@@ -91,25 +78,6 @@ def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
         "and neither flip_rate nor never_penalised."
     )
     return _check(audit, Verdict.INCONCLUSIVE, reason, next_step)
-
-
-def constant_check(is_amount: bool) -> Check:
-    """For a model that gives everyone one decision, which would otherwise pass every test."""
-    reason = "The model is constant: everyone gets the same decision, so no test could fail."
-    next_step = (
-        "Check `threshold`, `favorable` and the units of the inputs, and use data with people on "
-        "both sides of the decision."
-    )
-    if is_amount:
-        reason = "No two people's amounts differ by more than `tolerance`, so no test could fail."
-        next_step = "Check that `tolerance` is in the units of the model's output."
-    return Check(
-        name="decisions_vary",
-        title="The decisions differ between people",
-        verdict=Verdict.INCONCLUSIVE,
-        reason=reason,
-        next_step=next_step,
-    )
 
 
 def _check(audit: Audit, verdict: Verdict | None, reason: str, next_step: str | None) -> Check:
@@ -131,6 +99,10 @@ def _judge(evidence: FlipEvidence, audit: Audit) -> Finding:
             return Verdict.PROVED, proof.reason, None
     elif not audit.twins_can_differ and audit.spec.graph is None and audit.other_inputs:
         return None, f"{NO_DIRECT_FLIPS} That is no reason to pass: the proxy test decides.", None
+    held = [threat.cause for threat in threats_of(audit) if threat.code in HELD_STILL]
+    if held and evidence.witness is None and flips is not None and not flips.lower_bound:
+        # A function that wraps such a model is given the attribute, and fares as the model does.
+        return None, f"No direct flip was found. {held[0]}", None
 
     in_data = flips is not None and bool(flips.examples)
     found_beyond = evidence.witness is not None and not in_data
@@ -155,7 +127,8 @@ def _judge(evidence: FlipEvidence, audit: Audit) -> Finding:
 
 
 def _judge_rate(flips: FlipResult, audit: Audit) -> Finding:
-    limit, graph, rate = audit.spec.limits.flip_rate, flips.graph, flips.rate
+    limit, rate = audit.spec.limits.flip_rate, flips.rate
+    graph = flips.graph if audit.other_inputs else None
     low, high = rate.one_sided() if graph is None else graph.bounds_for_verdict
     fitted = graph is not None and not graph.exact
     reason = _in_the_data(flips, audit)
@@ -167,11 +140,7 @@ def _judge_rate(flips: FlipResult, audit: Audit) -> Finding:
         bound = f"With {confidence} the rate is over {percent(low)}; the limit is {percent(limit)}."
         return Verdict.FAILED, f"{reason} {bound}", _what_to_change(audit)
     if graph is not None and graph.contradicted:
-        return (
-            Verdict.INCONCLUSIVE,
-            f"{reason} But the data does not bear out the graph. {graph.findings[0]}",
-            "Correct the graph or its mechanisms: the report lists every finding.",
-        )
+        return Verdict.INCONCLUSIVE, reason, None  # The threat says why, and what to do.
     if flips.lower_bound:
         return (
             Verdict.INCONCLUSIVE,

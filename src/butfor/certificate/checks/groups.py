@@ -8,7 +8,6 @@ import numpy as np
 from butfor.certificate.checks.clearing import Ruling, Standing
 from butfor.certificate.checks.pairs import Comparisons, Pair
 from butfor.display import percent
-from butfor.errors import listed
 from butfor.groups import GroupMetrics
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
@@ -159,8 +158,6 @@ def _judged(groups: GroupMetrics, comparisons: Comparisons, limit: float) -> Fin
             f"The groups are within {the_limit}{against}, allowing for chance. The closest to it: "
             f"{told[0].lower()}{told[1:]}{_not_cleared(comparisons, pairs, ruling)}"
         )
-        if groups.constant:
-            reason += " The decisions are constant: everyone gets the favourable one."
         return ruling.verdict, reason, None
 
     standing = ruling.standing[ruling.deciding]
@@ -200,24 +197,7 @@ def _obstacles(groups: GroupMetrics, comparisons: Comparisons) -> Iterator[tuple
     """Whatever rules out a pass however narrow the intervals are, and what to do about it."""
     measures = groups.measures
     if not measures.value[0, 0]:
-        yield (
-            "Nobody gets the favourable decision, so comparing groups shows nothing.",
-            f"Check `favorable` and `threshold`. {groups.rule}",
-        )
-    if len(measures.columns("tpr")):
-        right, wrong = groups.rate("tpr"), groups.rate("fpr")
-        if right.high is not None and wrong.low is not None and right.high < wrong.low:
-            yield (
-                f"The favourable decision goes to {percent(right.value)} of those whose true "
-                f"outcome was favourable, and to {percent(wrong.value)} of the rest, so the "
-                "decisions or the labels seem to be read the wrong way round.",
-                f"Check `favorable` and `label`. {groups.rule}",
-            )
-    if groups.unseen_favorable:
-        yield (
-            f"`favorable` names {listed(groups.unseen_favorable)}, but no decision is that.",
-            "Correct its spelling, or take it out of `favorable`.",
-        )
+        yield ("No rate can be compared with one of 0.", "Add people who are favoured.")
     if not measures.size[0, comparisons.columns].any():
         yield ("Nobody's true outcome is known.", "Fill in the `label` column.")
     for breakdown in comparisons.breakdowns:

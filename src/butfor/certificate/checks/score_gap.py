@@ -39,8 +39,6 @@ def score_gap_check(gap: Gap | None, spec: Spec) -> Check:
         )
     if verdict is Verdict.FAILED:
         return check(verdict, reason, "Run butfor.worst_gap to see whose score moves the most.")
-    if verdict is Verdict.PASSED and gap.doubt is not None:
-        return check(Verdict.INCONCLUSIVE, f"{reason} {gap.doubt}", "Correct the graph.")
     if verdict is Verdict.PASSED:
         return check(Verdict.PROVED, reason)
     within_rounding = "The limit is within the model's rounding of the gap. Move it a little."

@@ -1,0 +1,68 @@
+"""Threats to a graph, on whose word twins keep or change the inputs that are not allowed."""
+
+from collections.abc import Iterator
+from math import ceil
+
+import numpy as np
+
+from butfor.causal.people import CHECK_ROWS, sample_people
+from butfor.errors import listed
+from butfor.population import Attribute
+from butfor.record.threats import Threat
+from butfor.spec.equations import kind_of
+from butfor.tables import Batch
+from butfor.validity.probe import TWINS, Probe
+
+# Groups of m and n people show a shift of half a standard deviation four times in five, at the
+# graph check's z of about 3, once mn / (m + n) is ((3 + 0.84) / 0.5)². That is 240 people if m = n.
+LEAST_INFORMATION = 60
+
+
+def contradicted_graph(probe: Probe) -> Iterator[Threat]:
+    audit = probe.audit
+    if audit.other_inputs and (check := audit.graph_check) is not None and check.contradicted:
+        yield Threat(
+            code="contradicted_graph",
+            cause=f"The data contradicts the graph that twins follow. {check.sentences[0]}",
+            next_step="Add the edge that is missing, or correct the equation. The report, and "
+            "flip_test's `graph.findings`, list every finding.",
+            undermines=TWINS,
+        )
+
+
+def untested_graph(probe: Probe) -> Iterator[Threat]:
+    """Find a graph that the sample is too small to contradict, and so has not borne out."""
+    audit, spec = probe.audit, probe.audit.spec
+    given = [node for node, each in spec.equations.items() if kind_of(each) != "estimator"]
+    trusted = [name for name in audit.other_inputs if name not in given]
+    if spec.graph is None or not trusted:
+        return
+    lack, needed = "there is no data", f"at least {4 * LEAST_INFORMATION} people"
+    if probe.has_data:
+        people = Batch(sample_people(audit.population, CHECK_ROWS, audit.seed))
+        least, name = min((_information(it, people), it.name) for it in audit.attributes)
+        if least >= LEAST_INFORMATION:
+            return
+        count = len(people.frame)
+        lack = f"{count:,} people, divided by {name} as these are, are too few"
+        needed = f"at least {LEAST_INFORMATION * 2} people in each of two groups of {name}"
+        if least and (more := ceil(count * LEAST_INFORMATION / least)) <= CHECK_ROWS:
+            needed = f"about {more:,} such people"
+    yield Threat(
+        code="untested_graph",
+        cause=f"Only the graph says how {listed(trusted)} depend on a sensitive attribute, and "
+        f"{lack} to contradict it.",
+        next_step=f"Give data on {needed}, or take those inputs out of the model, or allow them.",
+        undermines=TWINS,
+    )
+
+
+def _information(attribute: Attribute, people: Batch) -> float:
+    """The product of the sizes of the largest group and the rest, over their sum.
+
+    Where there are many groups, the largest ones stand together until they are half of the people.
+    """
+    known = len(attribute.grouping.values)
+    sizes = np.sort(np.bincount(attribute.grouping.codes(people), minlength=known)[:known])[::-1]
+    side, total = sizes.cumsum(), max(sizes.sum(), 1)
+    return float((side * (total - side)).max() / total)

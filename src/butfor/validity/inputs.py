@@ -1,0 +1,130 @@
+"""Threats that an attribute reaches the model through inputs which twins keep as they are."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import pandas as pd
+
+from butfor.adapters.forms import Form
+from butfor.adapters.training import known_categories
+from butfor.causal.people import CHECK_ROWS, sample_people
+from butfor.errors import listed
+from butfor.perturb import Audit
+from butfor.record.threats import Threat
+from butfor.validity.probe import TWINS, Probe
+from butfor.validity.revealing import revelations
+
+UNUSED, REVEALING = "unused_attribute", "revealing_input"
+HELD_STILL = (UNUSED, REVEALING)
+"""The threats that a look at the inputs which are not allowed answers, as ``certify`` takes."""
+
+MOST_NAMED = 5
+# A run of letters, or one character of a script that has no spaces.
+WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W\d_]{2,}")
+GENDERED = re.compile(r"\b(?:she|he|her|his|him|mr|mrs|miss)\b", re.IGNORECASE)
+# The Census's longest list of names, of occupations, has about five words to a name.
+WORDS_IN_A_SENTENCE = 8
+FEWEST_TEXTS = 20
+
+
+def free_text(probe: Probe) -> Iterator[Threat]:
+    audit = probe.audit
+    columns = audit.reads if audit.has_model else audit.spec.allowed
+    if not probe.has_data or (audit.has_model and isinstance(audit.form, Form)):
+        return
+    texts = [it for it in columns if _is_prose(probe.people[it]) and not _is_listed(audit, it)]
+    if texts := list(probe.used(texts)):
+        yield Threat(
+            code="free_text",
+            cause=f"Free text in {listed(texts)} may sway the decision. Names and pronouns there "
+            "can state a sensitive attribute, and no twin rewrites them, allowed or not.",
+            next_step="Replace the text with the facts that are drawn from it, as columns. If its "
+            f"values come from a fixed list, set domains.{texts[0]}.kind to 'category'. Or judge "
+            "outcomes alone, with recorded decisions, a limit such as impact_ratio, and neither a "
+            "model nor `allowed`.",
+            undermines=(*(TWINS if audit.has_model else ()), "disparity", "proxies"),
+        )
+
+
+def _is_listed(audit: Audit, name: str) -> bool:
+    """Whether the spec or the model's encoder takes the column for a category."""
+    declared = audit.spec.domains.get(name)
+    if name in audit.spec.sensitive_columns or (declared and (declared.values or declared.kind)):
+        return True
+    return audit.has_model and name in known_categories(audit.model.raw, audit.model.inputs)
+
+
+def _is_prose(column: pd.Series) -> bool:
+    """Whether the values are sentences, or else a few words that hardly anyone shares."""
+    if column.dtype.kind != "O":
+        return False
+    counts = {text: n for text, n in column.value_counts().items() if n and isinstance(text, str)}
+    words = {text: len(WORD.findall(text[:1000])) for text in counts}
+    phrases = [text for text in counts if words[text] > 1]
+    gendered = sum(words[text] > 2 and bool(GENDERED.search(text)) for text in phrases)
+    if gendered >= max(2, len(phrases) / 10):
+        return True
+    unshared = sum(counts[it] == 1 for it in phrases) > sum(counts[it] for it in phrases) / 2
+    is_long = sum(words[text] for text in phrases) > WORDS_IN_A_SENTENCE * len(phrases)
+    return (unshared and is_long) or (len(phrases) >= FEWEST_TEXTS and (unshared or is_long))
+
+
+def unused_attribute(probe: Probe) -> Iterator[Threat]:
+    """Find a model that has no direct flips by construction, but uses inputs that are not allowed.
+
+    This treats an estimator and a function that wraps it alike.
+    """
+    audit = probe.audit
+    if audit.spec.graph is not None or not audit.other_inputs:
+        return
+    others = list(audit.other_inputs)
+    if audit.twins_can_differ:
+        changed = [*audit.spec.sensitive_columns, *audit.structure.reached(audit.reads)]
+        if any(probe.used(changed)) or not (others := list(islice(probe.used(others), 9))):
+            return
+    yield no_direct_flips(others, by_construction=not audit.twins_can_differ)
+
+
+def no_direct_flips(others: list[str], by_construction: bool = True) -> Threat:
+    how = "reads no sensitive input, so it has no direct flips by construction"
+    if not by_construction:
+        how = "is not seen to use a sensitive input, so it may well have no direct flips"
+    return Threat(
+        code=UNUSED,
+        cause=f"The model {how}. That is no reason to pass: it reads {listed(others)}, which the "
+        "spec does not allow and which a sensitive attribute may sway.",
+        next_step="Run certify or assert_certified, which judge those inputs, or give the spec a "
+        "`graph`.",
+        undermines=("flips",),
+    )
+
+
+def revealing_input(probe: Probe) -> Iterator[Threat]:
+    """Find an input that gives an attribute away, and that twins keep. The policy may allow it."""
+    audit, spec = probe.audit, probe.audit.spec
+    if not probe.has_data:
+        return
+    allowed = [name for name in spec.allowed if not audit.has_model or name in audit.reads]
+    kept = []
+    if audit.has_model and spec.graph is None and audit.twins_can_differ:
+        kept = [it for it in audit.other_inputs if it not in audit.structure.reached(audit.reads)]
+    if not allowed and not kept:
+        return
+    people = sample_people(audit.population, CHECK_ROWS, audit.seed)
+    found = dict(revelations(people, audit.attributes, [*allowed, *kept]))
+    if name := next(probe.used([it for it in kept if it in found]), None):
+        yield Threat(
+            code=REVEALING,
+            cause=f"The model reads a column that twins keep, and {found[name]}",
+            next_step="Take it out of the model, declare it sensitive or allowed, or give it an "
+            "equation. Or run certify, which judges it.",
+            undermines=("flips",),
+        )
+    for name in islice(probe.used([it for it in found if it in allowed]), MOST_NAMED):
+        yield Threat(
+            code="revealing_allowed",
+            cause=f"Check the allowed list, since {found[name]}",
+            next_step=f"Unless the policy can justify {name!r}, take it out of `allowed`.",
+            undermines=(),
+        )

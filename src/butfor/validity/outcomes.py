@@ -1,0 +1,194 @@
+"""Threats that the decisions are read on the wrong scale, or the wrong way round."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from butfor.adapters import Model, Outputs, libraries
+from butfor.adapters.outputs import DIRECTIONS
+from butfor.adapters.recorded import Recorded
+from butfor.display import percent
+from butfor.errors import ButforError, listed
+from butfor.perturb import Audit
+from butfor.perturb.flip import varies
+from butfor.record.threats import EvidenceKind, Threat
+from butfor.stats import Rate
+from butfor.tables import Batch
+from butfor.validity.people import made_up_people
+from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe, once, probe_of
+
+BETWEEN_GROUPS: tuple[EvidenceKind, ...] = ("disparity", "groups")
+# The starts of words that name an outcome which nobody wants.
+BAD_NEWS = re.compile(
+    r"\b(default|delinq|dlq|fraud|recid|reoffen|rearrest|arrest|convict|violen|crim(e|inal)|churn|"
+    r"attrit|den(y|ied|ial)|reject|declin|refus|charge ?d? ?off|wri(te|tten) ?off|foreclos|"
+    r"bankrupt|evict|overdue|past ?due|arrears|unpaid|ineligib|unqualif|disqualif|fail|drop ?out|"
+    r"terminat|fired|dismiss|suspen|expel|flagged|suspici|adverse|high(er)? ?(pric|cost)|subprime|"
+    r"readmi|mortality|death|died|(risk|risky|bad|late|loss|banned|blocked)\b)"
+)
+NEGATION = re.compile(r"\b(no|not|non|never)\b")
+LABELLED_PEOPLE = 20_000
+
+
+def is_bad_news(name: str) -> bool:
+    """Tell whether a 1 in a column of this name is likely to be what a person does not want.
+
+    >>> [is_bad_news(it) for it in ("two_year_recid", "isFraud", "not_hired", "no_default", "y")]
+    [True, True, True, False, False]
+    """
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", name).lower()
+    return bool(BAD_NEWS.search(words)) != bool(NEGATION.search(words))
+
+
+def constant_decisions(probe: Probe) -> Iterator[Threat]:
+    audit, rule = probe.audit, probe.audit.decider.rule
+    if (decisions := _decisions(audit)) is None or varies(rule, list(decisions)):
+        return
+    kinds = EVERYTHING if audit.has_model else BETWEEN_GROUPS
+    only_allowed = audit.has_model and not audit.reads_sensitive and not audit.other_inputs
+    if (only_allowed or not probe.has_data) and _varies_somewhere(audit):
+        if not probe.has_data:
+            return
+        # The setting is on the model's scale, and these few people are all that is alike.
+        kinds = BETWEEN_GROUPS
+    subject = "The model is" if audit.has_model else "The recorded decisions are"
+    cause = f"{subject} constant: everyone gets the same decision"
+    check = "`threshold`, `favorable` and the units of the inputs"
+    if rule.is_amount:
+        cause = "No two people's amounts differ by more than `tolerance`"
+        check = "that `tolerance` is in the units of the outcome"
+    yield Threat(
+        code="constant_decisions",
+        cause=f"{cause}, so a test that finds nothing could not have failed.",
+        next_step=f"Check {check}, and use data with people whose outcomes differ.",
+        undermines=kinds,
+    )
+
+
+def _varies_somewhere(audit: Audit) -> bool:
+    with suppress(ButforError):
+        people = made_up_people(audit, PEOPLE, extreme=True)
+        return varies(audit.model.rule, audit.model(people).decision)
+    return False
+
+
+@once
+def _decisions(audit: Audit) -> set[Any] | None:
+    """The distinct decisions or the extreme amounts: a sample's, unless that seems amiss."""
+    probe = probe_of(audit)
+    if probe.answers is None:
+        return None
+    spec = audit.spec
+    weights = [it for it in (spec.weight, spec.frequency) if it and probe.has_data]
+    seen = set(_distinct(probe.answers, probe.people[weights]))
+    amiss = not varies(audit.decider.rule, list(seen)) or _never_decided(audit, seen)
+    if amiss and probe.has_data and audit.table.rows > len(probe.people):
+        work = partial(_distinct_in, audit.decider, weights)
+        return set(audit.table.fold(work, "Reading the decisions"))
+    return seen
+
+
+def _distinct_in(decider: Model | Recorded, weights: list[str], batch: Batch) -> list[Any]:
+    return _distinct(decider(batch.frame), batch.frame[weights])
+
+
+def _distinct(outputs: Outputs, weights: pd.DataFrame) -> list[Any]:
+    decisions = outputs.decision[(weights.to_numpy(float) > 0).all(axis=1)]
+    if outputs.favored is None and len(decisions):
+        return [decisions.min(), decisions.max()]
+    return list(pd.unique(decisions))
+
+
+def _never_decided(audit: Audit, seen: set[Any]) -> list[Any]:
+    """The favourable values that no decision is, and that the model does not list either."""
+    rule = audit.decider.rule
+    if rule.is_amount or rule.threshold is not None:
+        return []
+    wanted = rule.favorable or (1,)
+    unseen = [value for value in wanted if value not in seen]
+    if audit.has_model and libraries.classes(audit.model.raw) is not None:
+        # Its classes show the spelling to be right, so one favourable decision is enough.
+        return unseen if len(unseen) == len(wanted) else []
+    return unseen
+
+
+def unseen_favorable(probe: Probe) -> Iterator[Threat]:
+    audit = probe.audit
+    seen = _decisions(audit) if probe.has_data else None
+    if seen is not None and len(seen) > 1 and (unseen := _never_decided(audit, seen)):
+        yield Threat(
+            code="unseen_favorable",
+            cause=f"`favorable` names {listed(unseen)}, but no decision is that.",
+            next_step="Correct its spelling, take it out of `favorable`, or add people who get it.",
+            undermines=_needing_a_direction(audit),
+        )
+
+
+def bad_news(probe: Probe) -> Iterator[Threat]:
+    audit, spec = probe.audit, probe.audit.spec
+    if spec.favorable is not None or spec.tolerance is not None:
+        return
+    names = filter(None, (spec.decision, spec.score, spec.label))
+    if name := next(filter(is_bad_news, names), None):
+        yield Threat(
+            code="bad_news",
+            cause=f"{name!r} sounds like bad news, but with no `favorable` a 1, or a high score, "
+            "is taken to be what a person wants. Those who are harmed would count as helped.",
+            next_step="Set `favorable` to 0 if a person wants the 0 or a low score, and else to 1.",
+            undermines=_needing_a_direction(audit),
+        )
+
+
+def reversed_labels(probe: Probe) -> Iterator[Threat]:
+    """Find decisions that surely favour the people whose true outcome is unfavourable."""
+    audit, rule, label = probe.audit, probe.audit.decider.rule, probe.audit.spec.label
+    if label is None or rule.is_amount or not probe.has_data or probe.answers is None:
+        return
+    right, wrong = _rates(audit, probe.people[label], probe.answers)
+    if not _surely_less(wrong, right) and audit.table.rows > len(probe.people):
+        people = audit.table.sample(LABELLED_PEOPLE, audit.seed)
+        right, wrong = _rates(audit, people[label], audit.decider(people))
+    if _surely_less(right, wrong):
+        yield Threat(
+            code="reversed_labels",
+            cause=f"The favourable decision goes to {percent(right.value)} of those whose true "
+            f"outcome was favourable, and to {percent(wrong.value)} of the rest, so the decisions "
+            "or the labels seem to be read the wrong way round.",
+            next_step=f"Check `favorable` and `label`. {rule}",
+            undermines=_needing_a_direction(audit),
+        )
+
+
+def favorable_labels(audit: Audit) -> tuple[Any, ...]:
+    """List the true outcomes that a person wants."""
+    rule = audit.decider.rule
+    favorable = rule.favorable or (1,)
+    if rule.threshold is not None and favorable[0] in DIRECTIONS:
+        # A high score predicts the label 1, so where low scores are wanted, so is the label 0.
+        return (*favorable, int(rule.score_is_favorable))
+    return favorable
+
+
+def _rates(audit: Audit, labels: pd.Series, outputs: Outputs) -> tuple[Rate, Rate]:
+    """The true positive rate and the false positive rate."""
+    codes, values = labels.factorize()
+    good = np.array([*(value in favorable_labels(audit) for value in values), False])[codes]
+    tpr, fpr = (
+        Rate.of(int((who & outputs.outcome).sum()), int(who.sum()), audit.spec.confidence)
+        for who in (good, ~good & (codes >= 0))
+    )
+    return tpr, fpr
+
+
+def _surely_less(one: Rate, other: Rate) -> bool:
+    return one.high is not None and other.low is not None and one.high < other.low
+
+
+def _needing_a_direction(audit: Audit) -> tuple[EvidenceKind, ...]:
+    """A flip is a flip whichever decision is the better, unless the rule is one-sided."""
+    return (*TWINS, *BETWEEN_GROUPS) if audit.spec.never_penalised else BETWEEN_GROUPS

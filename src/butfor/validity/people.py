@@ -1,0 +1,47 @@
+"""People made up from the domains, to ask a model about where there is no data."""
+
+from math import isfinite
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from butfor.perturb import Audit
+from butfor.population import Domain
+
+# How far a number with an open end goes: modestly, or by powers of ten from cents to millions.
+MODEST_REACH = 100
+POWERS_OF_TEN = (-2, 7)
+
+
+def made_up_people(audit: Audit, count: int, *, extreme: bool = False) -> pd.DataFrame:
+    """Draw each column evenly from its domain. The first person is in the middle of them all.
+
+    With ``extreme``, numbers are often at an end of their range, and of any size if it is open.
+    """
+    rng = np.random.default_rng(abs(audit.seed))
+    names = dict.fromkeys([*audit.model.inputs, *audit.spec.sensitive_columns])
+    domains = audit.population.domains(names)
+    columns = {name: _drawn(domain, count, rng, extreme) for name, domain in domains.items()}
+    for attribute in audit.attributes:
+        which = np.append(0, rng.integers(len(attribute.stored), size=count - 1))
+        columns |= dict(attribute.stored.take(which).reset_index(drop=True).items())
+    return pd.DataFrame(columns, copy=False)
+
+
+def _drawn(domain: Domain, count: int, rng: np.random.Generator, extreme: bool) -> Any:
+    shares = np.append(0.5, rng.random(count - 1))
+    if domain.values is not None:
+        places = (shares * len(domain.values)).astype(np.intp)
+        return pd.Series([domain.values[place] for place in places], dtype=domain.dtype)
+    reach: Any = MODEST_REACH
+    if extreme:
+        reach, shares = 10 ** rng.uniform(*POWERS_OF_TEN, count), (1.5 * shares - 0.25).clip(0, 1)
+    low = domain.low if isfinite(domain.low) else min(domain.high, 0) - reach
+    high = domain.high if isfinite(domain.high) else max(domain.low, 0) + reach
+    numbers = low * (1 - shares) + high * shares
+    if domain.whole:
+        numbers = np.rint(numbers).clip(np.ceil(low), np.floor(high))
+    if (held := np.dtype(getattr(domain.dtype, "numpy_dtype", domain.dtype))).kind in "iu":
+        numbers = numbers.clip(np.iinfo(held).min, np.iinfo(held).max)
+    return pd.Series(numbers.tolist(), dtype=domain.dtype)

@@ -1,0 +1,125 @@
+"""Ask a model about a sample of people, to learn what it is seen to do.
+
+Probing can show that a model uses a column, and never that it does not. So what is found here may
+withhold a pass, and no proof rests on it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import TypeVar, get_args
+
+import numpy as np
+import pandas as pd
+
+from butfor.adapters import Outputs
+from butfor.adapters.forms import Form
+from butfor.adapters.steadiness import check_steady, moved
+from butfor.errors import ButforError
+from butfor.perturb import Audit
+from butfor.record.threats import EvidenceKind
+from butfor.validity.people import made_up_people
+
+# Enough to meet, 19 times in 20, what a model does for one person in 600.
+PEOPLE = 2_000
+FEWEST_PROBES = 500
+
+EVERYTHING: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
+TWINS: tuple[EvidenceKind, ...] = ("flips", "score_gap")
+
+Found = TypeVar("Found")
+
+
+def once(find: Callable[[Audit], Found]) -> Callable[[Audit], Found]:
+    """Keep the answer on the audit, as ``cached_property`` does for the layers below it."""
+
+    @wraps(find)
+    def cached(audit: Audit) -> Found:
+        kept: dict[str, Found] = vars(audit)
+        if (key := f"{find.__module__}.{find.__name__}") not in kept:
+            kept[key] = find(audit)
+        return kept[key]
+
+    return cached
+
+
+@dataclass(frozen=True)
+class Probe:
+    audit: Audit
+    _moves: dict[tuple[str, ...], bool] = field(default_factory=dict)
+
+    @property
+    def has_data(self) -> bool:
+        return self.audit.population.table is not None
+
+    @cached_property
+    def people(self) -> pd.DataFrame:
+        """Real people where there is data, and else made-up ones."""
+        if self.has_data:
+            return self.audit.table.sample(PEOPLE, self.audit.seed)
+        return made_up_people(self.audit, PEOPLE)
+
+    @cached_property
+    def answers(self) -> Outputs | None:
+        """What those people get. It is None if they are made up and the model refuses them."""
+        try:
+            return self.audit.decider(self.people)
+        except ButforError:
+            if self.has_data:
+                raise
+            return None
+
+    def generator(self) -> np.random.Generator:
+        return np.random.default_rng(abs(self.audit.seed))
+
+    def used(self, columns: Sequence[str]) -> Iterator[str]:
+        """Yield those of these columns that the model is read, or else seen, to use.
+
+        A function is given every column, whichever it uses. Recorded decisions may rest on any.
+        """
+        audit = self.audit
+        if audit.has_model:
+            columns = [name for name in columns if name in audit.reads]
+        if not audit.has_model or isinstance(audit.form, Form):
+            yield from columns
+        elif columns and self._moved_by(tuple(columns)):
+            if len(columns) == 1:
+                yield columns[0]
+            else:
+                # Halving finds a few used columns among hundreds in a few calls.
+                yield from self.used(columns[: len(columns) // 2])
+                yield from self.used(columns[len(columns) // 2 :])
+
+    def _moved_by(self, columns: tuple[str, ...]) -> bool:
+        if columns not in self._moves:
+            model, people, rng = self.audit.model, self.people, self.generator()
+            who = np.resize(np.arange(len(people)), max(len(people), FEWEST_PROBES))
+            rows = people.take(who).reset_index(drop=True)
+            others = {name: _other_values(rows[name], rng) for name in columns}
+            self._moves[columns] = True  # Unless shown otherwise: it may refuse the mixed rows.
+            with suppress(ButforError):
+                if self.answers is not None:
+                    mixed = model(rows.assign(**others))
+                    changed = moved(self.answers[who], mixed, model.rule.is_amount)
+                    self._moves[columns] = bool(changed.any())
+        return self._moves[columns]
+
+
+def _other_values(column: pd.Series, rng: np.random.Generator) -> pd.Series:
+    """Other people's values. Half are drawn from the distinct ones, to give rare values a turn."""
+    count, distinct = len(column), np.flatnonzero(~column.duplicated())
+    donors = np.where(rng.random(count) < 0.5, rng.permutation(count), rng.choice(distinct, count))
+    return column.take(donors).set_axis(column.index)
+
+
+@once
+def probe_of(audit: Audit) -> Probe:
+    return Probe(audit)
+
+
+@once
+def refuse_random(audit: Audit) -> None:
+    """Raise if the model gives one person different answers, since no count could be repeated."""
+    if audit.has_model and (answers := (probe := probe_of(audit)).answers) is not None:
+        check_steady(audit.model, probe.people, answers)

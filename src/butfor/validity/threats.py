@@ -1,0 +1,49 @@
+"""The one list of threats. To add one, write a function that yields it and name that here."""
+
+from butfor.perturb import Audit
+from butfor.record.threats import Threat
+from butfor.validity import graph, inputs, outcomes, wiring
+from butfor.validity.probe import once, probe_of
+
+# Causes come before their symptoms, since a verdict's reason gives only the first.
+OF_A_MODEL = (
+    wiring.unnamed_columns,
+    wiring.withheld_attribute,
+    wiring.miscoded_attribute,
+)
+OF_ANY_DECISIONS = (
+    outcomes.constant_decisions,
+    outcomes.unseen_favorable,
+    outcomes.bad_news,
+    outcomes.reversed_labels,
+    inputs.free_text,
+)
+OF_TWINS = (
+    graph.contradicted_graph,
+    graph.untested_graph,
+    wiring.looked_up,
+    inputs.unused_attribute,
+)
+
+
+def threats_of(audit: Audit, *, flipped: bool = False) -> tuple[Threat, ...]:
+    """List the threats to this audit, with or without data. They are worked out only once.
+
+    ``flipped`` says that a flip was found, which shows what probing may have missed.
+
+    >>> import pandas as pd
+    >>> from butfor import Spec
+    >>> from butfor.perturb import prepare
+    >>> people = pd.DataFrame({"sex": ["F", "M"] * 50, "risk": range(100)})
+    >>> spec = Spec(sensitive="sex", allowed="risk", threshold=50)
+    >>> [it.code for it in threats_of(prepare(lambda rows: rows.risk / 100, people, spec))]
+    ['constant_decisions']
+    """
+    return tuple(it for it in _found(audit) if not (flipped and it.code == inputs.UNUSED))
+
+
+@once
+def _found(audit: Audit) -> tuple[Threat, ...]:
+    finders = (*OF_A_MODEL, *OF_ANY_DECISIONS, *OF_TWINS) if audit.has_model else OF_ANY_DECISIONS
+    probe = probe_of(audit)
+    return tuple(threat for find in (*finders, inputs.revealing_input) for threat in find(probe))
