@@ -28,7 +28,12 @@ LABELS = {
 
 @pytest.mark.parametrize(
     ("name", "write"),
-    [("a.dta", "write_dta"), ("a.sav", "write_sav"), ("a.xpt", "write_xport")],
+    [
+        ("a.dta", "write_dta"),
+        ("a.sav", "write_sav"),
+        ("a.xpt", "write_xport"),
+        ("a.sas7bdat", "write_sas7bdat"),
+    ],
 )
 def test_each_format_gives_the_table_and_its_digest(name, write, tmp_path):
     getattr(pyreadstat, write)(PLAIN, tmp_path / name)

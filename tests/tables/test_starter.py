@@ -204,6 +204,8 @@ def test_a_mortgage_register_gives_a_spec_that_runs(tmp_path):
     assert seen["derived_sex"].missing == 24
     assert butfor.group_metrics(None, tmp_path / "lar.csv", spec).rate("selection_rate").count == 90
 
+    sparse = frame[["derived_sex", "applicant_race-2"]].replace("", None)
+    assert drafted(sparse).sensitive == ("derived_sex",)
     model = DecisionTreeClassifier().fit(frame[["applicant_sex"]], frame["action_taken"] == 1)
     assert "applicant_sex" in drafted(tmp_path / "lar.csv", model).sensitive
 

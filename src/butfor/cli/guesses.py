@@ -180,11 +180,12 @@ def _is_follow_up(
     if guess.one_hot:
         return False
     name, counts = guess.name, profiles[guess.name].counts
+    sparse = counts is not None and profiles[name].missing > counts.total()
     others = [g.name for g in guesses if g.likely and g.trait == guess.trait and g is not guess]
     main = [other for other in others if not has_words(FURTHER, other)]
     return (
         (has_model and counts is not None and len(counts) < 2)
-        or (bool(main) and has_words(FURTHER, name))
+        or ((bool(main) or sparse) and has_words(FURTHER, name))
         or (not has_words("derived", name) and any(has_words("derived", other) for other in main))
     )
 

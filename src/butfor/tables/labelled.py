@@ -66,6 +66,8 @@ def _read_stat(file: File, encoding: str | None) -> tuple[pd.DataFrame, dict[str
 
 def _column(raw: pd.Series, labels: Labels, name: str, wanted: Wanted) -> tuple[pd.Series, str]:
     """The column as labels where every code has one, unless the model or the spec uses codes."""
+    if raw.dtype.kind in "if" and not labels and not wanted.missing(name):
+        return _narrowed(raw), ""
     values = raw.dropna().unique().tolist()
     gaps = {"", *wanted.missing(name)}
     absent = [v for v in values if labels.get(v) in gaps - {""} or _spelt(v) in gaps]
