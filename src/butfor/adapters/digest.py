@@ -22,6 +22,7 @@ import pandas as pd
 from butfor.adapters import libraries
 from butfor.adapters.libraries import SIGNATURE, kind_of
 from butfor.adapters.loading import is_remote
+from butfor.adapters.training import input_names, own_input_names, wrappers
 
 LIBRARIES = {
     *("abc", "builtins", "collections", "copyreg", "dataclasses", "decimal", "enum", "functools"),
@@ -62,7 +63,7 @@ def model_digest(raw: Any) -> ModelDigest:
     try:
         hasher.add(_booster_state(raw) or raw)
         # Where the model names no columns, its MLflow signature decides their order.
-        hasher.add(None if libraries.own_input_names(raw) else libraries.input_names(raw, ()))
+        hasher.add(None if own_input_names(raw) else input_names(raw, ()))
     except _Unknowable as reason:
         return ModelDigest(None, f"The model cannot be digested, because {reason}.")
     except Exception as error:  # any object's own pickling code may run, and fail
@@ -262,7 +263,7 @@ def _booster_state(model: Any) -> tuple[Any, ...] | None:
     booster = libraries.booster_of(model)
     if booster is None or _is_patched(model):
         return None
-    classes = libraries.classes(model)
+    classes = wrappers.classes(model)
     numbered = classes is None or classes.tolist() == list(range(len(classes)))
     labels = None if numbered else classes
     if kind.startswith("lightgbm."):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.errors import SpecError, listed
+from butfor.errors import SpecError, listed, suggestion
 from butfor.spec import Spec
 
 DIRECTIONS = ("higher", "lower")
@@ -100,6 +100,15 @@ class DecisionRule:
             classes == numbers[0] if len(numbers) == 1 else np.isin(classes, numbers)
         )
         return favored
+
+    def check_classes(self, classes: NDArray[Any]) -> None:
+        """Raise unless some of a classifier's classes, and not all, are the favourable ones."""
+        for value in self.favorable or ():
+            if value not in classes.tolist():
+                hint = suggestion(value, classes.tolist())
+                raise SpecError(f"favorable is {value!r}, which the model never decides. {hint}")
+        if self.is_favorable(classes).all():
+            raise SpecError(f"Every class of the model ({listed(classes.tolist())}) is favourable.")
 
     def _wanted(self, classes: Iterable[Any]) -> tuple[Any, ...]:
         if self.favorable is None and not set(classes) <= {0, 1}:

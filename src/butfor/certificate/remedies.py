@@ -76,10 +76,10 @@ def find_remedies(
         # With every input averaged out, nothing is left to decide on.
         if 0 < len(columns) < len(audit.model.inputs):
             model = averaged_out(audit, columns)
-            audits[f"{', '.join(columns)} averaged out"] = _changed(audit, model, inputs=None)
+            audits[f"{', '.join(columns)} averaged out"] = _with_model(audit, model)
     thresholds = _sweep(audit)
     if (best := _best_threshold(thresholds, audit)) is not None:
-        audits[f"threshold {best:g}"] = _changed(audit, audit.model.raw, threshold=best)
+        audits[f"threshold {best:g}"] = _at_threshold(audit, best)
     return Remedies(
         {AS_IT_IS: audit.model.raw} | {name: each.model.raw for name, each in audits.items()},
         {AS_IT_IS: original} | {name: certify(each) for name, each in audits.items()},
@@ -87,11 +87,14 @@ def find_remedies(
     )
 
 
-def _changed(audit: Audit, model: Any, **keys: Any) -> Audit:
-    population = replace(audit.population, spec=audit.spec.replace(**keys))
-    return replace(
-        audit, population=population, decider=adapt(model, population.spec, population.columns)
-    )
+def _with_model(audit: Audit, model: Any) -> Audit:
+    population = replace(audit.population, spec=audit.spec.replace(inputs=None))
+    return replace(audit, population=population, decider=adapt(model, population))
+
+
+def _at_threshold(audit: Audit, threshold: float) -> Audit:
+    population = replace(audit.population, spec=audit.spec.replace(threshold=threshold))
+    return replace(audit, population=population, decider=audit.model.at_threshold(threshold))
 
 
 def _leading_proxies(document: Document) -> list[str]:
@@ -113,7 +116,7 @@ def _sweep(audit: Audit) -> tuple[ThresholdRecord, ...]:
     for threshold in sorted(
         {float(f"{each:.4g}") for each in np.quantile(scores, SWEEP_QUANTILES)}
     ):
-        groups = measure_groups(_changed(audit, audit.model.raw, threshold=threshold)).record()
+        groups = measure_groups(_at_threshold(audit, threshold)).record()
         if not groups.constant:
             points.append(
                 ThresholdRecord(

@@ -144,7 +144,7 @@ def prepare(
     population = _population(data, spec, expected=expected, **running)
     if model is None:
         return Audit(population, recorded(population.spec), seed, mechanisms)
-    adapted = adapt(model, population.spec, population.columns)
+    adapted = adapt(model, population)
     _check_encoders_know(adapted, population.attributes)
     if population.table is not None:
         _check_single_values(population.table, adapted.inputs)

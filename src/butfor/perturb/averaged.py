@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters import Model, libraries
+from butfor.adapters import Model
+from butfor.adapters.training.wrappers import picks_likeliest_class
 from butfor.perturb.audit import Audit
 from butfor.perturb.settings import with_settings
 from butfor.tables.distinct import distinct_rows
@@ -65,18 +66,11 @@ class AveragedClassifier(Averaged):
         return self.model.classes
 
     def predict_proba(self, rows: pd.DataFrame) -> NDArray[np.float64]:
-        model = self.model
-        return self._mean(
-            model.raw.predict_proba(model.given(twins)) for twins in self._twins(rows)
-        )
+        return self._mean(self.model.chances(twins) for twins in self._twins(rows))
 
     def predict(self, rows: pd.DataFrame) -> NDArray[Any]:
         rule = self.model.rule
-        if (
-            rule.is_amount
-            or rule.threshold is not None
-            or libraries.picks_likeliest_class(self.model.raw)
-        ):
+        if rule.is_amount or rule.threshold is not None or picks_likeliest_class(self.model.raw):
             decisions: NDArray[Any] = self.classes_[self.predict_proba(rows).argmax(axis=1)]
             return decisions
         return super().predict(rows)

@@ -7,7 +7,7 @@ from math import atanh, exp, inf, log, log1p
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.adapters import Model, libraries
+from butfor.adapters import Model
 from butfor.adapters.forms import Form
 from butfor.proof.spans import Pairs
 
@@ -57,7 +57,7 @@ def gap_aims(form: Form, model: Model, pairs: Pairs) -> list[Aims]:
 
 
 def _favored_classes(model: Model) -> NDArray[np.bool_]:
-    classes = libraries.classes(model.raw)
+    classes = model.calls.classes
     assert classes is not None
     return model.rule.is_favorable(classes)
 

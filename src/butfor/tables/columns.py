@@ -28,8 +28,16 @@ class Column:
     has_gaps: bool = True
     composed: Mapping[str, str] = field(default_factory=dict)
     """For texts whose accents are separate characters, the same text as other rows encode it."""
+    blank: Any = np.nan
+    """What a missing value becomes, since the model learnt it so."""
 
     def convert(self, raw: pd.Series) -> pd.Series:
+        values = self._converted(raw)
+        if self.blank is None or isinstance(self.blank, str):
+            return values.where(values.notna(), self.blank)
+        return values
+
+    def _converted(self, raw: pd.Series) -> pd.Series:
         if self.reading is not None:
             raw = read_cells(text_cells(raw), self.reading, self.missing, self.has_gaps).to_pandas()
         if self.composed:

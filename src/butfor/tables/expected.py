@@ -15,6 +15,11 @@ class Expected:
 
     columns: tuple[str, ...] = ()
     dtypes: Mapping[str, Any] = field(default_factory=dict)
-    """A pandas dtype for each column. A value that does not fit it is an error."""
+    """A pandas dtype for each column. A value that does not fit it is an error.
+    A categorical one with no categories takes those of the spec or the data."""
     values: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     """The values that an encoder knows. Text in another case or spacing is given their spelling."""
+    blanks: Mapping[str, Any] = field(default_factory=dict)
+    """What stood for a missing value in training: NaN, None, or a text such as "?"."""
+    classes: tuple[Any, ...] = ()
+    """A classifier's classes, whose spelling the labels are given."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -77,12 +78,24 @@ def _column(seen: Seen, survey: Survey, wanted: Wanted) -> Column:
     trained = wanted.dtypes.get(seen.name)
     dtype = dtype if trained is None else pd.api.types.pandas_dtype(trained)
     dtype = TEXT if dtype.kind == "U" else dtype  # what "str" means before pandas 3
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.categories is None:
+        dtype = _own_categories(seen, wanted)
     spellings = wanted.spellings(seen.name) if dtype.kind == "O" else ()
     texts = seen.cells.texts if seen.cells and seen.cells.texts and reading == "text" else ()
     twice = {
         text: one for text in texts if text != (one := normalize("NFC", text)) and one in texts
     }
-    return Column(seen.name, dtype, reading, wanted.missing(seen.name), spellings, has_gaps, twice)
+    missing, blank = wanted.missing(seen.name), wanted.blanks.get(seen.name, np.nan)
+    return Column(seen.name, dtype, reading, missing, spellings, has_gaps, twice, blank)
+
+
+def _own_categories(seen: Seen, wanted: Wanted) -> Any:
+    """The categories of the spec or the file, or else the texts in pandas' order."""
+    if declared := wanted.values.get(seen.name):
+        return pd.CategoricalDtype(declared)
+    if seen.cells is None or not seen.cells.texts:
+        return seen.dtype or TEXT
+    return pd.CategoricalDtype(sorted(seen.cells.texts))
 
 
 def _reading(name: str, cells: Cells, survey: Survey, wanted: Wanted) -> str:
@@ -156,6 +169,8 @@ def _remarks(column: Column, seen: Seen) -> Iterator[str]:
 
 
 def _text_remarks(column: Column, cells: Cells, gaps: list[str]) -> Iterator[str]:
+    if "" in cells.gaps and isinstance(column.blank, str):
+        yield f"Missing values were read as {column.blank!r}, which the model knows"
     if cells.spaced:
         yield "Spaces around text were removed"
     for gap in gaps:

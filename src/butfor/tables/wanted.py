@@ -13,9 +13,15 @@ import pandas as pd
 from butfor.errors import DataError, listed
 from butfor.spec import FileOptions, Spec
 from butfor.spec.parts import as_tuple
+from butfor.tables.cells import GAPS
 from butfor.tables.expected import Expected
 
 MOST_COLUMNS = 20_000
+# The gaps in their usual letter cases, and the rest of what pandas.read_csv takes for missing.
+MISSING_TEXTS = (
+    *dict.fromkeys(text for gap in GAPS for text in (gap, gap.upper(), gap.title())),
+    *("None", "NaN", "-NaN", "-nan", "#NA", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+)
 
 
 def folded(text: str) -> str:
@@ -46,6 +52,8 @@ class Wanted:
     categories: frozenset[str] = frozenset()
     coded: frozenset[str] = frozenset()
     """Columns that are meant to hold numbers, should a file offer both codes and labels."""
+    blanks: Mapping[str, Any] = field(default_factory=dict)
+    """What the model learnt for a missing value, in the columns where that is known."""
 
     def spellings(self, name: str) -> tuple[str, ...]:
         return tuple(value for value in self._known(name) if isinstance(value, str))
@@ -66,8 +74,12 @@ class Wanted:
         return self.holds_numbers(name) or (self.holds_numbers(name) is None and name in self.coded)
 
     def missing(self, name: str) -> tuple[str, ...]:
-        """The cells that the spec declares to be missing in this column."""
-        return (*self.options.missing, *self.options.missing_in.get(name, ()))
+        """The cells that the spec declares missing here, or that the model knows as no value."""
+        declared = (*self.options.missing, *self.options.missing_in.get(name, ()))
+        if name not in self.blanks:
+            return declared
+        known = set(map(folded, self.spellings(name)))
+        return (*declared, *(text for text in MISSING_TEXTS if folded(text) not in known))
 
     def _known(self, name: str) -> list[Any]:
         categories = getattr(self.dtypes.get(name), "categories", None)
@@ -125,7 +137,7 @@ def wanted_by(spec: Spec | FileOptions | None, expected: Expected | None) -> Wan
     coded = set(expected.columns)
     if not isinstance(spec, Spec):
         known = (expected.columns, expected.dtypes, expected.values)
-        return Wanted(spec or FileOptions(), *known, coded=frozenset(coded))
+        return Wanted(spec or FileOptions(), *known, coded=frozenset(coded), blanks=expected.blanks)
     names = (
         *spec.sensitive_columns,
         *spec.allowed,
@@ -147,7 +159,8 @@ def wanted_by(spec: Spec | FileOptions | None, expected: Expected | None) -> Wan
         # Beside a threshold or a tolerance, these words are directions and no values of a column.
         scored = spec.threshold is not None or spec.tolerance is not None
         if not (scored and spec.favorable in ("higher", "lower")):
-            values = dict.fromkeys(outcomes, favorable) | values
+            spelt = tuple(dict.fromkeys([*favorable, *expected.classes]))
+            values = dict.fromkeys(outcomes, spelt) | values
     if spec.favorable is not None and not set(outcomes) & set(values):
         coded.update(outcomes)
     coded.update(column for columns in spec.one_hot.values() for column in columns)
@@ -166,4 +179,5 @@ def wanted_by(spec: Spec | FileOptions | None, expected: Expected | None) -> Wan
         frozenset(numbers),
         frozenset(categories),
         frozenset(coded),
+        expected.blanks,
     )

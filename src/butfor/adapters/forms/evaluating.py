@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters import libraries
 from butfor.adapters.forms.neutral import UNKNOWN, Axis, Forest, Form, Linear
 from butfor.adapters.model import Model
 from butfor.adapters.outputs import Outputs
@@ -172,7 +171,7 @@ def undecided(form: Form, raw: Matrix, rounding: Any) -> NDArray[np.bool_]:
 
 def outputs_at(model: Model, form: Form, raw: Matrix) -> Outputs:
     """The Outputs for these raw scores, whose last dimension is the form's outputs."""
-    rule, classes = model.rule, libraries.classes(model.raw)
+    rule, classes = model.rule, model.calls.classes
     if raw.shape[-1] > 1:
         assert classes is not None
         wanted, best = rule.is_favorable(classes), raw.argmax(axis=-1)

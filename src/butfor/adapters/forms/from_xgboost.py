@@ -21,6 +21,7 @@ from butfor.adapters.forms.estimator import (
     unknown_step,
 )
 from butfor.adapters.forms.neutral import UnreadableError
+from butfor.adapters.training.xgboost_categories import stored_categories
 
 EPSILON = float(np.finfo(np.float32).eps)
 WRAPPERS = {
@@ -96,7 +97,7 @@ def read(model: Any, sparse: bool) -> Estimator:
         in_own_output(number.astype(np.float64) * np.repeat(dart, sizes), output, len(base)),
         base,
         CategorySplits(np.flatnonzero(turned), member_node, member_code, known),
-        **_blank(model.missing if wrapped else np.nan, sparse),
+        **_blank(getattr(model, "missing", np.nan), sparse),
         # Dart adds the base to each tree's leaf, takes it off again, and then weighs it.
         roundings_per_tree=4 if dropped else 1,
         base_rounding=base_rounding,
@@ -107,7 +108,9 @@ def read(model: Any, sparse: bool) -> Estimator:
 def raw_scores(model: Any, rows: Any) -> Any:
     if exact_kind(model) in WRAPPERS:
         return model.predict(rows, output_margin=True)
-    return model.inplace_predict(rows, predict_type="margin")
+    return model.inplace_predict(
+        rows, predict_type="margin", missing=getattr(model, "missing", np.nan)
+    )
 
 
 def _base(settings: dict[str, str], link: str) -> tuple[NDArray[np.float64], float]:
@@ -149,9 +152,8 @@ def _matrix(booster: Any, rows: Any) -> NDArray[np.floating]:
 
 def _as_trained(booster: Any, index: int, column: pd.Series) -> pd.Series:
     """Since version 3.1, XGBoost matches categories by name to those that it was trained on."""
-    if not hasattr(booster, "get_categories") or booster.get_categories().empty():
+    stored = stored_categories(booster)
+    trained = stored[index] if stored else None
+    if trained is None or trained.names is None:
         return column
-    if not all(str(name).isascii() for name in column.cat.categories):
-        return column  # It stores such names cut short. The check tells if their order has changed.
-    trained = booster.get_categories(export_to_arrow=True).to_arrow()[index][1]
-    return column.cat.set_categories(trained.to_pylist())
+    return column.cat.set_categories(trained.names)

@@ -6,7 +6,6 @@ from math import log
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import libraries
 from butfor.adapters.forms.axes import describe_inputs
 from butfor.adapters.forms.checking import check
 from butfor.adapters.forms.estimator import Trees
@@ -101,7 +100,7 @@ def _read(model: Model, domains: dict[str, Domain]) -> Form:
 
 def _turning_point(model: Model, outputs: int, link: str) -> tuple[float | None, bool]:
     """The value of the link at which the decision turns, and whether above it is better."""
-    rule, classes = model.rule, libraries.classes(model.raw)
+    rule, classes = model.rule, model.calls.classes
     by_score = rule.threshold is not None or rule.is_amount
     if classes is None:
         if outputs > 1 or not by_score:

@@ -1,18 +1,27 @@
-"""What a fitted model remembers of its training data: columns, dtypes and categories."""
+"""The dtypes and categories that a fitted model remembers, traced back to the raw columns."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from math import nan
 from typing import Any
 
 import pandas as pd
 
 from butfor.adapters import libraries
-from butfor.adapters.libraries import SIGNATURE, kind_of
+from butfor.adapters.libraries import SIGNATURE, ancestry, is_statsmodels, kind_of, library_of
 from butfor.adapters.loading.onnx_model import OnnxModel
 from butfor.adapters.loading.tensors import TakesTensors
+from butfor.adapters.training import wrappers
+from butfor.adapters.training.names import design_of, input_names, own_input_names
+from butfor.adapters.training.xgboost_categories import stored_categories
+from butfor.tables.cells import is_gap
 from butfor.tables.expected import Expected
 
 ENCODERS = ("sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder")
+NOT_A_WORD = r"True|False|[-+.\de]+"
+# A column in a formula, bare or as in C(race, Treatment("white")) and Q("marital status").
+PLAIN_FACTOR = r"""(C\()?((?P<name>\w+)|Q\(["'](?P<quoted>[^"']+)["']\))(?(1)(,.*)?\))"""
 
 
 @dataclass(frozen=True)
@@ -32,12 +41,16 @@ _Columns = Sequence[_Column | None]
 class _Seen:
     values: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     dtypes: dict[str, Any] = field(default_factory=dict)
+    missing: dict[str, Any] = field(default_factory=dict)
+    """NaN or None, for each column in which the model learnt what to do with it."""
 
     def add(self, column: _Column | None, values: Sequence[Any], dtype: Any = None) -> None:
         if column is None:
             return
         known = [*self.values.get(column.name, ()), *values, *column.imputed]
         self.values[column.name] = tuple(dict.fromkeys(v for v in known if not pd.isna(v)))
+        for value in filter(pd.isna, known):
+            self.missing.setdefault(column.name, value)
         if dtype is not None:
             self.dtypes[column.name] = dtype
 
@@ -51,7 +64,7 @@ def known_categories(raw: Any, inputs: Sequence[str] | None = None) -> dict[str,
     >>> known_categories(OneHotEncoder().fit(pd.DataFrame({"sex": ["M", "F", None]})))
     {'sex': ('F', 'M')}
     """
-    return _seen(raw, inputs or libraries.input_names(raw, ()) or ()).values
+    return _seen(raw, inputs or input_names(raw, ()) or ()).values
 
 
 def expected_columns(raw: Any) -> Expected:
@@ -61,7 +74,7 @@ def expected_columns(raw: Any) -> Expected:
     >>> dict(expected_columns(OneHotEncoder().fit(pd.DataFrame({"zip": ["10001"]}))).dtypes)
     {'zip': 'str'}
     """
-    names = libraries.input_names(raw, ()) or ()
+    names = input_names(raw, ()) or ()
     seen = _seen(raw, names)
     dtypes = dict(getattr(raw, "__dict__", {}).get(SIGNATURE, {}))
     if isinstance(raw, TakesTensors):
@@ -70,9 +83,22 @@ def expected_columns(raw: Any) -> Expected:
     for name, values in seen.values.items():
         if values and all(isinstance(value, str) for value in values):
             dtypes[name] = "str"
+    dtypes |= {name: object for name, blank in seen.missing.items() if blank is None}
     dtypes |= seen.dtypes
     known = {name: dtypes[name] for name in names if dtypes.get(name) is not None}
-    return Expected(names, known, seen.values)
+    classes = wrappers.classes(raw)
+    spelt = () if classes is None else tuple(c for c in classes.tolist() if isinstance(c, str))
+    return Expected(names, known, seen.values, _blanks(seen), spelt)
+
+
+def _blanks(seen: _Seen) -> dict[str, Any]:
+    """NaN or None where the model learnt it, or else the one text such as "?" that it knows."""
+    blanks = {}
+    for name, values in seen.values.items():
+        gaps = [value for value in values if isinstance(value, str) and is_gap(value.strip())]
+        if "" in gaps or (len(gaps) == 1 and name not in seen.missing):
+            blanks[name] = min(gaps)
+    return seen.missing | blanks
 
 
 def _seen(raw: Any, names: Sequence[str]) -> _Seen:
@@ -88,7 +114,9 @@ def _follow(step: Any, columns: _Columns, seen: _Seen) -> _Columns:
         return []
     if step in (None, "passthrough") or (kind == "sklearn.FunctionTransformer" and not step.func):
         return columns
-    if kind in ("sklearn.Pipeline", "imblearn.Pipeline"):
+    if "imblearn.SamplerMixin" in ancestry(step):  # it acts only in training
+        return columns
+    if kind in wrappers.PIPELINES:
         for _, inner in step.steps:
             columns = _follow(inner, columns, seen)
         return columns
@@ -104,9 +132,10 @@ def _follow(step: Any, columns: _Columns, seen: _Seen) -> _Columns:
             seen.add(columns[at], values)
     elif (booster := libraries.booster_of(step)) is not None:
         _note_booster(booster, columns, seen)
-    elif kind.startswith("sklearn."):
-        for inner in _given_the_same_columns(step):
+    elif library_of(type(step)) in wrappers.PLAIN_LIBRARIES:  # a subclass may rewrite columns
+        for inner in wrappers.given_the_same_columns(step):
             _follow(inner, columns, seen)
+    _note_other_library(step, columns, seen)
     return []
 
 
@@ -129,26 +158,6 @@ def _imputed(imputer: Any, columns: _Columns) -> _Columns:
     ] + [None] * len(getattr(getattr(imputer, "indicator_", None), "features_", ()))
 
 
-def _given_the_same_columns(step: Any) -> list[Any]:
-    """The fitted models inside a wrapper."""
-    name = type(step).__name__
-    if name.startswith(("Voting", "Stacking", "OneVsRest")):
-        return list(getattr(step, "estimators_", ()))
-    if name == "CalibratedClassifierCV":
-        return [fold.estimator for fold in getattr(step, "calibrated_classifiers_", ())]
-    if name == "FeatureUnion":
-        return [inner for _, inner in step.transformer_list]
-    attribute = {
-        "FixedThresholdClassifier": "estimator_",
-        "FrozenEstimator": "estimator",
-        "HistGradientBoostingClassifier": "_preprocessor",
-        "HistGradientBoostingRegressor": "_preprocessor",
-        "TransformedTargetRegressor": "regressor_",
-        "TunedThresholdClassifierCV": "estimator_",
-    }.get(name, "best_estimator_")
-    return [getattr(step, attribute, None)]
-
-
 def _note_booster(booster: Any, columns: _Columns, seen: _Seen) -> None:
     if kind_of(booster) == "lightgbm.Booster":
         positions = booster.params.get("categorical_column") or booster.params.get(
@@ -158,9 +167,49 @@ def _note_booster(booster: Any, columns: _Columns, seen: _Seen) -> None:
         # Ordered categories are stored too, but not the columns that they belong to.
         if len(positions) == len(categories) and all(type(at) is int for at in positions):
             for at, values in zip(sorted(positions), categories, strict=True):
-                seen.add(columns[at], values, pd.CategoricalDtype(values))
-    elif "c" in (booster.feature_types or ()) and hasattr(booster, "get_categories"):
-        stored = booster.get_categories(export_to_arrow=True).to_arrow()
-        for column, (_, values) in zip(columns, stored, strict=False):
-            if values is not None:
-                seen.add(column, values.to_pylist(), pd.CategoricalDtype(values.to_pylist()))
+                seen.add(columns[at], [*values, nan], pd.CategoricalDtype(values))
+    else:
+        for column, stored in zip(columns, stored_categories(booster), strict=False):
+            if stored is not None and stored.names is None and column is not None:
+                seen.dtypes[column.name] = pd.CategoricalDtype()  # to be matched to the data's
+                seen.missing[column.name] = nan
+            elif stored is not None and stored.names is not None:
+                seen.add(column, [*stored.names, nan], pd.CategoricalDtype(stored.names))
+
+
+def _note_other_library(step: Any, columns: _Columns, seen: _Seen) -> None:
+    """These encode columns by name, whatever their place."""
+    if not (found := list(_categories_by_name(step))):
+        return
+    by_name = dict(zip(own_input_names(step) or (), columns, strict=False))
+    for name, values in found:
+        seen.add(by_name.get(name), values)
+
+
+def _categories_by_name(step: Any) -> Iterator[tuple[str, Sequence[Any]]]:
+    kinds = ancestry(step)
+    if "category_encoders.BaseEncoder" in kinds:
+        ordinal = getattr(step, "ordinal_encoder", None) or step
+        for each in ordinal.mapping if kind_of(ordinal).endswith(".OrdinalEncoder") else ():
+            # A missing value that was never met has a negative code.
+            yield each["col"], [value for value, code in each["mapping"].items() if code >= 0]
+    elif "optbinning.BinningProcess" in kinds:
+        for name in step.variable_names:
+            binned = step.get_binned_variable(name)
+            if binned.dtype == "categorical" and binned.special_codes is None:
+                yield name, [*(value for group in binned.splits for value in group), nan]
+    elif "interpret.EBMModel" in kinds:
+        for name, (bins, *_) in zip(step.feature_names_in_, step.bins_, strict=True):
+            # It keeps every category as text, so numbers and truth values are not told apart.
+            if isinstance(bins, dict) and not all(re.fullmatch(NOT_A_WORD, key) for key in bins):
+                yield name, [*bins, nan]
+    elif is_statsmodels(step) and (design := design_of(step.model)) is not None:
+        if hasattr(design, "factor_infos"):
+            levels = {factor.code: info.categories for factor, info in design.factor_infos.items()}
+        else:
+            levels = {
+                code: info.get("categories") for code, (_, info) in design.encoder_state.items()
+            }
+        for code, values in levels.items():
+            if values is not None and (match := re.fullmatch(PLAIN_FACTOR, code)):
+                yield match["name"] or match["quoted"], values

@@ -1,0 +1,69 @@
+"""The category names that XGBoost stores since version 3.1.
+
+It counts a name's length in characters but stores bytes, so from the first accent on the names are
+cut in the wrong places, and the last are lost. It then matches them only in the training order.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from butfor.adapters.libraries import booster_of, kind_of
+from butfor.adapters.training.wrappers import delegate
+from butfor.errors import DataError, listed
+
+
+@dataclass(frozen=True)
+class StoredCategories:
+    pieces: tuple[Any, ...]
+    """Numbers, or the bytes that stand for each name."""
+
+    @property
+    def names(self) -> list[Any] | None:
+        """The categories in their training order; None if they were cut."""
+        if not all(isinstance(piece, bytes) for piece in self.pieces):
+            return list(self.pieces)
+        whole = all(piece.isascii() for piece in self.pieces)
+        return [piece.decode() for piece in self.pieces] if whole else None
+
+    def are(self, names: Sequence[str]) -> bool:
+        """Whether XGBoost would have stored these names so."""
+        same_lengths = list(map(len, names)) == list(map(len, self.pieces))
+        return same_lengths and "".join(names).encode().startswith(b"".join(self.pieces))
+
+
+def stored_categories(booster: Any) -> list[StoredCategories | None]:
+    """An entry for each feature, which is None for a number. Empty if the Booster stores none."""
+    if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):
+        return []
+    if booster.get_categories().empty():
+        return []
+    return [
+        None if array is None else StoredCategories(tuple(_bytes(array).to_pylist()))
+        for _, array in booster.get_categories(export_to_arrow=True).to_arrow()
+    ]
+
+
+def _bytes(array: pa.Array) -> pa.Array:
+    return array.view(pa.binary()) if array.type == pa.string() else array
+
+
+def check_category_order(raw: Any, inputs: Sequence[str], dtypes: pd.Series) -> None:
+    """Raise where XGBoost would silently take one accented category for another."""
+    while (inner := delegate(raw)) is not None and len(getattr(raw, "steps", ())) < 2:
+        raw = inner
+    if kind_of(booster := booster_of(raw)) != "xgboost.Booster":
+        return
+    for name, stored in zip(inputs, stored_categories(booster), strict=False):
+        given = [str(value) for value in getattr(dtypes[name], "categories", ())]
+        if stored is not None and stored.names is None and not stored.are(given):
+            start = b"".join(stored.pieces).decode(errors="ignore")
+            raise DataError(
+                f"XGBoost tells the {len(stored.pieces)} accented categories of {name!r} apart "
+                f"only in their training order, which runs {start[:60]!r}..., but the data has "
+                f"{listed(given) or 'no categories'}. For a file, list them all in that order in "
+                f"domains.{name}.values. In a DataFrame, give the column its training dtype."
+            )
