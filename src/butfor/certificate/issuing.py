@@ -22,6 +22,7 @@ from butfor.certificate.checks.flips import (
     unchecked_flips,
 )
 from butfor.certificate.checks.groups import group_checks
+from butfor.certificate.checks.points import points_checks
 from butfor.certificate.checks.presets import preset_checks
 from butfor.certificate.checks.proxies import proxy_check
 from butfor.certificate.checks.score_gap import score_gap_check
@@ -77,7 +78,7 @@ def issue(audit: Audit, timeout: float, remedies: bool = False) -> Certificate:
     if not 0 < timeout < float("inf"):
         raise SpecError(f"timeout must be a number of seconds above 0, but is {timeout}.")
     evidence = _gather(audit, timeout)
-    checks = _checks(audit, evidence)
+    checks = (*_checks(audit, evidence), *points_checks(audit, timeout))
     threats = open_threats(evidence.flipping.threats(audit), checks)
     document = _document(audit, evidence, downgraded_checks(checks, threats), threats, timeout)
     certificate = Certificate(document, evidence)
@@ -94,8 +95,10 @@ def most_rows_sent(audit: Audit) -> int | None:
     twins = len(joint_settings(audit.attributes, audit.seed))
     # A graph is followed again for each mediator and each refit, though on samples.
     passes = 1 if audit.mechanisms is None else PASSES_WITH_A_GRAPH
+    # Regulation B's check tries the twins, and searches, once more.
+    runs = 1 + ("regulation_b" in audit.spec.presets)
     # Beside the twins, each row is scored for the group rates and for the proxy test.
-    return audit.table.rows * (twins * passes + 2) + DEFAULT_BUDGET
+    return runs * (audit.table.rows * (twins * passes + 2) + DEFAULT_BUDGET)
 
 
 def _gather(audit: Audit, timeout: float) -> Evidence:

@@ -126,6 +126,34 @@ def certify(
 
 
 @app.command()
+def tables(
+    spec: SpecFile,
+    data: Annotated[str, DATA],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the page and the CSV files.")],
+    model: Annotated[str | None, MODEL] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    trust_pickle: TrustPickle = False,
+    trust_type: TrustedTypes = None,
+) -> None:
+    """Write the regulators' tables for the spec's presets, with no verdict."""
+    from butfor.certificate.folder import check_writable
+    from butfor.certificate.publishing import save_tables
+    from butfor.cli import terminal
+    from butfor.groups import regulator_tables
+
+    declared = butfor.Spec.from_toml(spec)
+    check_writable(out)
+    with terminal.progress_display() as progress:
+        loaded = _load(model, trust_pickle, trust_type)
+        found = regulator_tables(
+            loaded, data, declared, workers=workers, scheduler=scheduler, progress=progress
+        )
+        page = save_tables(found, out)
+    terminal.say(f"{found!r}\n\nTables: {page}")
+
+
+@app.command()
 def prove(
     spec: SpecFile,
     model: Annotated[str, MODEL],

@@ -4,16 +4,21 @@
 and ``plots`` with matplotlib, which takes longer to import than a small audit takes to run.
 """
 
+import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from butfor.record.document import Document
-from butfor.report.page import draw_page
+from butfor.record.presets import PresetRecord
+from butfor.report.blocks import Section
+from butfor.report.page import draw_page, draw_tables
 from butfor.report.sections import sections
+from butfor.report.sections.presets import tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["figures", "html"]
+__all__ = ["figures", "html", "tables_html"]
 
 
 def html(document: Document) -> str:
@@ -26,6 +31,12 @@ def html(document: Document) -> str:
     True
     """
     return draw_page(document, sections(document))
+
+
+def tables_html(presets: Sequence[PresetRecord], about: Sequence[str]) -> str:
+    """The regulators' tables in full, as a page with no verdict, below the sentences ``about``."""
+    shown = [Section(it.name, it.title, list(tables(it, sys.maxsize))) for it in presets]
+    return draw_tables(shown, about)
 
 
 def figures(document: Document) -> dict[str, "Figure"]:

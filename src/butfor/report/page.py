@@ -42,7 +42,6 @@ SPEC_KEY = re.compile(r"(?<=[ (])`([a-z_.]+)`")
 
 
 def draw_page(document: Document, sections: Sequence[Section]) -> str:
-    style = Markup(files(__package__).joinpath("style.css").read_text(encoding="utf-8"))
     title = f"{document.verdict}: butfor report on {document.data.source or 'a table'}"
     body = tag(
         "body",
@@ -51,6 +50,19 @@ def draw_page(document: Document, sections: Sequence[Section]) -> str:
         tag("main", map(_section, sections)),
         tag("footer", DISCLAIMER, " This page is drawn from certificate.json: verify that file."),
     )
+    return _page(title, body)
+
+
+def draw_tables(sections: Sequence[Section], about: Sequence[str]) -> str:
+    title = "Summary of results"
+    header = tag("header", tag("h1", title), (tag("p", _prose(it)) for it in about))
+    footer = tag("footer", "Computed with butfor.")
+    body = tag("body", header, tag("main", map(_section, sections)), footer)
+    return _page(f"{title}: {', '.join(it.title for it in sections)}", body)
+
+
+def _page(title: str, body: Markup) -> str:
+    style = Markup(files(__package__).joinpath("style.css").read_text(encoding="utf-8"))
     head = tag("head", HEAD, tag("title", title), tag("style", style))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 

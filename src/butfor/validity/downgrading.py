@@ -11,6 +11,7 @@ from butfor.validity.inputs import HELD_STILL
 EVIDENCE_OF: dict[str, EvidenceKind] = {
     "flip_rate": "flips",
     "score_gap": "score_gap",
+    "regulation_b": "score_gap",
     "proxy_leakage": "proxies",
     "adjusted_gap": "disparity",
     "adjusted_ratio": "disparity",

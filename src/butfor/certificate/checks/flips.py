@@ -77,6 +77,10 @@ def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
         "Give the model. To judge recorded decisions alone, declare a limit such as impact_ratio, "
         "and neither flip_rate nor never_penalised."
     )
+    if audit.spec.presets:
+        next_step = (
+            f"For the regulators' tables with no verdict, run `butfor tables`. Or else: {next_step}"
+        )
     return _check(audit, Verdict.INCONCLUSIVE, reason, next_step)
 
 

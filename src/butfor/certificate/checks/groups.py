@@ -197,7 +197,7 @@ def _obstacles(groups: GroupMetrics, comparisons: Comparisons) -> Iterator[tuple
     """Whatever rules out a pass however narrow the intervals are, and what to do about it."""
     measures = groups.measures
     if not measures.value[0, 0]:
-        yield ("No rate can be compared with one of 0.", "Add people who are favoured.")
+        yield ("Nobody gets the favourable decision.", "Add people who get it to the data.")
     if not measures.size[0, comparisons.columns].any():
         yield ("Nobody's true outcome is known.", "Fill in the `label` column.")
     for breakdown in comparisons.breakdowns:

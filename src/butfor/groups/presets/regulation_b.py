@@ -18,9 +18,16 @@ from butfor.stats.comparisons import Sample, fisher_p, score_ratio
 from butfor.stats.rate import shares
 from butfor.tables.profile import is_number
 
+ELDERLY = 62  # 12 CFR 1002.2(o)
+OLDEST = 120
+NOT_THE_RULE = (
+    "This is only one of Regulation B's conditions: age may be scored at all only in an "
+    "empirically derived, statistically sound system, which no test here can establish."
+)
 
-@np.errstate(divide="ignore", invalid="ignore")
-def regulation_b(audit: Audit) -> Preset:
+
+def elderly(audit: Audit) -> tuple[str, Protected]:
+    """The attribute that holds age, and its values that stand for 62 and over."""
     spec = audit.spec
     if not spec.never_penalised:
         raise SpecError(
@@ -28,6 +35,28 @@ def regulation_b(audit: Audit) -> Preset:
             "spec, as in: never_penalised = {age = {min = 62}}"
         )
     [(name, protected)] = spec.never_penalised.items()
+    values = audit.attributes[spec.sensitive.index(name)].values
+    ages = [it for it in values if not isinstance(it, str) and it <= OLDEST]
+    if protected.values is None:
+        fits = protected == Protected(min=ELDERLY)
+    else:
+        # Flags and band codes are all small numbers, and only the user knows what they mean.
+        fits = max(ages, default=0) < ELDERLY or all(
+            protected.holds(it) == (it >= ELDERLY) for it in ages
+        )
+    if not fits:
+        raise SpecError(
+            f"Regulation B protects every age from 62, but never_penalised is for {name} "
+            f"{_described(protected)}. Set never_penalised = {{{name} = {{min = 62}}}} or, for a "
+            "flag or bands, list the `values` that mean 62 and over."
+        )
+    return name, protected
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def regulation_b(audit: Audit) -> Preset:
+    spec = audit.spec
+    name, protected = elderly(audit)
     grouping, inside = _split(audit, name, protected)
     cells = count_cells(audit, [grouping], score_powers=2 if has_score(audit) else 0)
     # The last code is people of unknown age, who are on neither side.
@@ -56,9 +85,9 @@ def regulation_b(audit: Audit) -> Preset:
             PresetTable.of(
                 "regulation_b_ratios",
                 f"Approvals for {who[0]}, against everyone else",
-                adverse_impact_ratio=("number", ratio.value),
-                ratio_low=("number", ratio.low),
-                ratio_high=("number", ratio.high),
+                adverse_impact_ratio=("ratio", ratio.value),
+                ratio_low=("ratio", ratio.low),
+                ratio_high=("ratio", ratio.high),
                 denial_odds_ratio=("number", odds[:1] / odds[1:]),
                 fisher_p=("p_value", fisher_p(first, second)),
             ),
@@ -93,8 +122,8 @@ def regulation_b(audit: Audit) -> Preset:
         notes.append(f"People of unknown {name}, who are left out: {unknown:,}.")
     notes += weighting_notes(spec)
     notes.append(
-        f"These figures have no pass mark. Whether {name} itself ever counts against a protected "
-        "person is a question about twins, which only the flip test and the proof can answer."
+        "These figures have no pass mark. Whether being 62 or over ever costs points is a question "
+        f"about the model, which a certificate checks. {NOT_THE_RULE}"
     )
     source = "Equal Credit Opportunity Act, Regulation B, 12 CFR 1002.6(b)(2)"
     return Preset("regulation_b", "Regulation B: age", source, tuple(notes), tuple(tables))

@@ -1,0 +1,107 @@
+"""Regulation B's question: does being 62 or over ever cost points, even if no decision turns?
+
+It is the one-sided flip test again, with the score as an amount and age as the only attribute.
+"""
+
+import numpy as np
+
+from butfor.certificate.checks.flips import flip_check, gather_flip_evidence
+from butfor.groups.presets.regulation_b import NOT_THE_RULE, elderly
+from butfor.groups.scores import has_score
+from butfor.perturb import Audit, prepare
+from butfor.record.base import Check
+from butfor.spec import Limits
+from butfor.stats import Verdict
+from butfor.validity import downgraded_checks
+from butfor.validity.inputs import HELD_STILL
+
+# As a share of the largest score. It is about ten steps of a float32, which is only rounding.
+ROUNDING = 1e-6
+SAMPLED_SCORES = 2_000
+
+
+def points_checks(audit: Audit, timeout: float) -> list[Check]:
+    """One check where the spec has the preset regulation_b, and else none."""
+    if "regulation_b" not in audit.spec.presets:
+        return []
+    name, _ = elderly(audit)
+
+    def check(verdict: Verdict | None, reason: str, next_step: str | None = None) -> list[Check]:
+        title = "Being 62 or over costs no points"
+        return [
+            Check(
+                name="regulation_b",
+                title=title,
+                verdict=verdict,
+                reason=reason,
+                next_step=next_step,
+            )
+        ]
+
+    if not audit.has_model:
+        return check(
+            Verdict.INCONCLUSIVE,
+            f"Recorded outcomes cannot show what points {name} is given.",
+            "Give the model. For the tables alone, with no verdict, run `butfor tables`.",
+        )
+    scoring = _on_points(audit, name)
+    if not scoring.twins_can_differ:
+        return check(None, f"The model does not read {name}, so it gives no points for it.")
+    if not has_score(audit):
+        return check(
+            Verdict.INCONCLUSIVE,
+            f"The model reads {name} but gives only decisions, so its points cannot be seen.",
+            "Give a model that returns the score, and set `threshold`.",
+        )
+    evidence = gather_flip_evidence(scoring, timeout)
+    if (witness := evidence.witness) is not None:
+        who = "A possible person, not in the data, scores"
+        if evidence.flips is not None and evidence.flips.examples:
+            rate = evidence.flips.rate
+            who = f"{rate.count:,} of {rate.total:,} people score"
+        return check(
+            Verdict.FAILED,
+            f"{who} worse at some {name} of 62 or over than at a younger one, with all else the "
+            f"same: in one case by {abs(witness.twin_decision - witness.decision):.4g}.",
+            "Give every age from 62 at least the points of the most favoured younger age, or take "
+            f"{name} out of the model.",
+        )
+    # Other checks judge the inputs that twins keep.
+    threats = [it for it in evidence.threats(scoring) if it.code not in HELD_STILL]
+    [found] = downgraded_checks([flip_check(evidence, scoring)], threats)
+    if found.verdict is Verdict.INCONCLUSIVE:
+        return check(found.verdict, f"No loss of points was found. {found.reason}", found.next_step)
+    who = "Nobody in the domain" if found.verdict is Verdict.PROVED else "Nobody who was tested"
+    return check(
+        found.verdict,
+        f"{who} scores worse at any {name} of 62 or over than at a younger one, with all else the "
+        f"same. {NOT_THE_RULE}",
+    )
+
+
+def _on_points(audit: Audit, name: str) -> Audit:
+    spec, model = audit.spec, audit.model
+    score = model(audit.table.sample(SAMPLED_SCORES, audit.seed)).score
+    amount: dict[str, object] = {}
+    if score is not None:
+        amount = {"threshold": None, "tolerance": ROUNDING * float(np.abs(score).max())}
+        if model.classes is None:
+            amount["favorable"] = "higher" if model.rule.score_is_favorable else "lower"
+        elif spec.favorable is None:
+            amount["favorable"] = 1
+    others = [column for column in spec.sensitive_columns if column not in spec.columns_of(name)]
+    points = spec.replace(
+        sensitive=[name],
+        allowed=[*spec.allowed, *others],
+        one_hot={key: columns for key, columns in spec.one_hot.items() if key == name},
+        domains={
+            key: it for key, it in spec.domains.items() if key == name or key not in spec.one_hot
+        },
+        reference={},
+        # Points are for the applicant's age itself, not for what age may cause.
+        graph=None,
+        equations={},
+        limits=Limits(),
+        **amount,
+    )
+    return prepare(model.raw, audit.table, points, seed=audit.seed)

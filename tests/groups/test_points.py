@@ -1,0 +1,76 @@
+"""Regulation B is about the points, whether or not a decision turns."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeRegressor
+
+from butfor import Spec, Verdict, certify
+from butfor.errors import SpecError
+
+PEOPLE = pd.DataFrame(
+    {
+        "age": np.tile([30, 45, 61, 62, 70], 80),
+        "sex": np.repeat([0, 1], 200),
+        "sound": np.tile([0] * 5 + [1] * 5, 40),
+    }
+)
+SPEC = Spec(
+    sensitive=["age"],
+    allowed=["sound"],
+    inputs=["age", "sound"],
+    never_penalised={"age": {"min": 62}},
+    presets=["regulation_b"],
+    threshold=100,
+    domains={"sound": {"values": [0, 1]}},
+)
+
+
+def scorecard(at_62, sign=1):
+    """No age's points can turn a decision, which `sound` alone settles."""
+    points, edges = np.array([20, 30, 28, at_62, 32]), [40, 60, 62, 63]
+    return lambda rows: sign * (100.0 * rows.sound + points[np.digitize(rows.age, edges)])
+
+
+def judged(model, spec=SPEC):
+    certificate = certify(model, PEOPLE, spec)
+    return certificate.verdict, {it.name: it for it in certificate.checks}["regulation_b"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"threshold": -100, "favorable": "lower"}])
+def test_fewer_points_at_62_than_at_45_fail_and_as_many_do_not(keys):
+    sign, spec = -1 if keys else 1, SPEC.replace(**keys)
+    verdict, check = judged(scorecard(25, sign), spec)
+    assert verdict is check.verdict is Verdict.FAILED
+    assert judged(scorecard(30, sign), spec)[0].ok
+
+
+@pytest.mark.parametrize(("at_62", "verdict"), [(29.9, "FAILED"), (30, "PROVED"), (35, "PROVED")])
+def test_a_readable_scorecard_is_proved(at_62, verdict):
+    inputs = PEOPLE[["age", "sound"]]
+    tree = DecisionTreeRegressor().fit(inputs, scorecard(at_62)(inputs))
+    assert judged(tree, SPEC.replace(sensitive=["sex", "age"]))[0] is Verdict[verdict]
+
+
+@pytest.mark.parametrize(("weight", "verdict"), [(-0.001, "FAILED"), (0.001, "PROVED")])
+def test_a_classifiers_points_are_its_probability(weight, verdict):
+    model = LogisticRegression().fit(PEOPLE[["age", "sound"]], PEOPLE["sound"])
+    model.coef_[0, 0] = weight
+    assert judged(model, SPEC.replace(threshold=None))[1].verdict is Verdict[verdict]
+
+
+def test_decisions_alone_show_no_points_unless_age_is_not_read():
+    spec = SPEC.replace(threshold=None)
+    assert judged(lambda rows: scorecard(25)(rows) >= 100, spec)[0] is Verdict.INCONCLUSIVE
+    assert judged(lambda rows: rows.sound, spec.replace(inputs=["sound"]))[0] is Verdict.PROVED
+    recorded = Spec(**spec.model_dump(exclude_unset=True, exclude={"inputs"}), decision="sound")
+    assert judged(None, recorded.replace(allowed=[]))[1].verdict is Verdict.INCONCLUSIVE
+
+
+@pytest.mark.parametrize(
+    "protected", [{"min": 65}, {"min": 40}, {"min": 62, "max": 69}, {"values": [70]}]
+)
+def test_the_protected_ages_start_at_62(protected):
+    with pytest.raises(SpecError, match="from 62"):
+        judged(scorecard(25), SPEC.replace(never_penalised={"age": protected}))
