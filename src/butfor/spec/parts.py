@@ -121,10 +121,16 @@ class BiasAudit(Part):
     unknown: Names | None = None
 
 
+DEFAULT_ADJUSTED_GAP = 0.03  # butfor's choice, and no law's
+
+
 class Limits(Part):
-    """The policy. A limit that is None is reported and not judged."""
+    """The policy. A limit that is None, and has no default, is reported and not judged."""
 
     flip_rate: Share = 0.0
+    adjusted_gap: Annotated[float, Field(gt=0)] | None = None
+    """Undeclared, DEFAULT_ADJUSTED_GAP or, for an amount, the spec's tolerance."""
+    adjusted_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.9
     proxy_leakage: Share = 0.05
     score_gap: Annotated[float, Field(ge=0)] | None = None
     impact_ratio: Annotated[float, Field(gt=0, le=1)] | None = None
