@@ -128,6 +128,81 @@ def test_the_fragment_chooses_among_outputs():
         assert flips(load_model(f"{url}/invocations#approve"), TEXT) == flips_by_hand(rule, TEXT)
 
 
+def chance(rows):
+    return 1 / (1 + np.exp((70 - rows["net income"] - 20 * rows.sex.isin(["M", 1])) / 10))
+
+
+@pytest.mark.parametrize(
+    ("written", "fragment", "favorable"),
+    [
+        (lambda ps: [[1 - p, p] for p in ps], "", 1),
+        (lambda ps: [{"1": p, "0": 1 - p} for p in ps], "", 1),
+        (lambda ps: [{"1": p, "2": 1 - p} for p in ps], "", 1),
+        (lambda ps: [{"approve": p, "refuse": 1 - p} for p in ps], "", "approve"),
+        (lambda ps: {"false": [1 - p for p in ps], "true": ps}, "", True),
+        (lambda ps: [{"id": 7, "p": {"no": 1 - p, "yes": p}} for p in ps], "#p", "yes"),
+        (lambda ps: {"version": "3", "p": [[p, 1 - p] for p in ps]}, "#p", 0),
+    ],
+)
+def test_a_probability_for_each_class(written, fragment, favorable):
+    def answer(request):
+        chances = chance(pd.DataFrame(**request.body["dataframe_split"])).tolist()
+        return 200, {"predictions": written(chances)}, {}
+
+    spec = SPEC.replace(favorable=favorable, threshold=0.8)
+    with serving(answer) as (url, _):
+        found = flips(connect(f"{url}/invocations{fragment}", batch_rows=300), TEXT, spec)
+    assert found == flips_by_hand(lambda rows: chance(rows) >= 0.8, TEXT)
+
+
+def test_classes_keep_their_columns_in_whatever_order_a_server_lists_them():
+    replies = [[{"yes": 0.9, "no": 0.1}], [{"no": 0.8, "yes": 0.2}]]
+    with serving(lambda _: (200, replies.pop(0), {})) as (url, _):
+        found = [load_model(url).predict(TEXT[:1]).to_numpy().tolist() for _ in range(2)]
+    assert found == [[[0.1, 0.9]], [[0.8, 0.2]]]
+
+
+@pytest.mark.parametrize("path", ["/v1/models/lender", "/gateway/v1/models/lender:predict"])
+def test_a_v1_url_is_told_of_v2(path):
+    with serving(mlflow_answer) as (url, _), pytest.raises(ModelError, match="/v2/models/NAME"):
+        load_model(url + path)
+
+
+def test_v2_asks_for_the_output_that_the_fragment_names():
+    def answer(request):
+        if request.body is None:
+            return 200, {}, {}
+        assert request.body["outputs"] == [{"name": "predict_proba"}]
+        p = chance(pd.DataFrame({given["name"]: given["data"] for given in request.body["inputs"]}))
+        output = {"shape": [len(p), 2], "data": np.column_stack([1 - p, p]).ravel().tolist()}
+        return 200, {"outputs": [output | {"name": "predict_proba"}]}, {}
+
+    with serving(answer) as (url, _):
+        model = load_model(f"{url}/v2/models/lender#predict_proba")
+        found = flips(model, TEXT, SPEC.replace(threshold=0.8))
+    assert found == flips_by_hand(lambda rows: chance(rows) >= 0.8, TEXT)
+
+
+@pytest.mark.parametrize("declares", [False, True])
+def test_v2_sends_missing_values_as_null(declares):
+    rows = pd.DataFrame(
+        {
+            "job": pd.Categorical(["nurse", None]),
+            "owns": pd.array([True, None], dtype="boolean"),
+            "since": pd.to_datetime(["2020-01-02 03:04:05", None]),
+        }
+    )
+    types = {"job": "BYTES", "owns": "FP64", "since": "BYTES"}
+    declared = [{"name": name, "datatype": types[name], "shape": [-1]} for name in types]
+    reply = {"outputs": [{"name": "y", "shape": [2], "data": [0, 1]}]}
+    with serving(lambda _: (200, reply | {"inputs": declared * declares}, {})) as (url, requests):
+        load_model(f"{url}/v2/models/lender").predict(rows)
+    job, owns, since = sent = requests[1].body["inputs"]
+    assert {tensor["name"]: tensor["datatype"] for tensor in sent} == types
+    assert (job["data"], owns["data"]) == (["nurse", None], [1, None])
+    assert (pd.Timestamp(since["data"][0]), since["data"][1]) == (rows.since[0], None)
+
+
 def test_a_redirect_is_not_followed():
     with (
         serving(mlflow_answer) as (elsewhere, arrived),

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 import lightgbm
+import pandas as pd
 import pytest
 import xgboost
 from sklearn.linear_model import LogisticRegression
@@ -19,9 +20,18 @@ from sklearn.preprocessing import FunctionTransformer
 from butfor import load_model
 from butfor.adapters.digest import model_digest
 from butfor.adapters.training import expected_columns
-from butfor.errors import ModelError
+from butfor.errors import ButforError, ModelError
 from tests.loading.exporting import converter
-from tests.loading.people import CATEGORIES, LABEL, NUMBERS, TEXT, encoded, flips, flips_by_hand
+from tests.loading.people import (
+    CATEGORIES,
+    LABEL,
+    NUMBERS,
+    SPEC,
+    TEXT,
+    encoded,
+    flips,
+    flips_by_hand,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -96,6 +106,40 @@ def test_a_python_model_needs_trust(mlflow):
     assert model_digest(loaded).sha256 is None
 
 
+def test_a_python_model_decides_by_the_column_named_after_the_folder(mlflow):
+    def chance(rows):
+        return (rows["net income"] + 20 * (rows.sex == "M")) / 120
+
+    def rule(model_input):
+        return pd.DataFrame({"label": chance(model_input) > 0, "chance": chance(model_input)})
+
+    mlflow.pyfunc.save_model("saved", python_model=rule, pip_requirements=[])
+    spec = SPEC.replace(threshold=0.8)
+    found = flips(load_model("saved#chance", trust_pickle=True), TEXT, spec)
+    assert found == flips_by_hand(lambda rows: chance(rows) >= 0.8, TEXT)
+    with pytest.raises(ModelError, match="returns 'label', 'chance'"):
+        flips(load_model("saved", trust_pickle=True), TEXT, spec)
+    with pytest.raises(ButforError, match="lender#probability"):
+        flips(load_model("saved#label", trust_pickle=True), TEXT, spec)
+
+
+def test_optional_columns_may_be_absent_or_have_gaps(mlflow):
+    from mlflow.types import ColSpec, Schema
+
+    def rule(model_input):
+        rows = model_input.reindex(columns=["net income", "sex", "cars"])
+        return rows["net income"] + 20 * (rows.sex == "M") + 9 * rows.cars.fillna(0) > 70
+
+    columns = [ColSpec("double", "net income"), ColSpec("string", "sex")]
+    inputs = Schema([*columns, ColSpec("integer", "cars", required=False)])
+    signature = mlflow.models.ModelSignature(inputs)
+    mlflow.pyfunc.save_model("saved", python_model=rule, pip_requirements=[], signature=signature)
+    loaded = load_model("saved", trust_pickle=True)
+    for data in (TEXT, TEXT.assign(cars=LABEL), TEXT.assign(cars=[None, 2] * 200)):
+        data.to_csv("people.csv", index=False)
+        assert flips(loaded, "people.csv") == flips_by_hand(rule, data)
+
+
 def test_the_folder_cannot_vouch_for_itself_or_point_outside(mlflow):
     model = FunctionTransformer(os.path.basename)
     folder = save(mlflow.sklearn, model, skops_trusted_types=[f"{os.path.__name__}.basename"])
@@ -130,6 +174,8 @@ def test_mlflow_models_serve(mlflow):
                 break
             time.sleep(0.3)
         assert flips(load_model(url), CATEGORIES) == flips_by_hand(model.predict, TEXT)
+        with pytest.raises(ButforError, match="pyfunc_predict_fn"):
+            flips(load_model(url), TEXT, SPEC.replace(threshold=0.8))
         with pytest.raises(ModelError, match=r"answered 400.*job"):
             flips(load_model(url), TEXT.drop(columns="job"))
     finally:

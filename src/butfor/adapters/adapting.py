@@ -61,6 +61,8 @@ def _inputs(raw: Any, spec: Spec, columns: tuple[str, ...]) -> tuple[tuple[str, 
     """The columns to give the model, and whether as an array."""
     named = input_names(raw, columns)
     if named is not None:
+        absent = set(getattr(raw, "optional_inputs", ())).difference(columns)
+        named = tuple(name for name in named if name not in absent)
         if spec.inputs is not None and set(spec.inputs) != set(named):
             disputed = sorted(set(spec.inputs) ^ set(named))
             raise SpecError(

@@ -32,10 +32,10 @@ def read_answers(returned: Any, rows: int) -> Answers:
         return Answers(values)
     if values.dtype.kind not in "biuf":
         raise _wrong_shape(values, rows)
-    if not ((values >= 0).all() and _add_up_to_one(values)):
+    if not are_probabilities(values):
         # PyTorch's classifiers give logits. From elsewhere, such columns may be anything.
         with np.errstate(over="ignore"):
-            if not (_is_tensor(returned) or _add_up_to_one(np.exp(values))):
+            if not (_is_tensor(returned) or are_probabilities(np.exp(values))):
                 raise _wrong_shape(values, rows)
         odds = np.exp(values - values.max(axis=1, keepdims=True))
         values = odds / odds.sum(axis=1, keepdims=True)
@@ -82,8 +82,17 @@ def _is_tensor(returned: Any) -> bool:
     return "torch.Tensor" in ancestry(returned)
 
 
-def _add_up_to_one(values: NDArray[Any]) -> bool:
-    return bool((np.abs(values.sum(axis=1) - 1) <= SUM_ROUNDING).all())
+def are_probabilities(values: Any) -> bool:
+    """Whether each row shares out a total of 1 among two or more classes.
+
+    >>> are_probabilities([[0.2, 0.8]]), are_probabilities([[-0.3, 0.3]])
+    (True, False)
+    """
+    matrix = np.asarray(values)
+    if matrix.dtype.kind not in "biuf" or matrix.ndim != 2 or matrix.shape[1] < 2:
+        return False
+    # In float32, 1 less a probability can fall just below 0.
+    return bool((matrix > -1e-6).all() and (abs(matrix.sum(axis=1) - 1) <= SUM_ROUNDING).all())
 
 
 def _wrong_shape(answers: NDArray[Any], rows: int) -> ModelError:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters.loading.answers import deciding_output
+from butfor.adapters.loading.named_outputs import deciding_output
 from butfor.adapters.loading.tensors import TakesTensors, Tensor, checked_tensors
 from butfor.adapters.loading.transport import Transport
 from butfor.errors import ModelError, SpecError

@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 
 from butfor.adapters.libraries import SIGNATURE
-from butfor.adapters.loading.answers import deciding_output
 from butfor.adapters.loading.files import Trust, read_model_file
+from butfor.adapters.loading.named_outputs import deciding_output
 from butfor.adapters.loading.python import search_first
 from butfor.errors import ModelError, optional_library
 

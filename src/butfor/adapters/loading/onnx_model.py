@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters.loading.answers import are_probabilities, unnamed_output
+from butfor.adapters.answers import are_probabilities
+from butfor.adapters.loading.named_outputs import unnamed_output
 from butfor.adapters.loading.onnx_encoders import encoded_columns, listed_values
 from butfor.adapters.loading.tensors import TakesTensors, Tensor, checked_tensors
 from butfor.errors import ModelError, listed, optional_library

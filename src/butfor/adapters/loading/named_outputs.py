@@ -6,20 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from butfor.adapters.answers import are_probabilities
 from butfor.errors import ModelError, listed
-
-
-def are_probabilities(values: Any) -> bool:
-    """Whether each row shares out a total of 1 among two or more classes.
-
-    >>> are_probabilities([[0.2, 0.8]]), are_probabilities([[-0.3, 0.3]])
-    (True, False)
-    """
-    matrix = np.asarray(values)
-    if matrix.dtype.kind not in "iuf" or matrix.ndim != 2 or matrix.shape[1] < 2:
-        return False
-    slack = 0.005 * matrix.shape[1]  # a server may round each to two decimals
-    return bool((matrix > -1e-6).all() and (abs(matrix.sum(axis=1) - 1) <= slack).all())
 
 
 def deciding_output(outputs: pd.DataFrame, name: str, source: str) -> Any:
