@@ -13,7 +13,7 @@ REPLICATE_FACTOR = 4.0
 
 
 def clopper_pearson(
-    share: ArrayLike, size: ArrayLike, tail: float
+    share: ArrayLike, size: ArrayLike, tail: float | NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Exact binomial bounds, each wrong with probability ``tail`` at most. NaN stays NaN."""
     from scipy.special import betaincinv

@@ -46,11 +46,13 @@ class Ruling:
 def standings(excess: Bounded, limit: ArrayLike, exempt: ArrayLike) -> NDArray[np.intp]:
     """Each comparison's ``Standing``. An undefined (NaN) excess is never cleared."""
     value, low, high = (np.asarray(it, dtype=np.float64) for it in excess)
-    return np.select(
-        [low > limit, high <= limit, (low > 0) & (value > limit), np.asarray(exempt, dtype=bool)],
-        [Standing.BEYOND, Standing.CLEARED, Standing.SUSPECT, Standing.TOO_SMALL],
-        Standing.UNSETTLED,
-    )
+    most = np.asarray(limit, dtype=np.float64)
+    standing = np.full(value.shape, Standing.UNSETTLED, dtype=np.intp)
+    standing[np.broadcast_to(np.asarray(exempt, dtype=bool), value.shape)] = Standing.TOO_SMALL
+    standing[(low > 0) & (value > most)] = Standing.SUSPECT
+    standing[high <= most] = Standing.CLEARED
+    standing[low > most] = Standing.BEYOND
+    return standing
 
 
 def rule_on(

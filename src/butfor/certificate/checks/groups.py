@@ -141,7 +141,7 @@ def _judged(groups: GroupMetrics, comparisons: Comparisons, limit: float) -> Fin
         if comparisons.as_ratio
         else f"the limit of {100 * limit:g} points"
     )
-    pairs, ruling = comparisons.ruled(most)
+    pairs, ruling = comparisons.ruled(most, of_every_group=True)
     if ruling.verdict is not Verdict.FAILED and (
         obstacle := next(_obstacles(groups, comparisons), None)
     ):

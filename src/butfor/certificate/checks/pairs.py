@@ -50,20 +50,23 @@ class Comparisons:
     as_ratio: bool
     confidence: float
 
-    def ruled(self, most: float, scale: Floats | float = 1) -> tuple[list[Pair], Ruling]:
+    def ruled(
+        self, most: float, scale: Floats | float = 1, *, of_every_group: bool = False
+    ) -> tuple[list[Pair], Ruling]:
         """The pairs that matter, and the ruling on them, if ``most`` is the widest gap allowed.
 
-        ``scale`` multiplies each group's size, to see what a larger sample would show.
+        ``scale`` multiplies each group's size, to see what a larger sample would show. Many
+        groups are small ones whose counts repeat, and only ``of_every_group`` lists them all.
         """
         size = self.measures.size * np.reshape(scale, (-1, 1))
         pairs = [
             pair
             for breakdown in self.breakdowns
             for column in self.columns
-            for pair in self._pairs(breakdown, column, size[:, column], most)
+            for pair in self._pairs(breakdown, column, size[:, column], most, of_every_group)
         ]
         rows = np.array([pair.rows for pair in pairs], dtype=np.intp).reshape(-1, 2)
-        known = self.measures.groups.known[rows].all(axis=1)
+        known = self.measures.groups.known[rows].min(axis=1)
         return pairs, rule_on(
             Bounded(*np.reshape([(it.value, it.low, it.high) for it in pairs], (-1, 3)).T),
             most,
@@ -81,13 +84,15 @@ class Comparisons:
         """
         named = {it for it in self.reference.items() if it[0] in breakdown.attributes}
         values, rows = self.measures.groups.values, breakdown.rows
+        if not named:
+            return rows
         matching = rows[
             [named <= set(zip(breakdown.attributes, values[row], strict=True)) for row in rows]
         ]
         return rows if self.exempt[matching].all() else matching
 
     def _pairs(
-        self, breakdown: Breakdown, column: int, size: Floats, most: float
+        self, breakdown: Breakdown, column: int, size: Floats, most: float, of_every_group: bool
     ) -> Iterator[Pair]:
         """For each group: its worst pair, its worst with a large group, its best with a known."""
         rows, anchors = breakdown.rows, self.anchors(breakdown)
@@ -95,6 +100,10 @@ class Comparisons:
         if not count:
             return
         share, known = self.measures.value[:, column], self.measures.groups.known
+        traits = np.column_stack([share, size, self.exempt, known])
+        anchors = anchors[_two_of_each(traits[anchors])]
+        if not of_every_group:
+            rows = np.union1d(rows[_two_of_each(traits[rows])], anchors)
         alone = (1 - self.confidence) / 2
         together = alone / count / len(self.breakdowns) / len(self.columns)
         for_low, for_high = np.zeros((2, 3, len(share)))
@@ -104,7 +113,6 @@ class Comparisons:
         ):
             tails = np.broadcast_to(tail, share.shape)[rows]
             bounds[:, rows] = share[rows], *clopper_pearson(share[rows], size[rows], tails)
-        anchors = anchors[_two_of_each(np.column_stack([share, size, self.exempt, known])[anchors])]
 
         for some in np.array_split(rows, -(-len(rows) * len(anchors) // PAIRS_AT_ONCE)):
             value, low, _ = self._gap(for_low, some, anchors)
@@ -144,7 +152,7 @@ class Comparisons:
 
 
 def _two_of_each(traits: Floats) -> NDArray[np.intp]:
-    """Many groups are small ones, whose counts repeat. A third with the same makes no new pair."""
-    traits = np.nan_to_num(traits, nan=-1)
-    first, last = (np.unique(it, axis=0, return_index=True)[1] for it in (traits, traits[::-1]))
-    return np.union1d(first, len(traits) - 1 - last)
+    """The places of two of each distinct row. A third with the same counts makes no new pair."""
+    keys = np.ascontiguousarray(traits).view(f"V{traits[0].nbytes}")[:, 0]
+    first, last = (np.unique(it, return_index=True)[1] for it in (keys, keys[::-1]))
+    return np.union1d(first, len(keys) - 1 - last)
