@@ -1,7 +1,7 @@
 """How results show themselves: a few sentences and tables, in a terminal or a notebook."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ROWS_SHOWN = 24
+TIMES = " \N{MULTIPLICATION SIGN} "
+EVERYONE = "everyone"
 # Control codes, marks that reverse the text after them, and what UTF-8 or XML cannot hold.
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -16,6 +18,13 @@ UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 def visible(text: str) -> str:
     """The text, with each unprintable character spelt out as Python would write it."""
     return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def joined(names: Sequence[str]) -> str:
+    """Names as one label. Quotes keep two lists from getting the same one."""
+    if len(names) > 1 and any(TIMES.strip() in name for name in names):
+        names = [repr(name) for name in names]
+    return TIMES.join(names) if names else EVERYONE
 
 
 def percent(share: float | None) -> str:

@@ -8,14 +8,12 @@ from itertools import combinations, groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.display import joined
 from butfor.groups.cells import Cells, occurring
 from butfor.groups.outcomes import Mask
 from butfor.population import Grouping
 from butfor.spec import Spec
 from butfor.stats.comparisons import Floats
-
-TIMES = " \N{MULTIPLICATION SIGN} "
-EVERYONE = "everyone"
 
 
 @dataclass(frozen=True)
@@ -68,13 +66,6 @@ class Groups:
 
     def label(self, row: int) -> str:
         return joined(self.values[row])
-
-
-def joined(names: Sequence[str]) -> str:
-    """Names as one label. Quotes keep two lists from getting the same one."""
-    if len(names) > 1 and any(TIMES.strip() in name for name in names):
-        names = [repr(name) for name in names]
-    return TIMES.join(names) if names else EVERYONE
 
 
 def groups_of(cells: Cells, groupings: Sequence[Grouping], spec: Spec) -> Groups:

@@ -21,6 +21,7 @@ from butfor.population import Grouping, Weights
 from butfor.population.domains import in_order
 from butfor.stats import Sums, count_by
 from butfor.stats.comparisons import Floats
+from butfor.stats.sums import weight_of
 from butfor.tables import Batch
 
 MOST_COMBINATIONS = 5_000
@@ -49,11 +50,6 @@ class Cells:
     """With ``count_by``'s layers as the last axis, like the sums below."""
     score_powers: tuple[Floats, ...]
     """The sum of the scores, then of their squares, as far as they were asked for."""
-
-
-def weight_of(counts: Floats) -> Floats:
-    """The layer that shares are made from: the weight where there is one, else the people."""
-    return counts[..., min(1, counts.shape[-1] - 1)]
 
 
 def count_cells(

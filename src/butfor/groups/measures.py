@@ -8,8 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.groups.breakdowns import Groups, references
-from butfor.groups.cells import Cells, weight_of
-from butfor.groups.means import WELCH, Means, compare_means, means_of
+from butfor.groups.cells import Cells
 from butfor.groups.outcomes import Mask, Metric
 from butfor.spec import Spec
 from butfor.stats.comparisons import (
@@ -20,7 +19,9 @@ from butfor.stats.comparisons import (
     score_difference,
     score_ratio,
 )
+from butfor.stats.means import WELCH, Means, compare_means, means_of
 from butfor.stats.rate import Rate, clopper_pearson, shares
+from butfor.stats.sums import weight_of
 
 CRITERIA = {
     "selection_rate": "statistical parity",

@@ -11,7 +11,6 @@ from butfor.display import Shown
 from butfor.errors import SpecError, listed, suggestion
 from butfor.groups.breakdowns import groups_of
 from butfor.groups.cells import Cells, count_cells
-from butfor.groups.means import means_of
 from butfor.groups.measures import Measures, calibration_table, gap_table, measures_of, rate_table
 from butfor.groups.outcomes import (
     Mask,
@@ -29,6 +28,7 @@ from butfor.record.groups import GroupsRecord
 from butfor.record.threats import Threat, unsaid
 from butfor.spec import Spec
 from butfor.stats import Estimate, Rate
+from butfor.stats.means import means_of
 from butfor.validity import refuse_random, threats_of
 
 NEED_A_LABEL = ("base_rate", "accuracy", "tpr", "fnr", "fpr", "tnr", "ppv", "npv")

@@ -54,3 +54,8 @@ def count_by(cells: NDArray[np.integer], size: int, layers: NDArray[np.float64] 
     if layers is None:
         return Sums(np.bincount(cells, minlength=size)[:, None], exponent=0)
     return Sums(np.stack([sum_by(cells, size, layer).units for layer in layers], axis=-1))
+
+
+def weight_of(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The layer that shares are made from: the weight where there is one, else the people."""
+    return counts[..., min(1, counts.shape[-1] - 1)]

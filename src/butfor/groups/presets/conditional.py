@@ -6,10 +6,10 @@ import numpy as np
 
 from butfor.errors import SpecError
 from butfor.groups.breakdowns import Breakdown
-from butfor.groups.cells import weight_of
 from butfor.groups.measures import Measures
 from butfor.groups.presets.base import Preset, PresetTable, weighting_notes
 from butfor.spec import Spec
+from butfor.stats.sums import weight_of
 
 
 def conditional_disparity(measures: Measures, spec: Spec) -> Preset:

@@ -4,7 +4,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from butfor.groups.cells import weight_of
 from butfor.groups.measures import Measures
 from butfor.groups.presets.base import (
     SMALL_SHARE,
@@ -16,6 +15,7 @@ from butfor.groups.presets.base import (
 )
 from butfor.spec import Spec
 from butfor.stats.comparisons import fisher_p, pooled_z
+from butfor.stats.sums import weight_of
 
 FOUR_FIFTHS = Fraction(4, 5)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from butfor.errors import SpecError, listed, suggestion
 from butfor.groups.breakdowns import groups_of
-from butfor.groups.cells import count_cells, weight_of
+from butfor.groups.cells import count_cells
 from butfor.groups.measures import Measures, measures_of
 from butfor.groups.outcomes import Metric
 from butfor.groups.presets.base import (
@@ -24,6 +24,7 @@ from butfor.groups.presets.base import (
 from butfor.groups.scores import has_score, middle_scores
 from butfor.perturb import Audit
 from butfor.spec import Spec
+from butfor.stats.sums import weight_of
 
 # How application forms word a refusal to say, which is no category of the rule's.
 DECLINED = re.compile(

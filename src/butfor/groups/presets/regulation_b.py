@@ -5,8 +5,7 @@ from math import inf, nextafter
 import numpy as np
 
 from butfor.errors import SpecError
-from butfor.groups.cells import count_cells, weight_of
-from butfor.groups.means import means_of
+from butfor.groups.cells import count_cells
 from butfor.groups.outcomes import Mask
 from butfor.groups.presets.base import Preset, PresetTable, weighting_notes
 from butfor.groups.scores import has_score
@@ -15,7 +14,9 @@ from butfor.population import Grouping
 from butfor.population.grouping import value_label
 from butfor.spec import Protected
 from butfor.stats.comparisons import Sample, fisher_p, score_ratio
+from butfor.stats.means import means_of
 from butfor.stats.rate import shares
+from butfor.stats.sums import weight_of
 from butfor.tables.profile import is_number
 
 ELDERLY = 62  # 12 CFR 1002.2(o)

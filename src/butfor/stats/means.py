@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from butfor.groups.cells import weight_of
 from butfor.stats.comparisons import Bounded, Floats, combined_ratio
 from butfor.stats.rate import REPLICATE_FACTOR, shares
+from butfor.stats.sums import weight_of
 
 WELCH = "Welch's t"
 
