@@ -1,8 +1,9 @@
 """The people that a learner is fitted on, their weights and their folds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from math import hypot
+from functools import partial
+from math import hypot, inf
 from numbers import Integral
 from statistics import NormalDist
 from typing import Any
@@ -53,10 +54,23 @@ class Sample:
         columns: Sequence[Column],
         target: NDArray[Any],
         among: NDArray[np.bool_] | bool = True,
+        most: float = inf,
     ) -> Floats:
-        """Everyone's expected ``target``, learnt from those ``among`` who are in other folds."""
-        scores = self.held_out(learn(columns, target, self.training(among)).scores)
-        return (1 + np.tanh(scores / 2)) / 2 if target.dtype == bool else scores
+        """Everyone's expected ``target``, learnt from those ``among`` who are in other folds.
+
+        To save time, about ``most`` people are learnt from: so many of each answer to a yes-or-no
+        question, which keeps all of a rare one.
+        """
+        answers = target.astype(np.intp) if target.dtype == bool else np.zeros_like(self.folds)
+        counts = np.bincount(answers, np.broadcast_to(among, answers.shape), 2)
+        kept = np.minimum(most / np.maximum(counts, 1), 1)
+        draws = uniform_noise(0, "learnt from", np.arange(len(target)))
+        fit = learn(columns, target, self.training(among & (draws < kept[answers])))
+        scores = self.held_out(fit.scores)
+        if target.dtype != bool:
+            return scores
+        chances: Floats = (1 + np.tanh((scores - np.log(kept[1] / kept[0])) / 2)) / 2
+        return chances
 
     def error(self, influence: Floats) -> float:
         """The standard error of a weighted total whose parts add up to 0."""
@@ -88,19 +102,46 @@ class Sample:
         return Estimate(float(value), float(value - margin), float(value + margin))
 
 
+def splits(order: Sequence[int], sizes: Floats) -> Iterator[tuple[Sequence[int], Sequence[int]]]:
+    """Yes-or-no questions that between them tell every group apart, the broadest first.
+
+    Each splits some groups into two sides of about equal size. Neighbours are told apart last.
+    """
+    if len(order) > 1:
+        running = np.cumsum(sizes[list(order)])
+        cut = 1 + int(np.abs(running[:-1] - running[-1] / 2).argmin())
+        yield order[:cut], order[cut:]
+        yield from splits(order[:cut], sizes)
+        yield from splits(order[cut:], sizes)
+
+
 def normal_bound(tail: float) -> float:
     return -NormalDist().inv_cdf(tail)
 
 
 def draw_sample(
-    population: Population, names: Sequence[str], most: int, seed: int, merge_repeats: bool = True
+    population: Population,
+    names: Sequence[str],
+    most: int,
+    seed: int,
+    merge_repeats: bool = True,
+    inclusion: Callable[[Batch], Floats] | None = None,
 ) -> Sample:
-    """At most ``most`` people, with these columns encoded."""
+    """About ``most`` people at most, with these columns encoded.
+
+    ``inclusion`` gives each row's chance of being drawn, for a stratified sample. The weights undo
+    it.
+    """
     table, spec = population.table, population.spec
     assert table is not None
     if not isinstance(most, Integral) or most < FEWEST_SAMPLED:
         raise SpecError(f"sample must be a number of rows, {FEWEST_SAMPLED} or more, not {most!r}.")
-    frame = table.sample(most, seed)
+    chances: Floats | float = 1.0
+    if inclusion is None or table.rows <= most:
+        frame = table.sample(most, seed)
+    else:
+        frame = pd.concat(table.scan(partial(_drawn, inclusion, seed), "Drawing a sample"))
+        chances = inclusion(Batch(frame.reset_index(drop=True)))
     rows_used, notes = len(frame), []
     if rows_used < table.rows:
         notes.append(
@@ -110,7 +151,7 @@ def draw_sample(
     layers = population.weights.layers(frame)
     if layers is None:
         layers = np.ones((3, len(frame)))
-    weights = np.delete(layers, [0, 2], axis=0)
+    weights = np.delete(layers, [0, 2], axis=0) / chances
     if not weights[0].any():
         raise DataError("Every row has a weight or frequency of 0, so there is nobody to test.")
     if spec.frequency is not None and rows_used == table.rows:
@@ -144,6 +185,11 @@ def draw_sample(
         rows_used,
         tuple(notes),
     )
+
+
+def _drawn(inclusion: Callable[[Batch], Floats], seed: int, batch: Batch) -> list[pd.DataFrame]:
+    drawn = uniform_noise(seed, "sample", batch.positions) < inclusion(batch)
+    return [batch.frame[drawn].set_axis(batch.positions[drawn])]
 
 
 def _groups(population: Population, frame: pd.DataFrame) -> dict[str, Codes]:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from butfor.learning import Fit, Sample, learn
 from butfor.learning.columns import Codes, Floats
 from butfor.learning.interactions import price
-from butfor.learning.sample import FOLDS, normal_bound
+from butfor.learning.sample import FOLDS, normal_bound, splits
 from butfor.proxies.leftovers import leftover
 from butfor.proxies.stand_ins import Inputs
 from butfor.stats import Estimate
@@ -53,13 +53,9 @@ def learn_groups(sample: Sample, inputs: Inputs, groups: Codes, order: Sequence[
     columns = [*inputs.allowed, *inputs.others]
     findable = (price(comb(len(columns), 2)) + SURE_TO_FIND) * FOLDS / (FOLDS - 1)
 
-    def split(members: Sequence[int], before: Floats, after: Floats) -> None:
-        if len(members) == 1:
-            leak.chances[members[0]] = before, after
-            return
-        running = np.cumsum(sizes[list(members)])
-        cut = 1 + int(np.abs(running[:-1] - running[-1] / 2).argmin())
-        among, answer = np.isin(groups, members), np.isin(groups, members[:cut])
+    leak.chances = dict.fromkeys(order, (np.ones(len(groups)), np.ones(len(groups))))
+    for yes, no in splits(order, sizes):
+        among, answer = np.isin(groups, [*yes, *no]), np.isin(groups, yes)
         training, weights = sample.training(among), sample.weights * among
         first = learn(inputs.allowed, answer, training)
         second = learn(columns, answer, training, start=first) if inputs.others else first
@@ -81,10 +77,9 @@ def learn_groups(sample: Sample, inputs: Inputs, groups: Codes, order: Sequence[
             doubt = min(found.error, at_stake / 2)
             leak.doubt[column.name] = hypot(leak.doubt.get(column.name, 0), doubt)
         leak.left += min(max(left, 0), at_stake)
-        split(members[:cut], before * without, after * with_others)
-        split(members[cut:], before * (1 - without), after * (1 - with_others))
-
-    split(order, np.ones(len(groups)), np.ones(len(groups)))
+        before, after = leak.chances[yes[0]]
+        leak.chances |= dict.fromkeys(yes, (before * without, after * with_others))
+        leak.chances |= dict.fromkeys(no, (before * (1 - without), after * (1 - with_others)))
     return leak
 
 
