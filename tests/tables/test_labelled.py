@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 import butfor
 from butfor import Spec
 from butfor.errors import DataError
-from butfor.tables import open_table
+from butfor.tables import Expected, open_table
 from tests.tables.people import whole
 
 PLAIN = pd.DataFrame(
@@ -72,6 +72,20 @@ def test_the_spec_may_speak_of_codes_or_of_labels(favorable, missing, survey):
 def test_a_model_that_was_trained_on_codes_gets_codes(survey):
     model = DecisionTreeClassifier().fit(CODED[["sex"]], CODED["sex"] == 2)
     assert butfor.flip_test(model, survey, Spec(sensitive=["sex"])).rate.count == 4
+
+
+def test_a_model_that_could_take_either_is_not_guessed_at(survey):
+    expected = Expected(("sex",), unlisted=frozenset(["sex"]))
+    with pytest.raises(DataError, match=r"domains\.sex\.values"):
+        open_table(survey, Spec(sensitive=["sex"]), expected=expected)
+    for values in ([1, 2, 9], ["Woman", "Man", "Refused"]):
+        spec = Spec(sensitive=["sex"], domains={"sex": {"values": values}})
+        assert whole(open_table(survey, spec, expected=expected))["sex"][0] == values[0]
+
+
+def test_a_model_of_unnamed_categories_gets_them_in_the_order_of_their_codes(survey):
+    table = open_table(survey, expected=Expected(("sex",), {"sex": pd.CategoricalDtype()}))
+    assert whole(table)["sex"].cat.codes.tolist() == [0, 1, 1, 2]
 
 
 def test_codes_that_the_file_declares_missing_are_missing(tmp_path):

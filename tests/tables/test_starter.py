@@ -103,6 +103,8 @@ def test_the_last_column_that_could_be_the_label_is_offered():
         ({"Churn": ["Yes", "No"]}, "No"),
         ({"isFraud": [True, False]}, False),
         ({"two_year_recid": [0, 1], "prediction": [1, 0]}, 0),
+        ({"high_priced": [0, 1]}, 0),
+        ({"bankrupt": [0, 1], "income": [3, 4]}, None),
         ({"no_default": [0, 1]}, None),
         ({"prior_default": [0, 1]}, None),
     ],
@@ -110,6 +112,14 @@ def test_the_last_column_that_could_be_the_label_is_offered():
 def test_favorable_follows_the_name_of_the_outcome(columns, favorable):
     found = drafted(pd.DataFrame({"sex": ["F", "M"], **columns})).favorable
     assert (found, type(found)) == (favorable, type(favorable))
+
+
+def test_a_guess_that_reads_the_model_the_wrong_way_round_cannot_pass():
+    frame = pd.DataFrame({"sex": ["F", "M"] * 1000, "income": np.arange(2000)})
+    frame["default"] = (frame["income"] < 900).astype(int)
+    spec = drafted(frame).replace(inputs=["income"], limits={"impact_ratio": 0.8})
+    certificate = butfor.certify(lambda rows: rows["income"] >= 900, frame, spec)
+    assert "reversed_labels" in [threat.code for threat in certificate.document.threats]
 
 
 def test_every_trait_is_drafted_and_no_look_alike_is():

@@ -9,21 +9,18 @@ import pandas as pd
 from butfor.cli.guesses import Guess, has_words, words_of
 from butfor.tables import Expected, Profile
 from butfor.tables.cells import is_gap, looks_like_number
+from butfor.validity.outcomes import is_bad_news
 
-REFUSALS = "den(y|ied)|reject(ed)?|declined?|refused"
-BAD_NEWS = (
-    r"default(ed)?|delinquen(t|cy)|fraud(ulent)?|recid\w*|rearrest(ed)?|reoffen\w+|churn(ed)?|"
-    r"charged? ?off|bad|high (priced|risk)|dropout|attrition|terminated|fired"
-)
 PEOPLE = "person|applicant|customer|client|borrower|employee|patient|candidate|student|member|user"
 ROLES = {
     "label": (
         "The true outcome, for error rates by group.",
-        f"label|target|outcome|y|repaid|class|{BAD_NEWS}",
+        r"label|target|outcome|y|repaid|class|bad|(default|delinquen|fraud|recid|churn)\w*",
     ),
     "decision": (
         "Recorded decisions, for an audit without a model.",
-        f"decision|approved?|admit(ted)?|hired|selected|prediction|action taken$|{REFUSALS}",
+        "decision|approved?|admit(ted)?|hired|selected|prediction|action taken$|"
+        "deny|denied|reject(ed)?|declined?|refused",
     ),
     "weight": ("Survey weights.", "weight|pwgtp$|wgt"),
     "frequency": ("How many people a row stands for.", "freq|frequency"),
@@ -36,26 +33,20 @@ NO_AGE = ("8888", "9999", "NA")
 NO_NUMBER = "exempt|unknown|missing|refused|not (applicable|available)"
 
 
-def guess_roles(free: dict[str, Profile]) -> dict[str, str]:
-    """A column for each role that has one, from the right, since outcomes follow the inputs."""
-    roles = {}
-    for role, (_, pattern) in ROLES.items():
-        for name, seen in free.items():
-            few = seen.counts is not None and len(seen.counts) <= 10
-            fits = few or role in ("weight", "frequency")
-            if fits and has_words(pattern, name) and not has_words(EARLIER, name):
-                roles[role] = name
-    return roles
+def guess_roles(free: dict[str, Profile], outcomes: Collection[str]) -> dict[str, str]:
+    """A column for each role that has one, from the right, since outcomes follow the inputs.
 
-
-def is_bad_news(name: str) -> bool:
-    """Whether a 1 or a yes in this column is what a person does not want.
-
-    >>> [is_bad_news(name) for name in ("loan_denied", "no_default", "approved")]
-    [True, False, False]
+    A name such as "bankrupt" could be an input's too, so it counts only among the ``outcomes``.
     """
-    negated = has_words("no|not|non|never|free|good", name)
-    return has_words(f"{BAD_NEWS}|{REFUSALS}", name) and not negated
+    few = {n: len(seen.counts) for n, seen in free.items() if seen.counts and len(seen.counts) < 10}
+    roles = {}
+    for name in (name for name in free if not has_words(EARLIER, name)):
+        named = [role for role, (_, pattern) in ROLES.items() if has_words(pattern, name)]
+        if not named and name in outcomes and few.get(name) == 2 and is_bad_news(name):
+            roles.setdefault("label", name)
+        elif named and (name in few or named[-1] in ("weight", "frequency")):
+            roles[named[-1]] = name
+    return roles
 
 
 def denial(values: Collection[Any]) -> Any:
@@ -77,7 +68,7 @@ def guess_person(profiles: dict[str, Profile]) -> str | None:
 
 def missing_codes(
     sample: pd.DataFrame, guesses: list[Guess], expected: Expected
-) -> Iterator[tuple[str, list[str]]]:
+) -> Iterator[tuple[str, tuple[str, ...]]]:
     """For each column that has some, the cells that stand for no value, such as HMDA's Exempt."""
     traits = {guess.name: guess.trait for guess in guesses if guess.likely}
     for name, cells in sample.items():
@@ -96,4 +87,4 @@ def missing_codes(
             if name in expected.values or not only_codes or not any(map(looks_like_number, texts)):
                 codes = []
         if codes:
-            yield name, codes
+            yield name, tuple(codes)

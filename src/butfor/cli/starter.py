@@ -16,7 +16,7 @@ import pandas as pd
 
 from butfor.adapters.training import expected_columns
 from butfor.cli.guesses import Guess, guess_sensitive, has_words
-from butfor.cli.roles import ROLES, denial, guess_person, guess_roles, is_bad_news, missing_codes
+from butfor.cli.roles import ROLES, denial, guess_person, guess_roles, missing_codes
 from butfor.cli.toml_text import array, key, printable, toml
 from butfor.errors import DataError
 from butfor.population.domains import in_order
@@ -26,6 +26,7 @@ from butfor.tables.cells import looks_like_number
 from butfor.tables.grid import HEADERLESS
 from butfor.tables.wanted import folded, look_alikes
 from butfor.tables.workbook import SeveralSheetsError
+from butfor.validity.outcomes import is_bad_news
 
 MOST_LISTED_VALUES = 30
 MOST_VALUES_IN_A_REMARK = 8
@@ -68,13 +69,13 @@ def starter_spec(data: Any, model: Any = None, *, sheet: str | None = None) -> s
     # A model's names may not fit the data yet, as where a header is missing.
     read = [name for name in found.table.schema.columns if name in expected.columns]
     unread = {name: seen for name, seen in found.profiles.items() if name not in {*taken, *read}}
-    roles = guess_roles(unread)
+    roles = guess_roles(unread, outcomes=rest if read else rest[-1:])
     sections = (
         _heading(found.table),
         _sensitive(found),
         _allowed(found, [name for name in rest if name in read or not read]),
         _unread(found, [name for name in rest if read and name not in read]),
-        chain(_favorable(roles, found.profiles), _roles(roles), _person(found)),
+        chain(_outcomes(roles, found.profiles), _person(found)),
         _file(found),
         _one_hot(found.guesses),
         _domains(found, rest),
@@ -151,36 +152,33 @@ def _unread(found: Reading, names: list[str]) -> Iterator[str]:
         yield from (f"#   {toml(name)}: {found.described(name)}" for name in names)
 
 
-def _favorable(roles: dict[str, str], profiles: dict[str, Profile]) -> Iterator[str]:
+def _outcomes(roles: dict[str, str], profiles: dict[str, Profile]) -> Iterator[str]:
     """Left to its default, a model of who defaults would count a refusal as a favour."""
-    yield "# The outcome that a person wants. Left out, it is 1 or true; if 1 is bad news, write 0."
     # A column named "prediction" is bad news if what it predicts is.
     named = [roles[role] for role in ("decision", "label") if role in roles]
     telling = [name for name in named if not has_words("prediction", name)] or named
-    if not telling:
-        yield "# favorable = 1"
-        return
-    outcome = telling[0]
-    values = _values(profiles[outcome])
-    if is_bad_news(outcome) and (no := denial(values)) is not None:
+    outcome = next(iter(telling), "")
+    values = _values(profiles[outcome]) if telling else ()
+    no = denial(values) if is_bad_news(outcome) else None
+    yield "# The outcome that a person wants. Left out, it is 1 or true; if 1 is bad news, write 0."
+    if no is not None:
         yield f"favorable = {toml(no)}  # a guess, from the name {toml(outcome)}"
     elif has_words("action taken", outcome) and set(values) <= set(range(1, 9)):
         yield "# In HMDA's codes these are approvals, and 3 and 7 are denials. Leave out the rows"
         yield "# with 4, 5 or 6 (withdrawn, incomplete, purchased), which are no decisions."
         yield f"# favorable = {array(code for code in (1, 2, 8) if code in values)}"
-    elif values and not set(values) <= {0, 1}:
+    elif not set(values) <= {0, 1}:
         yield f'# favorable = "..."  # one of {", ".join(map(toml, values))}'
     else:
         yield "# favorable = 1"
-    if len({is_bad_news(name) for name in telling}) > 1:
+    if len(set(map(is_bad_news, telling))) > 1:
         yield "# The label and the decision must mean the same by each value. Recode one of them."
-
-
-def _roles(roles: dict[str, str]) -> Iterator[str]:
     for role, (meaning, _) in ROLES.items():
         if role in roles or role in ("label", "decision"):
+            # With the label, an audit sees if that guess reads the model the wrong way round.
+            checks_guess = no is not None and role == "label" and roles.get(role) == outcome
             yield f"# {meaning}"
-            yield f"# {role} = {toml(roles.get(role, '...'))}"
+            yield f"{'' if checks_guess else '# '}{role} = {toml(roles.get(role, '...'))}"
 
 
 def _person(found: Reading) -> Iterator[str]:

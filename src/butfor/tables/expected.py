@@ -23,3 +23,5 @@ class Expected:
     """What stood for a missing value in training: NaN, None, or a text such as "?"."""
     classes: tuple[Any, ...] = ()
     """A classifier's classes, whose spelling the labels are given."""
+    unlisted: frozenset[str] = frozenset()
+    """Columns of categories that the model does not list, so they may be numbers or text."""

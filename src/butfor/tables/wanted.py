@@ -54,6 +54,7 @@ class Wanted:
     """Columns that are meant to hold numbers, should a file offer both codes and labels."""
     blanks: Mapping[str, Any] = field(default_factory=dict)
     """What the model learnt for a missing value, in the columns where that is known."""
+    unlisted: frozenset[str] = frozenset()
 
     def spellings(self, name: str) -> tuple[str, ...]:
         return tuple(value for value in self._known(name) if isinstance(value, str))
@@ -71,6 +72,13 @@ class Wanted:
         """Whether the model or the spec speaks of a column by its codes, not by their labels."""
         if known := self._known(name):
             return not set(known).isdisjoint(codes)
+        if isinstance(self.dtypes.get(name), pd.CategoricalDtype):
+            return False
+        if name in self.unlisted:
+            raise DataError(
+                f"Column {name!r} has codes and value labels, and the model does not say which it "
+                f"was trained on. List the ones that it knows in domains.{name}.values."
+            )
         return self.holds_numbers(name) or (self.holds_numbers(name) is None and name in self.coded)
 
     def missing(self, name: str) -> tuple[str, ...]:
@@ -180,4 +188,5 @@ def wanted_by(spec: Spec | FileOptions | None, expected: Expected | None) -> Wan
         frozenset(categories),
         frozenset(coded),
         expected.blanks,
+        expected.unlisted,
     )

@@ -43,6 +43,7 @@ class _Seen:
     dtypes: dict[str, Any] = field(default_factory=dict)
     missing: dict[str, Any] = field(default_factory=dict)
     """NaN or None, for each column in which the model learnt what to do with it."""
+    unlisted: set[str] = field(default_factory=set)
 
     def add(self, column: _Column | None, values: Sequence[Any], dtype: Any = None) -> None:
         if column is None:
@@ -88,7 +89,7 @@ def expected_columns(raw: Any) -> Expected:
     known = {name: dtypes[name] for name in names if dtypes.get(name) is not None}
     classes = wrappers.classes(raw)
     spelt = () if classes is None else tuple(c for c in classes.tolist() if isinstance(c, str))
-    return Expected(names, known, seen.values, _blanks(seen), spelt)
+    return Expected(names, known, seen.values, _blanks(seen), spelt, frozenset(seen.unlisted))
 
 
 def _blanks(seen: _Seen) -> dict[str, Any]:
@@ -130,6 +131,9 @@ def _follow(step: Any, columns: _Columns, seen: _Seen) -> _Columns:
     elif isinstance(step, OnnxModel):
         for at, values in step.encoded:
             seen.add(columns[at], values)
+    elif "catboost.CatBoost" in ancestry(step):  # it keeps only hashes of its categories
+        hashed = (columns[at] for at in step.get_cat_feature_indices() if at < len(columns))
+        seen.unlisted.update(column.name for column in hashed if column)
     elif (booster := libraries.booster_of(step)) is not None:
         _note_booster(booster, columns, seen)
     elif library_of(type(step)) in wrappers.PLAIN_LIBRARIES:  # a subclass may rewrite columns
