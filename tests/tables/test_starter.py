@@ -17,6 +17,7 @@ from butfor import Spec
 from butfor.cli.commands import app
 from butfor.cli.starter import starter_spec
 from butfor.errors import DataError
+from butfor.spec.parts import DEFAULT_ADJUSTED_GAP, Limits
 from butfor.tables import open_table
 from tests.tables.people import people
 
@@ -238,3 +239,16 @@ def test_rows_of_one_person_are_declared():
     frame = pd.DataFrame({"sex": ["F", "F", "M"], "loan_id": [1, 2, 3], "CustomerID": [7, 7, 8]})
     assert drafted(frame).person == "CustomerID"
     assert '# person = "CustomerID"' in starter_spec(frame[1:])
+
+
+def test_a_clean_model_is_proved_once_its_input_is_allowed():
+    model = DecisionTreeClassifier().fit(people()[["income"]], people()["income"] > 50)
+    keys = tomllib.loads(starter_spec(people(), model).replace('    # "income', '    "income'))
+    assert butfor.certify(model, people(), Spec(**keys)).verdict.name == "PROVED"
+
+
+def test_the_limits_that_are_shown_as_defaults_are_the_defaults():
+    lines = starter_spec(people(9)).partition("[limits]\n")[2].splitlines()[:-2]
+    shown = tomllib.loads("\n".join(line.removeprefix("# ") for line in lines))
+    defaults = Limits(adjusted_gap=DEFAULT_ADJUSTED_GAP)
+    assert (len(shown), Limits(**shown).model_dump()) == (4, defaults.model_dump())

@@ -39,7 +39,7 @@ def guess_roles(free: dict[str, Profile], outcomes: Collection[str]) -> dict[str
     A name such as "bankrupt" could be an input's too, so it counts only among the ``outcomes``.
     """
     few = {n: len(seen.counts) for n, seen in free.items() if seen.counts and len(seen.counts) < 10}
-    roles = {}
+    roles: dict[str, str] = {}
     for name in (name for name in free if not has_words(EARLIER, name)):
         named = [role for role, (_, pattern) in ROLES.items() if has_words(pattern, name)]
         if not named and name in outcomes and few.get(name) == 2 and is_bad_news(name):
