@@ -24,6 +24,8 @@ from butfor.stats import Rate
 from butfor.stats.rate import clopper_pearson, shares
 from butfor.validity import threats_of
 
+MOST_STORED_PAIRS = 2_500
+"""Every pair of 50 groups. Those of 1,000 groups would take 180 MB."""
 NO_DIRECT_FLIPS = (
     "The model does not read a sensitive attribute, so it has no direct flips by construction."
 )
@@ -163,11 +165,21 @@ class FlipResult(Shown):
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """Flips from value to value (for a binned number, bin to bin), one attribute at a time."""
+        return self._pairs(None)
+
+    @cached_property
+    def stored_pairs(self) -> pd.DataFrame:
+        """``pairs``, or for an attribute with very many, those with most flips."""
+        return self._pairs(MOST_STORED_PAIRS)
+
+    def _pairs(self, most: int | None) -> pd.DataFrame:
         tables = []
         for index, attribute in enumerate(self.twinner.attributes):
             labels = np.array(attribute.grouping.labels, dtype=object)
             flipped, tried = (counts[:, :-1] for counts in self._alone(index))
             source, target = tried[..., 0].nonzero()
+            kept = np.sort(np.argsort(-flipped[source, target, 0], kind="stable")[:most])
+            source, target = source[kept], target[kept]
             names = {
                 "attribute": attribute.name,
                 "source": labels[source],
@@ -209,6 +221,12 @@ class FlipResult(Shown):
                 f"There are over {MOST_SETTINGS:,} joint settings, so a sample of them was tried. "
                 "The flip rate is a lower bound."
             )
+        notes.extend(
+            f"A certificate lists at most {MOST_STORED_PAIRS:,} pairs of values of {it.name}: "
+            "those with most flips."
+            for it in self.twinner.attributes
+            if len(it.grouping.values) ** 2 > MOST_STORED_PAIRS
+        )
         if not self.audit.reads_sensitive:
             notes.append(NO_DIRECT_FLIPS)
         notes.extend(
@@ -227,7 +245,7 @@ class FlipResult(Shown):
             reads_sensitive=self.audit.reads_sensitive,
             by_group=tuple(GroupFlips(**row) for row in rows_of(self.by_group)),
             by_attribute=tuple(AttributeFlips(**row) for row in rows_of(self.by_attribute)),
-            pairs=tuple(PairFlips(**row) for row in rows_of(self.pairs)),
+            pairs=tuple(PairFlips(**row) for row in rows_of(self.stored_pairs)),
             rules=tuple(rule.record() for rule in self._rules),
             score_movement=self.score_movement,
             scoring=self.scoring,

@@ -7,7 +7,7 @@ cross-fit cost little more than one. A person with no weight in a fit is only pr
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,10 @@ MOST_SEARCHES = 3
 MOST_NEWTON_STEPS = 8
 FEWEST_ROWS = 10
 SUM_PRICE = 2.5
+COLUMNS_AT_ONCE = 64
+"""A column's terms take about 1 kB for each row, so those of more columns are not all kept."""
+TERMS_OF_A_COLUMN = 8
+"""What ``single_terms`` gives for a quantity."""
 SETTLED = 1.0
 """A gain in log likelihood too small to take another step for."""
 
@@ -73,11 +77,29 @@ def learn(
         if start is None:
             # Past the people fitted, a line carries on where a wigglier curve would swerve.
             learner.sweep()
+        _add_singles(learner, columns)
+        _add_interactions(learner, columns)
+    return Fit(learner.everyone, learner.credit)
+
+
+def _add_singles(learner: "_Learner", columns: list[Column]) -> None:
+    if len(columns) <= COLUMNS_AT_ONCE:
         singles = [term for column in columns for term in single_terms(column)]
         learner.offer([(term, price(len(singles))) for term in singles])
         learner.sweep()
-        _add_interactions(learner, columns)
-    return Fit(learner.everyone, learner.credit)
+        return
+    # An active set: keep the terms that are worth their price, fit them, and look again. Each
+    # column is copied, so that the curves which it caches go when its terms do.
+    cost = price(TERMS_OF_A_COLUMN * len(columns))
+    for _ in range(MOST_SEARCHES):
+        offered = [
+            learner.offer(
+                [(term, cost) for term in single_terms(replace(column))], if_worth_it=True
+            )
+            for column in columns
+        ]
+        if not any(offered) or not learner.sweep():
+            return
 
 
 def _add_interactions(learner: "_Learner", columns: list[Column]) -> None:
