@@ -101,7 +101,7 @@ def recorded():
 
 def thousands():
     data = people(4000, [f"group {number}" for number in range(900)])
-    shut_out = pd.DataFrame({"sex": "F", "race": ["shut out"] * 5, "hired": 0, "repaid": 1})
+    shut_out = pd.DataFrame({"sex": "F", "race": ["shut out"] * 10, "hired": 0, "repaid": 1})
     data = pd.concat([data.assign(hired=1), shut_out], ignore_index=True)
     spec = Spec(
         sensitive=["race", "sex"], decision="hired", label="repaid", presets=["four_fifths"]

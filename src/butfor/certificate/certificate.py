@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -24,6 +25,7 @@ from butfor.proxies import Proxies
 from butfor.record.base import Check, rows_of
 from butfor.record.document import Document
 from butfor.record.threats import Threat, unsaid
+from butfor.record.withholding import Withholding
 from butfor.search import Search
 from butfor.stats import Verdict
 
@@ -44,24 +46,38 @@ class Evidence:
 class Certificate(Shown):
     """What ``certify`` found. A result is None where it was not needed or not to be had."""
 
-    document: Document
-    """What certificate.json holds."""
+    whole: Document
+    """``document``, with nothing withheld."""
     evidence: Evidence
     remedies: Remedies | None = None
     """What would fix it, if that was asked for."""
+    rare: frozenset[str] = frozenset()
+    """The values that its sentences quote and that only a few people hold."""
+
+    @cached_property
+    def document(self) -> Document:
+        """What certificate.json holds."""
+        return self._withholding.document(self.whole)
+
+    @cached_property
+    def _withholding(self) -> Withholding:
+        return Withholding(self.whole.groups, self.rare)
+
+    def stored(self, disclose: bool) -> Document:
+        return self.whole.model_copy(update={"disclosed": True}) if disclose else self.document
 
     @property
     def verdict(self) -> Verdict:
-        return self.document.verdict
+        return self.whole.verdict
 
     @property
     def checks(self) -> tuple[Check, ...]:
-        return self.document.checks
+        return self.whole.checks
 
     @property
     def threats(self) -> tuple[Threat, ...]:
         """Every reason why a pass would mean little. No check that one undermines has passed."""
-        return self.document.threats
+        return self.whole.threats
 
     @property
     def flips(self) -> FlipResult | None:
@@ -95,25 +111,33 @@ class Certificate(Shown):
         witness = self.evidence.flipping.witness
         return witness_table((), []) if witness is None else witness_table((witness,), [None])
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Every table that has rows, by the name of its CSV file. None holds a person's row."""
+    def tables(self, *, disclose: bool = False) -> dict[str, pd.DataFrame]:
+        """Every table that has rows, as its CSV file holds it and by that file's name."""
+        return {
+            name: pd.DataFrame(rows) for name, rows in self._rows(self.stored(disclose)).items()
+        }
+
+    def _rows(self, document: Document) -> dict[str, list[dict[str, Any]]]:
         tables = {
-            "checks": pd.DataFrame([check.model_dump(mode="json") for check in self.checks]),
             "groups": self.groups.table,
             "gaps": self.groups.gaps,
             "calibration": self.groups.calibration,
-            **self.evidence.presets.tables,
         }
         if (flips := self.flips) is not None:
             tables |= {
                 "flips_by_group": flips.by_group,
                 "flips_by_attribute": flips.by_attribute,
-                "flips_by_pair": flips.pairs,
+                "flips_by_pair": flips.stored_pairs,
                 "flip_rules": flips.rules,
             }
         if self.remedies is not None:
             tables |= {"remedies": self.remedies.table, "thresholds": self.remedies.sweep}
-        return {name: table for name, table in tables.items() if len(table)}
+        rows = {name: rows_of(table) for name, table in tables.items()}
+        if not document.disclosed:
+            rows = {name: self._withholding.table(table) for name, table in rows.items()}
+        rows["checks"] = [check.model_dump(mode="json") for check in document.checks]
+        rows |= {it.name: it.as_dicts() for preset in document.presets for it in preset.tables}
+        return {name: table for name, table in rows.items() if table}
 
     def figures(self) -> dict[str, "Figure"]:
         """The report's charts, as matplotlib figures."""
@@ -125,35 +149,37 @@ class Certificate(Shown):
         *,
         sign: str | PathLike[str] | None = None,
         witnesses: bool = False,
+        disclose: bool = False,
     ) -> Path:
         """Write the certificate, its report and its tables, and return certificate.json's path.
 
         ``sign`` is a private key's file. ``witnesses`` adds witnesses.csv, the only file with
-        people's rows. The files replace an earlier certificate's all at once. A file that butfor
-        did not write is never replaced or removed.
+        people's rows. ``disclose`` also stores what groups of under ten people reveal. The files
+        replace an earlier certificate's all at once, and never one that butfor did not write.
         """
         key = None if sign is None else read_private_key(Path(sign))
-        files = self.drawn()
+        document = self.stored(disclose)
+        files = self.drawn(document)
         if witnesses and len(self.witnesses):
             files[ROWS] = csv_table(rows_of(self.witnesses))
-        saved = self.document.model_copy(update={"files": digests(files), "signed": bool(key)})
+        saved = document.model_copy(update={"files": digests(files), "signed": bool(key)})
         files[CERTIFICATE] = f"{saved.model_dump_json(indent=1)}\n".encode()
         if key is not None:
             files[SIGNATURE] = key.sign(files[CERTIFICATE])
         write_files(Path(folder), files, saved_files)
         return Path(folder, CERTIFICATE)
 
-    def drawn(self) -> dict[str, bytes]:
-        """The report and the tables, as they are saved."""
-        files = {REPORT: report.html(self.document).encode(), "junit.xml": junit_xml(self.checks)}
-        for name, table in self.tables().items():
-            files[f"certificate.{name}.csv"] = csv_table(rows_of(table))
+    def drawn(self, document: Document) -> dict[str, bytes]:
+        """The report and the tables that are saved with this stored form of it."""
+        files = {REPORT: report.html(document).encode(), "junit.xml": junit_xml(document.checks)}
+        for name, rows in self._rows(document).items():
+            files[f"certificate.{name}.csv"] = csv_table(rows)
         return files
 
     def _parts(self) -> Iterator[str | pd.DataFrame]:
-        yield f"{self.verdict}: {self.document.summary}"
-        if self.document.next_step:
-            yield f"Next: {self.document.next_step}"
+        yield f"{self.verdict}: {self.whole.summary}"
+        if self.whole.next_step:
+            yield f"Next: {self.whole.next_step}"
         yield pd.DataFrame(
             [
                 (check.title, "not judged" if check.verdict is None else check.verdict.name)
@@ -161,4 +187,4 @@ class Certificate(Shown):
             ],
             columns=["check", "verdict"],
         )
-        yield from unsaid(self.threats, self.document.summary)
+        yield from unsaid(self.threats, self.whole.summary)

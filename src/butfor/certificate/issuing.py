@@ -26,6 +26,7 @@ from butfor.certificate.checks.points import points_checks
 from butfor.certificate.checks.presets import preset_checks
 from butfor.certificate.checks.proxies import proxy_check
 from butfor.certificate.checks.score_gap import score_gap_check
+from butfor.certificate.rare import rare_values
 from butfor.certificate.remedies import find_remedies
 from butfor.certificate.stored_spec import spec_digest, stored_spec
 from butfor.errors import SpecError
@@ -81,11 +82,12 @@ def issue(audit: Audit, timeout: float, remedies: bool = False) -> Certificate:
     checks = (*_checks(audit, evidence), *points_checks(audit, timeout))
     threats = open_threats(evidence.flipping.threats(audit), checks)
     document = _document(audit, evidence, downgraded_checks(checks, threats), threats, timeout)
-    certificate = Certificate(document, evidence)
+    certificate = Certificate(document, evidence, rare=rare_values(audit, document))
     if not remedies:
         return certificate
     found = find_remedies(audit, certificate, partial(issue, timeout=timeout))
-    return Certificate(document.model_copy(update={"remedies": found.record()}), evidence, found)
+    document = document.model_copy(update={"remedies": found.record()})
+    return replace(certificate, whole=document, remedies=found)
 
 
 def most_rows_sent(audit: Audit) -> int | None:

@@ -15,6 +15,7 @@ from butfor.perturb.averaged import averaged_out
 from butfor.record.document import Document
 from butfor.record.groups import GroupsRecord
 from butfor.record.remedies import AlternativeRecord, RemediesRecord, ThresholdRecord
+from butfor.spec.parts import Limits
 
 if TYPE_CHECKING:
     from butfor.certificate.certificate import Certificate
@@ -51,9 +52,9 @@ class Remedies(Shown):
         return pd.DataFrame(rows, columns=list(ThresholdRecord.model_fields))
 
     def record(self) -> RemediesRecord:
-        accuracy = _overall(self.certificates[AS_IT_IS].document.groups, "accuracy")
+        accuracy = _overall(self.certificates[AS_IT_IS].whole.groups, "accuracy")
         alternatives = tuple(
-            _alternative(name, certificate.document, accuracy)
+            _alternative(name, certificate.whole, accuracy)
             for name, certificate in self.certificates.items()
         )
         return RemediesRecord(alternatives=alternatives, sweep=self.thresholds, notes=NOTES)
@@ -68,7 +69,7 @@ def find_remedies(
 ) -> Remedies:
     audits = {}
     sensitive = [name for name in audit.model.inputs if name in audit.spec.sensitive_columns]
-    proxies = _leading_proxies(original.document)
+    proxies = _leading_proxies(original.whole)
     for columns in (
         sensitive if audit.reads_sensitive else [],
         sensitive + proxies if proxies else [],
@@ -143,7 +144,7 @@ def _alternative(
 ) -> AlternativeRecord:
     accuracy = _overall(document.groups, "accuracy")
     found = () if document.proxies is None else document.proxies.attributes
-    least_share = document.spec.get("limits", {}).get("min_group_share", 0)
+    least_share = document.spec.get("limits", {}).get("min_group_share", Limits().min_group_share)
     return AlternativeRecord(
         name=name,
         verdict=document.verdict,

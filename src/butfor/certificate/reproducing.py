@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from io import StringIO
 from math import isclose
 from os import PathLike
@@ -74,11 +73,12 @@ def reproduce(
         if document.model is not None:
             doubt = [f"That does not show that the model is the same. {document.model.covers}"]
     if document.format == 1:
-        _require_equal(document, found.document, *map(format_1.counts, (document, found.document)))
-        reproduced, compared = format_1.compare_verdicts(document, found.document)
+        _require_equal(document, found.whole, *map(format_1.counts, (document, found.whole)))
+        reproduced, compared = format_1.compare_verdicts(document, found.whole)
         return reproduced, [f"{named} the same. {compared}", *doubt]
-    _require_equal(document, found.document, *_results(document, found.document))
-    _require_equal(document, found.document, *_files(files, replace(found, document=document)))
+    stored = found.stored(document.disclosed)
+    _require_equal(document, stored, *_results(document, stored))
+    _require_equal(document, stored, *_files(files, document, found))
     return True, [f"{named} the same, and running the checks again gave the same results.", *doubt]
 
 
@@ -92,7 +92,7 @@ def _results(claimed: Document, found: Document) -> list[dict[str, Any]]:
     return [each.model_dump(mode="json", exclude=left_out) for each in (claimed, found)]
 
 
-def _files(paths: list[Path], again: Certificate) -> list[dict[str, Any]]:
+def _files(paths: list[Path], claimed: Document, again: Certificate) -> list[dict[str, Any]]:
     """What these files hold, and what they would if they were saved again."""
 
     def content(name: str, raw: bytes) -> Any:
@@ -101,7 +101,7 @@ def _files(paths: list[Path], again: Certificate) -> list[dict[str, Any]]:
             return text.split("><")
         return [list(map(_cell, row)) for row in csv.reader(StringIO(text, newline=""))]
 
-    drawn = again.drawn() if paths else {}
+    drawn = again.drawn(claimed) if paths else {}
     if len(again.witnesses):
         drawn[ROWS] = csv_table(rows_of(again.witnesses))
     return [

@@ -28,6 +28,9 @@ TrustedTypes = Annotated[
     list[str] | None,
     Option("--trust-type", metavar="NAME", help="A further type that a skops file may hold."),
 ]
+Disclose = Annotated[
+    bool, Option("--disclose", help="Also write what groups of under ten people reveal.")
+]
 Timeout = Annotated[float, Option(min=0, help="Seconds that the prover may take.")]
 Seed = Annotated[int, Option(min=0, help="For everything that is drawn at random.")]
 Workers = Annotated[int | None, Option(min=1, help="Processes to share a slow model's work.")]
@@ -82,6 +85,7 @@ def certify(
     witnesses: Annotated[
         bool, Option("--witnesses", help="Also show and write the rows of people who flip.")
     ] = False,
+    disclose: Disclose = False,
     remedies: Annotated[
         bool, Option("--remedies", help="Also measure what would fix it, and at what cost.")
     ] = False,
@@ -120,8 +124,8 @@ def certify(
             terminal.show_note(f"The endpoint will be sent up to about {rows:,} rows.")
         certificate = issue(audit, timeout, remedies)
         progress("Writing the report", 0, 1)
-        certificate.save(out, sign=sign, witnesses=witnesses)
-    terminal.show_certificate(certificate, out, witnesses)
+        certificate.save(out, sign=sign, witnesses=witnesses, disclose=disclose)
+    terminal.show_certificate(certificate, out, witnesses, disclose)
     raise Exit(certificate.verdict.exit_code)
 
 
@@ -131,6 +135,7 @@ def tables(
     data: Annotated[str, DATA],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the page and the CSV files.")],
     model: Annotated[str | None, MODEL] = None,
+    disclose: Disclose = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     trust_pickle: TrustPickle = False,
@@ -149,7 +154,7 @@ def tables(
         found = regulator_tables(
             loaded, data, declared, workers=workers, scheduler=scheduler, progress=progress
         )
-        page = save_tables(found, out)
+        page = save_tables(found, out, disclose)
     terminal.say(f"{found!r}\n\nTables: {page}")
 
 

@@ -15,6 +15,7 @@ from butfor.display import percent, visible
 
 if TYPE_CHECKING:
     from butfor.certificate.certificate import Certificate
+    from butfor.record.document import Document
 
 STYLES = {"PROVED": "green", "PASSED": "green", "INCONCLUSIVE": "yellow", "FAILED": "red"}
 MOST_GROUPS_SHOWN = 20
@@ -59,23 +60,26 @@ def progress_display() -> Iterator[Callable[[str, int, int], None]]:
         yield update
 
 
-def show_certificate(certificate: "Certificate", folder: Path, witnesses: bool) -> None:
+def show_certificate(
+    certificate: "Certificate", folder: Path, witnesses: bool, disclose: bool
+) -> None:
     from butfor.record.threats import unsaid
 
-    console, document = Console(), certificate.document
+    # What is printed often ends up in a log, so it shows no more than is stored.
+    console, document = Console(), certificate.stored(disclose)
     verdict = document.verdict.name
     console.print(plain(f"{verdict}:", f"bold {STYLES[verdict]}"), plain(document.summary))
     if document.next_step:
         console.print(plain("Next:", "bold"), plain(document.next_step))
     console.print()
-    console.print(_checks(certificate))
+    console.print(_checks(document))
     for line in unsaid(document.threats, document.summary):
         console.print(plain(line, "yellow"))
     console.print()
     console.print(plain(document.decision_rule))
     for note in document.groups.notes:
         console.print(plain(note))
-    console.print(_groups(certificate))
+    console.print(_groups(document))
     if certificate.remedies is not None:
         say(f"\nWhat would fix it:\n{certificate.remedies!r}")
 
@@ -87,25 +91,24 @@ def show_certificate(certificate: "Certificate", folder: Path, witnesses: bool) 
     say(f"\nCertificate: {folder / 'certificate.json'}\nReport:      {folder / 'report.html'}")
 
 
-def _checks(certificate: "Certificate") -> Table:
+def _checks(document: "Document") -> Table:
     table = Table(box=None, show_header=False, pad_edge=False)
     table.add_column(no_wrap=True)
     table.add_column()
-    for check in certificate.checks:
+    for check in document.checks:
         if check.verdict is None:
             continue
-        said = check.reason in certificate.document.summary
+        said = check.reason in document.summary
         about = check.title if said else f"{check.title}. {check.reason}"
         table.add_row(plain(check.verdict, STYLES[check.verdict.name]), plain(about))
     if unjudged := [
-        check.name.replace("_", " ") for check in certificate.checks if check.verdict is None
+        check.name.replace("_", " ") for check in document.checks if check.verdict is None
     ]:
         table.add_row(plain("not judged", "dim"), plain(", ".join(unjudged), "dim"))
     return table
 
 
-def _groups(certificate: "Certificate") -> Table:
-    document = certificate.document
+def _groups(document: "Document") -> Table:
     by_group = () if document.flips is None else document.flips.by_group
     flips = {(each.attribute, each.group): each for each in by_group}
     lines = []
@@ -121,7 +124,7 @@ def _groups(certificate: "Certificate") -> Table:
                 line["flip"] = percent(flipped.rate)
                 if flipped.harmed_rate is not None:
                     line |= {"harmed": f"{flipped.harmed:,}", "helped": f"{flipped.helped:,}"}
-            lines.append(line)
+            lines.append(line | ({"figures": group.withheld} if group.withheld else {}))
     table = Table(box=None, pad_edge=False)
     headings = list(dict.fromkeys(heading for line in lines for heading in line))
     for heading in headings:

@@ -80,6 +80,8 @@ class Document(Record):
     presets: tuple[PresetRecord, ...]
     remedies: RemediesRecord | None = None
 
+    disclosed: bool = False
+    """Whether nothing was withheld, on request. Format 1 withheld nothing either."""
     files: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 digest of each file saved beside this one, so that a signature covers them."""
     signed: bool = False

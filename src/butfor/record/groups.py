@@ -1,5 +1,7 @@
 """Rates by group, and the gaps between groups."""
 
+from typing import Literal
+
 from butfor.record.base import EstimateRecord, RateRecord, Record
 
 
@@ -41,6 +43,9 @@ class GroupRecord(Record):
     """By metric. Empty for the reference group."""
     calibration: tuple[CalibrationRecord, ...]
     """The score bins in which it has people, lowest first."""
+    withheld: Literal["hidden", "rounded"] | None = None
+    """How its figures are covered, where they would reveal those of under ten people. A rate, gap
+    or score bin that would do so is absent, whatever this says."""
 
 
 class BreakdownRecord(Record):

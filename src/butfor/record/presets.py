@@ -1,6 +1,6 @@
 """Regulators' tables, in one shape so that one template draws them all."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from butfor.record.base import Record
 
@@ -23,6 +23,11 @@ class PresetTableRecord(Record):
     title: str
     columns: tuple[ColumnRecord, ...]
     rows: tuple[tuple[bool | int | float | str | None, ...], ...]
+
+    def as_dicts(self) -> list[dict[str, Any]]:
+        """The rows, with the column names of its CSV file."""
+        names = [column.name.replace(" ", "_") for column in self.columns]
+        return [dict(zip(names, row, strict=True)) for row in self.rows]
 
 
 class PresetRecord(Record):

@@ -16,6 +16,7 @@ MOST_PANELS = 12
 MOST_ACROSS, MOST_DOWN = 8, 16
 WIDEST_RATIO_DRAWN = 2
 WHOLE = Scale.covering([0, 1])
+WITHHELD = Cell("withheld")
 ERRORS = {
     "fnr": Column("Wrongly refused", "of those with a good outcome", scale=WHOLE),
     "fpr": Column("Wrongly favoured", "of those with a bad outcome", scale=WHOLE),
@@ -82,7 +83,7 @@ def sizes(document: Document) -> Iterator[Block]:
 
     def measured(group: GroupRecord, _: BreakdownRecord) -> list[Cell]:
         share = Cell(percent(group.share), value=group.share)
-        return [share, *([cells.estimate(group.rates["base_rate"])] if labelled else [])]
+        return [share, *([_rate(group, "base_rate")] if labelled else [])]
 
     rows, cut = _rows(_by_attribute(document), measured, _surely_behind)
     columns = [Column("Share of the people", scale=cells.scale_of(rows, 0, 0), bars=True)]
@@ -114,9 +115,9 @@ def _tables(
     if ERRORS.keys() <= document.groups.overall.rates.keys():
         rows, cut = _rows(
             breakdowns,
-            lambda group, _: [cells.estimate(group.rates[metric]) for metric in ERRORS],
-            lambda group: group.rates["fnr"].low or 0,
-            lambda group: group.rates["fpr"].low or 0,
+            lambda group, _: [_rate(group, metric) for metric in ERRORS],
+            lambda group: _rate(group, "fnr").low or 0,
+            lambda group: _rate(group, "fpr").low or 0,
         )
         yield Table(
             name=f"{prefix}error_rates",
@@ -142,7 +143,10 @@ def _selection(
         gap = group.gaps.get("mean" if is_amount else "selection_rate")
         if gap is None:
             is_reference = group.label == breakdown.reference
-            return [_outcome(group), Cell("reference" if is_reference else "undefined"), Cell("")]
+            lacking = (
+                WITHHELD if group.withheld or breakdown.reference is None else Cell("undefined")
+            )
+            return [_outcome(group), Cell("reference") if is_reference else lacking, Cell("")]
         tested = "" if gap.p_value is None else f"p {cells.p_value(gap.p_value)}"
         difference = (cells.number if is_amount else cells.points)(gap.difference.value)
         return [_outcome(group), cells.estimate(gap.ratio, cells.ratio), Cell(difference, tested)]
@@ -189,7 +193,8 @@ def _rows(
 
         for group in cells.chosen(each.groups, prominence, *concerns, most=most):
             people = "1 person" if group.people == 1 else f"{group.people:,} people"
-            rows.append(Row(group.label, measured(group, each), people, under))
+            note = f"{people}; figures rounded" if group.withheld == "rounded" else people
+            rows.append(Row(group.label, measured(group, each), note, under))
     total = sum(len(each.groups) for each in breakdowns)
     which = "the largest groups, and those that most surely stand out"
     return rows, cells.left_out(len(rows), total, which, "groups.csv")
@@ -198,16 +203,20 @@ def _rows(
 def _outcome(group: GroupRecord) -> Cell:
     if group.mean is not None:
         return cells.estimate(group.mean, cells.number)
-    return cells.estimate(group.rates["selection_rate"])
+    return _rate(group, "selection_rate")
+
+
+def _rate(group: GroupRecord, metric: str) -> Cell:
+    return cells.estimate(group.rates[metric]) if metric in group.rates else WITHHELD
 
 
 def _surely_behind(group: GroupRecord) -> float:
-    high = (group.mean or group.rates["selection_rate"]).high
+    high = _outcome(group).high
     return float("-inf") if high is None else -high
 
 
 def _surely_ahead(group: GroupRecord) -> float:
-    low = (group.mean or group.rates["selection_rate"]).low
+    low = _outcome(group).low
     return float("-inf") if low is None else low
 
 
@@ -235,12 +244,12 @@ def _curve(group: GroupRecord) -> list[Point]:
 
 def _crossed(breakdown: BreakdownRecord, suffix: str) -> Iterator[blocks.Heatmap]:
     """Two attributes as a grid, where that is small enough to take in at a glance."""
-    if len(breakdown.attributes) != 2 or any(group.mean for group in breakdown.groups):
+    if len(breakdown.attributes) != 2 or not any(group.rates for group in breakdown.groups):
         return
     found = {
-        group.values: replace(cells.counted(rate), value=rate.value)
+        group.values: replace(cells.counted(rate), value=rate.value) if rate else WITHHELD
         for group in breakdown.groups
-        for rate in [group.rates["selection_rate"]]
+        for rate in [group.rates.get("selection_rate")]
     }
     rows, columns = (list(dict.fromkeys(values[side] for values in found)) for side in (0, 1))
     if len(rows) <= MOST_DOWN and len(columns) <= MOST_ACROSS:

@@ -1,0 +1,37 @@
+"""Find the values of the data that a certificate's sentences quote, and that few people hold."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from butfor.perturb import Audit
+from butfor.record.document import Document
+from butfor.record.small_cells import FEWEST_PEOPLE
+from butfor.record.withholding import QUOTED
+from butfor.tables.profile import is_number
+
+
+def rare_values(audit: Audit, document: Document) -> frozenset[str]:
+    """Each as it is quoted. A column's name, a group's, and what the spec says are no secret."""
+    table, inputs = audit.table, audit.model.inputs if audit.has_model else audit.spec.inputs or ()
+    texts = _texts(document.model_dump(exclude={"groups": {"breakdowns", "strata"}, "spec": True}))
+    labels = (label for attribute in audit.attributes for label in attribute.grouping.labels)
+    public = {*map(repr, (*table.schema.columns, *labels, *_texts(document.spec)))}
+    if not (quoted := {found for text in texts for found in QUOTED.findall(text)} - public):
+        return frozenset()
+    dtypes = table.schema.dtypes
+    columns = [name for name in inputs if name in dtypes and not is_number(dtypes[name])]
+    rare, common = set(), set[str]()
+    for seen in table.profile(columns).values():
+        if seen.counts is None:  # There are too many values to count, so any may be one of them.
+            rare |= quoted
+        for value, rows in (seen.counts or {}).items():
+            (rare if rows < FEWEST_PEOPLE else common).add(repr(value))
+    return frozenset((quoted & rare) - common)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)

@@ -1,0 +1,331 @@
+"""Take out of what is stored whatever would reveal a few people's outcomes or values.
+
+Every section passes through here, and needs no code of its own if it keeps to three rules:
+
+- A row about one group has ``attribute`` and ``group``, spelt as in the tables of groups, or lies
+  in a record that has the ``attribute``. ``reference`` names the group that it is compared with.
+- A sentence names a group beside its figures, as ``race = Black`` or by its label.
+- A sentence quotes any value from the data.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from math import ceil
+from typing import Any
+
+from butfor.record.document import Document
+from butfor.record.groups import GroupsRecord
+from butfor.record.presets import PresetRecord
+from butfor.record.small_cells import (
+    FEWEST_PEOPLE,
+    HIDDEN,
+    Place,
+    covered_places,
+    round_step,
+    step_for,
+)
+
+Row = dict[str, Any]
+MASK = "[withheld]"
+REQUIRED_BY_LAW = ("nyc_ll144",)
+"""These rules have every category's count and rate published, however small it is."""
+SIZES = {"people", "applicants", "share"}
+NAMES = {"stratum", "attribute", "group", "label", "values", "metric", "source", "target"}
+OWN = {"count", "total", "value", "low", "high", "mean_score", "selected", "rate"}
+"""Figures of a group alone. Any other may be a comparison with its reference."""
+EXACT = {"p_value", "test", "z", "fisher_p", "adjusted_p", "shortfall"}
+EXACT |= {"weighted_count", "weighted_total"}
+"""Figures that no rounding would make safe and leave useful."""
+MOST_NAMED = 6
+
+QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
+ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
+NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
+FIGURE = rf"(?<![\w.])(?P<number>{NUMBER})(?!\w)(?:(?P<unit>%| points)| of (?P<total>{NUMBER}))?"
+SENTENCE_END = re.compile(r"(?<=[.?] )(?=[^a-z])")
+
+
+class Withholding:
+    """The stored form of each part of one audit. ``rare`` holds quoted values of the data."""
+
+    def __init__(self, groups: GroupsRecord, rare: Collection[str] = ()) -> None:
+        self._rare, self._everyone = rare, groups.overall.people
+        self._people: dict[tuple[str | None, str, str], int] = {}
+        # By stratum, attribute, group, and a score bin or a metric. An absent step is 0.
+        self._steps: dict[tuple[str | None, str, str, str | None], float] = {}
+        self._names: dict[tuple[str | None, str, str], list[str]] = {}
+        covered = covered_places(groups)
+        everyone = (None, groups.overall.label, (), groups.overall)
+        for stratum, title, attributes, group in [everyone] + [
+            (table.stratum, table.title, table.attributes, group)
+            for table in (*groups.breakdowns, *groups.strata)
+            for group in table.groups
+        ]:
+            key, pairs = (
+                (stratum, title, group.label),
+                [*zip(attributes, group.values, strict=True)],
+            )
+            self._people[key] = group.people
+            self._names[key] = _names(pairs, group.label)
+            for part in (None, *(it.bin for it in group.calibration)):
+                if step := covered.get(Place(stratum, frozenset(pairs), part)):
+                    self._steps[(*key, part)] = step
+            for metric, rate in group.rates.items():
+                is_rounded = (*key, None) in self._steps
+                if is_rounded or 0 < rate.total < FEWEST_PEOPLE:
+                    self._steps[(*key, metric)] = step_for(rate.total)
+        self._strata = {
+            each.stratum: sum(it.people for it in each.groups) for each in groups.strata
+        }
+
+    def document(self, document: Document) -> Document:
+        limits = {document.confidence, *(it.limit for it in document.checks if it.limit)}
+        fields = document.model_dump(exclude={"groups", "presets", "spec", "data", "model"})
+        stored = self._section(fields, {}, limits) | {
+            "groups": self.groups(document.groups),
+            "presets": self.presets(document.presets),
+        }
+        return Document.model_validate(dict(document) | stored)
+
+    def groups(self, groups: GroupsRecord) -> GroupsRecord:
+        """Every group is still listed, with its people, unless its whole stratum is too small."""
+        if not self._steps:
+            return groups
+        stored = groups.model_dump()
+        stored["overall"] = self._group(stored["overall"], {"attribute": groups.overall.label})
+        stored["strata"] = [it for it in stored["strata"] if not self._is_tiny(it["stratum"])]
+        for table in (*stored["breakdowns"], *stored["strata"]):
+            about = {"attribute": table["title"], **table}
+            table["groups"] = [self._group(group, about) for group in table["groups"]]
+            if self._steps_of(about | {"group": table["reference"]})[0] == HIDDEN:
+                table["reference"] = None
+        stored["notes"] = [*(self._text(it, ()) for it in groups.notes), *self._notes()]
+        return GroupsRecord.model_validate(stored)
+
+    def presets(self, presets: tuple[PresetRecord, ...]) -> tuple[PresetRecord, ...]:
+        return tuple(it if it.name in REQUIRED_BY_LAW else self._preset(it) for it in presets)
+
+    def table(self, rows: list[Row]) -> list[Row]:
+        """Rows for a CSV file. A hidden group keeps one, with its name and size alone."""
+        stored = [it for row in rows if (it := self._table_row(row)) is not None]
+        if any("withheld" in row for row in stored):
+            stored = [{"withheld": None} | row for row in stored]
+            return [{name: row[name] for name in (*rows[0], "withheld")} for row in stored]
+        return stored
+
+    def _steps_of(self, row: Row) -> tuple[float, float]:
+        """The step for a row's own figures, and that for its comparisons."""
+        stratum = row.get("stratum")
+        stratum = stratum if stratum in self._strata else None
+        own, reference = (
+            max(
+                self._steps.get((stratum, row.get("attribute", ""), group, part), 0)
+                for part in (None, row.get("bin") or row.get("metric"))
+            )
+            for group in (
+                row.get("group", row.get("source", "")),
+                row.get("reference", row.get("highest_group", "")),
+            )
+        )
+        if isinstance(people := row.get("people"), int) and 0 < people < FEWEST_PEOPLE:
+            own = HIDDEN
+        return own, max(own, reference)
+
+    def _size(self, row: Row) -> int | None:
+        stratum = row.get("stratum") if row.get("stratum") in self._strata else None
+        return self._people.get((stratum, row.get("attribute", ""), row.get("group", "")))
+
+    def _is_tiny(self, stratum: str | None) -> bool:
+        return self._strata.get(stratum, FEWEST_PEOPLE) < FEWEST_PEOPLE
+
+    def _group(self, group: Row, table: Row) -> Row:
+        about = table | {"group": group["label"]}
+
+        def kept(figures: Row | None, side: int, **part: str) -> Row | None:
+            step = self._steps_of(about | part)[side]
+            return None if step == HIDDEN else _rounded(figures, step, group["people"])
+
+        rates = {name: kept(it, 0, metric=name) for name, it in group["rates"].items()}
+        gaps = {name: kept(it, 1, metric=name) for name, it in group["gaps"].items()}
+        bins = [
+            shown | {"gap": kept(it["gap"], 1, bin=it["bin"])}
+            for it in group["calibration"]
+            if (shown := kept(it, 0, bin=it["bin"]))
+        ]
+        return group | {
+            "rates": {name: it for name, it in rates.items() if it},
+            "gaps": {name: it for name, it in gaps.items() if it},
+            "mean": kept(group["mean"], 0),
+            "calibration": bins,
+            "withheld": _how(self._steps_of(about)[0]),
+        }
+
+    def _section(self, value: Any, about: Row, limits: Collection[float]) -> Any:
+        """Any record, without its rows about hidden groups."""
+        if isinstance(value, str):
+            return self._text(value, limits)
+        if isinstance(value, list | tuple):
+            kept = (it for it in value if not self._is_hidden(it, about))
+            return [self._section(it, about, limits) for it in kept]
+        if not isinstance(value, dict):
+            return value
+        about = about | {name: value[name] for name in ("attribute", "reference") if name in value}
+        if "people" in value or "group" in value:
+            step = self._steps_of(about | value)[1]
+            value = _rounded(value, min(step, 1), value.get("people"))
+        return {
+            name: it if name in NAMES else self._section(it, about, limits)
+            for name, it in value.items()
+        }
+
+    def _is_hidden(self, row: Any, about: Row) -> bool:
+        if not isinstance(row, dict):
+            return False
+        rate = row.get("rate")
+        is_thin = isinstance(rate, dict) and 0 < rate["total"] < FEWEST_PEOPLE
+        return is_thin or self._steps_of(about | row)[1] == HIDDEN
+
+    def _table_row(self, row: Row) -> Row | None:
+        own, compared = self._steps_of(row)
+        if not compared:
+            return {k: self._text(v, ()) if isinstance(v, str) else v for k, v in row.items()}
+        counted = {*SIZES, "total"} if row.get("metric") in ("selection_rate", "mean") else SIZES
+        is_listed = "source" not in row and not counted.isdisjoint(row)
+        if compared == HIDDEN and (self._is_tiny(row.get("stratum")) or not is_listed):
+            return None
+        alone, against = (
+            {name: it if name in NAMES | counted else None for name, it in row.items()}
+            if step == HIDDEN
+            else _rounded(row, step, self._size(row))
+            for step in (own, compared)
+        )
+        return against | {name: alone[name] for name in OWN & row.keys()} | {"withheld": _how(own)}
+
+    def _preset(self, preset: PresetRecord) -> PresetRecord:
+        stored = preset.model_dump()
+        tables = [table.as_dicts() for table in preset.tables]
+        # A preset may divide people in a way of its own, and then it is covered as a whole.
+        step = 0.0
+        for rows in tables:
+            if sizes := [float(row["applicants"] or 0) for row in rows if "applicants" in row]:
+                rest = self._everyone - sum(sizes)
+                if any(0 < size < FEWEST_PEOPLE for size in (*sizes, rest)):
+                    step = max(step, step_for(min(filter(None, sizes), default=0)))
+        for table, rows in zip(stored["tables"], tables, strict=True):
+            rows = [] if step == HIDDEN else [_rounded(it, step, None) for it in self.table(rows)]
+            if rows and "withheld" in rows[0]:
+                table["columns"] = [*table["columns"], {"name": "withheld", "kind": "text"}]
+            table["rows"] = [tuple(row.values()) for row in rows]
+        notes = [self._text(note, ()) for note in preset.notes]
+        if step:
+            notes.append(f"Its figures are {_how(step)}, since they would reveal a few people's.")
+        return PresetRecord.model_validate(stored | {"notes": notes})
+
+    def _text(self, text: str, limits: Collection[float]) -> str:
+        if " " not in text:
+            return text
+        text = QUOTED.sub(lambda found: MASK if found[0] in self._rare else found[0], text)
+        text = ADDRESS.sub(MASK, text)
+        if not self._steps or not text.endswith("."):
+            return text
+        return "".join(self._sentence(it, limits) for it in SENTENCE_END.split(text))
+
+    def _sentence(self, sentence: str, limits: Collection[float]) -> str:
+        """The sentence, with its figures masked or rounded if it names a covered group."""
+        if not re.search(FIGURE, sentence):
+            return sentence
+        named = {
+            key: step
+            for key, step in self._steps.items()
+            if (key[3] or "") in sentence and (key[0] or "") in sentence
+            if any(_is_in(name, sentence) for name in self._names[key[:3]])
+        }
+        if not (step := max(named.values(), default=0)):
+            return sentence
+        sizes = {self._people[key[:3]] for key in named}
+        said = {name for names in self._names.values() for name in names if name in sentence}
+        said |= {part for key in named for part in (key[0], key[3]) if part}
+
+        def covered(found: re.Match[str]) -> str:
+            if found["number"] is None:
+                return found[0]
+            number, scale = float(found["number"].replace(",", "")), 100 if found["unit"] else 1
+            is_count = found["number"].replace(",", "").isdigit() and not found["unit"]
+            if not found["total"] and (number / scale in limits or (is_count and number in sizes)):
+                return found[0]
+            if step == HIDDEN:
+                return MASK
+            grid = step * (max(sizes) if is_count else max(scale, number))
+            return f"~{_to_grid(number, grid):,.12g}{found[0].removeprefix(found['number'])}"
+
+        skipped = map(re.escape, sorted(said, key=len, reverse=True))
+        return re.sub("|".join([*skipped, QUOTED.pattern, FIGURE]), covered, sentence)
+
+    def _notes(self) -> Iterator[str]:
+        yield (
+            f"What under {FEWEST_PEOPLE} people would reveal is withheld, in a group, a rate or a "
+            "score bin, and so is what would give it away by subtraction. Everyone was counted and "
+            "judged. `--disclose` stores it all."
+        )
+        rounded = [
+            self._names[key[:3]][0]
+            for key, step in self._steps.items()
+            if key[0] is None and key[3] is None and step < HIDDEN
+        ]
+        if rounded:
+            more = "; and others" if len(rounded) > MOST_NAMED else ""
+            yield f"For that, figures are rounded for: {'; '.join(rounded[:MOST_NAMED])}{more}."
+
+
+def _how(step: float) -> str | None:
+    return None if not step else "hidden" if step == HIDDEN else "rounded"
+
+
+def _names(pairs: list[tuple[str, str]], label: str) -> list[str]:
+    """What a sentence may call a group. A label such as 1, F or unknown could be any word."""
+    if not pairs:
+        return []
+    is_telling = label != "unknown" and len(re.findall(r"[^\W\d]", label)) > 2
+    spelt = ", ".join(f"{name} = {value}" for name, value in pairs)
+    return [spelt, label if is_telling else repr(label)]
+
+
+def _is_in(name: str, sentence: str) -> bool:
+    return name in sentence and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sentence))
+
+
+def _to_grid(number: float, least: float) -> float:
+    grid = round_step(least)
+    return round(round(number / grid) * grid, 12) + 0.0
+
+
+def _rounded(row: Any, step: float, people: int | None) -> Any:
+    """A record's figures, with rates in these steps and amounts in like steps of their own size."""
+    if not step or not isinstance(row, dict):
+        return row
+    size = max(row.get("total") or row.get("people") or row.get("applicants") or 0, 1)
+
+    def figure(name: str, value: Any) -> Any:
+        if name in EXACT:
+            return None
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return _rounded(value, step, people)
+        if name in SIZES or (name == "total" and value == people):
+            return value
+        if isinstance(value, int):
+            return min(
+                round(_to_grid(value, max(FEWEST_PEOPLE, step * size))), size + FEWEST_PEOPLE
+            )
+        stem, _, end = name.rpartition("_")
+        centre = row.get(stem or "value", row.get("rate")) if end in ("low", "high") else None
+        if centre is None:
+            return _to_grid(value, step * max(1, abs(value)))
+        # An end moves with its estimate. Rounded apart, it would narrow the estimate down again.
+        grid = round_step(step * max(1, abs(centre)))
+        reach = ceil(abs(value - centre) / grid + 0.5) * grid * (1 if end == "high" else -1)
+        moved = round(_to_grid(centre, grid) + reach, 12)
+        if end == "low":
+            return max(moved, 0.0) if value >= 0 else moved
+        return min(moved, 1.0) if value <= 1 else moved
+
+    return {name: figure(name, value) for name, value in row.items()}

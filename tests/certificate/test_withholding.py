@@ -1,0 +1,133 @@
+"""What a few people would reveal is in no stored file, and cannot be had by subtraction."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import butfor
+from butfor.record.withholding import Withholding
+
+SPEC = butfor.Spec(
+    sensitive=["sex", "race"],
+    allowed=["income"],
+    label="repaid",
+    presets=["four_fifths"],
+    limits={"impact_ratio": 0.8},
+)
+
+
+def people(sizes, seed=0):
+    random = np.random.default_rng(seed)
+    race = np.repeat(list(sizes), list(sizes.values()))
+    income = random.normal(50, 10, len(race)) - 8 * (race == "Black")
+    repaid = (income + random.normal(0, 10, len(race)) > 45).astype(int)
+    sex = random.choice(["F", "M"], len(race))
+    return pd.DataFrame({"sex": sex, "race": race, "income": income, "repaid": repaid})
+
+
+@pytest.fixture(scope="module")
+def audit():
+    data = people({"Samoan": 1, "Black": 613, "White": 887}, seed=1)
+    model = LogisticRegression().fit(data[["income"]], data["repaid"])
+    return model, data, butfor.certify(model, data, SPEC)
+
+
+def by_label(groups):
+    return {group.label: group for table in groups.breakdowns for group in table.groups}
+
+
+def test_a_group_of_one_is_counted_and_reveals_nothing(audit, tmp_path):
+    model, data, certificate = audit
+    score = f"{model.predict_proba(data[['income']][:1])[0, 1]:.9f}"[:-2]
+    certificate.save(tmp_path)
+    for file in tmp_path.iterdir():
+        assert score not in file.read_text()
+        if file.suffix == ".csv":
+            table = pd.read_csv(file).drop(columns="target", errors="ignore")
+            theirs = table[table.isin(["Samoan", "F × Samoan", "M × Samoan"]).any(axis=1)]  # noqa: RUF001
+            figures = theirs.select_dtypes("number").dropna(axis=1, how="all")
+            assert set(figures) <= {"people", "total"}, file.name
+    stored = json.loads((tmp_path / "certificate.json").read_text())
+    (group,) = (it for it in stored["groups"]["breakdowns"][1]["groups"] if it["people"] == 1)
+    assert (group["rates"], group["gaps"], group["calibration"]) == ({}, {}, [])
+    assert "Samoan" not in {it["group"] for it in stored["flips"]["by_group"]}
+    assert certificate.groups.rate("selection_rate", {"race": "Samoan"}).total == 1
+    assert butfor.verify(tmp_path, model=model, data=data).reproduced
+
+    certificate.save(tmp_path, disclose=True)
+    assert score in (tmp_path / "certificate.calibration.csv").read_text()
+    assert butfor.verify(tmp_path, model=model, data=data).reproduced
+
+
+def test_its_neighbour_is_rounded_everywhere_and_the_rest_stay_exact(audit):
+    model, data, certificate = audit
+    favored = pd.Series(model.predict(data[["income"]])).groupby(data["race"]).sum()
+    groups, tables = by_label(certificate.document.groups), certificate.tables()
+    assert groups["White"].rates["selection_rate"].count == favored["White"]
+    rate, exact = groups["Black"].rates["selection_rate"], favored["Black"] / 613
+    assert rate.count == round(favored["Black"] / 20) * 20 != favored["Black"]
+    assert rate.low < exact < rate.high
+    assert rate.value == pytest.approx(round(exact / 0.02) * 0.02)
+    assert tables["four_fifths"].query("group == 'Black'")["selected"].item() == rate.count
+    row = tables["groups"].query("group == 'Black' and metric == 'selection_rate'")
+    assert (row["count"].item(), row["value"].item()) == (rate.count, rate.value)
+    assert certificate.verdict is certificate.document.verdict is butfor.Verdict.FAILED
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_sum_of_exact_counts_isolates_a_small_group(seed):
+    sizes = np.random.default_rng(seed).choice([1, 3, 8, 14, 30, 400], 5)
+    data = people(dict(zip("ABCDEF", [*sizes, 500], strict=True)), seed)
+    spec = butfor.Spec(sensitive=["sex", "race"], decision="repaid")
+    whole = butfor.group_metrics(None, data, spec).record()
+    exact, small = [np.ones(len(data))], []
+    for table in Withholding(whole).groups(whole).breakdowns:
+        for group in table.groups:
+            members = (
+                (data[list(table.attributes)] == list(group.values)).all(axis=1).to_numpy(float)
+            )
+            if 0 < group.people < 10:
+                assert not group.rates
+                small.append(members)
+            elif group.withheld is None:
+                exact.append(members)
+    rank = np.linalg.matrix_rank(exact)
+    assert small
+    assert all(np.linalg.matrix_rank([*exact, members]) > rank for members in small)
+
+
+def test_sentences_lose_a_small_groups_figures_and_keep_the_rest(audit):
+    whole = audit[2].whole
+    said = (
+        "It favours 0.0% of race = Samoan (0 of 1), beyond the limit of 0.8. "
+        "It favours 41.3% of race = Black (253 of 613). It favours 70.1% of race = White. "
+        "Ask jo@mail.test about 'Jo Bloggs' and 'income'."
+    )
+    stored = Withholding(whole.groups, {"'Jo Bloggs'"}).document(
+        whole.model_copy(update={"summary": said})
+    )
+    assert stored.summary == (
+        "It favours [withheld] of race = Samoan ([withheld]), beyond the limit of 0.8. "
+        "It favours ~42% of race = Black (~260 of 613). It favours 70.1% of race = White. "
+        "Ask [withheld] about [withheld] and 'income'."
+    )
+
+
+def test_rare_values_of_an_input_are_in_no_file(tmp_path):
+    data = people({"White": 60}).assign(name=[f"Person {row}x" for row in range(60)])
+    data = data[["sex", "name"]].assign(name=lambda it: it["name"].mask(it.index > 20, "Smith"))
+    spec = butfor.Spec(sensitive=["sex"], allowed=["name"])
+    certificate = butfor.certify(lambda rows: rows["name"] == "Smith", data, spec)
+    certificate.save(tmp_path)
+    assert "name" in certificate.document.proof.domain
+    assert not any("Person " in file.read_text() for file in tmp_path.iterdir())
+
+
+def test_new_yorks_tables_keep_every_count_as_its_rule_requires():
+    data = people({"Samoan": 3, "White": 200})
+    spec = butfor.Spec(sensitive=["sex", "race"], decision="repaid", presets=["nyc_ll144"])
+    table = butfor.certify(None, data, spec).tables()["nyc_selection_2"].set_index("category")
+    assert table.loc["Samoan", "selected"] == data["repaid"][:3].sum()
