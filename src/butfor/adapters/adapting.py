@@ -16,6 +16,7 @@ from butfor.adapters.model import Model, OwnRule
 from butfor.adapters.outputs import DecisionRule
 from butfor.adapters.training import input_count, input_names, wrappers
 from butfor.adapters.training.xgboost_categories import check_category_order
+from butfor.adapters.training.xgboost_missing import with_missing
 from butfor.errors import ModelError, SpecError, listed, suggestion
 from butfor.population import Domain, Population
 from butfor.spec import Spec
@@ -32,6 +33,8 @@ def adapt(raw: Any, population: Population) -> Model:
             f"A model is a fitted object with predict(), or a function; this is {raw!r:.80}."
         )
     spec = population.spec
+    if spec.xgboost_missing is not None:
+        raw = with_missing(raw, float(spec.xgboost_missing))
     inputs, takes_array = _inputs(raw, spec, population.columns)
     if population.table is not None:
         check_category_order(raw, inputs, population.table.schema.dtypes)

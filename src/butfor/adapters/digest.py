@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 
 from butfor.adapters import libraries
-from butfor.adapters.libraries import SIGNATURE, kind_of
+from butfor.adapters.libraries import OWN_MISSING, SIGNATURE, kind_of
 from butfor.adapters.loading import is_remote
 from butfor.adapters.training import input_names, own_input_names, wrappers
 
@@ -276,4 +276,4 @@ def _booster_state(model: Any) -> tuple[Any, ...] | None:
     trees = saved[saved.index(b"feature_names") : saved.rindex(b"version")]
     best = None if booster is model else booster.attr("best_iteration")
     rounds = booster.num_boosted_rounds() if best is None else int(best) + 1
-    return trees, rounds, labels, getattr(model, "missing", np.nan)
+    return trees, rounds, labels, getattr(model, OWN_MISSING, getattr(model, "missing", np.nan))

@@ -11,6 +11,8 @@ SEARCHES = (
 )
 # The attribute in which a model from an MLflow folder keeps its signature: column to dtype.
 SIGNATURE = "_butfor_signature"
+# The attribute in which an XGBoost model keeps its own `missing`, where the spec gives another.
+OWN_MISSING = "_butfor_own_missing"
 
 
 def library_of(kind: type) -> str:

@@ -11,8 +11,8 @@ from typing import Any, Unpack
 
 from butfor.adapters.digest import describe, model_digest
 from butfor.adapters.forms import Form
-from butfor.adapters.libraries import input_names
 from butfor.adapters.loading import is_remote
+from butfor.adapters.training import input_names
 from butfor.causal import Mechanisms
 from butfor.certificate.certificate import Certificate, Evidence
 from butfor.certificate.checks.flips import (

@@ -89,7 +89,8 @@ def find_remedies(
 
 
 def _with_model(audit: Audit, model: Any) -> Audit:
-    population = replace(audit.population, spec=audit.spec.replace(inputs=None))
+    spec = audit.spec.replace(inputs=None, xgboost_missing=None)
+    population = replace(audit.population, spec=spec)
     return replace(audit, population=population, decider=adapt(model, population))
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.adapters import libraries
 from butfor.adapters.outputs import DIRECTIONS
 from butfor.errors import DataError, SpecError, listed, suggestion
 from butfor.groups.cells import Cells
@@ -82,7 +81,7 @@ def _decides_classes(audit: Audit) -> bool:
 
 
 def _possible_decisions(audit: Audit, cells: Cells) -> set[Any]:
-    classes = libraries.classes(audit.model.raw) if audit.has_model else None
+    classes = audit.model.calls.classes if audit.has_model else None
     seen = cells.classes if _decides_classes(audit) else ()
     return {*seen, *(() if classes is None else classes.tolist())}
 

@@ -31,6 +31,11 @@ MOST_SPEC_BYTES = 4 * 2**20
 Preset = Literal["four_fifths", "nyc_ll144", "regulation_b", "conditional_disparity"]
 
 
+def _nan_as_text(value: Any) -> Any:
+    """A certificate is JSON, which has no NaN."""
+    return "nan" if str(value).lower() == "nan" else value
+
+
 class Spec(Part):
     """Which variables must not sway a decision, which may, and the limits to judge it by.
 
@@ -46,6 +51,7 @@ class Spec(Part):
     one_hot: dict[str, Annotated[Names, Field(min_length=2)]] = Field(default_factory=dict)
     derived: dict[str, Names] = Field(default_factory=dict)
     inputs: Annotated[Names, Field(min_length=1)] | None = None
+    xgboost_missing: Annotated[float | Literal["nan"], BeforeValidator(_nan_as_text)] | None = None
 
     favorable: Value | Values | None = None
     threshold: float | None = None

@@ -57,7 +57,8 @@ class Column:
             texts = respelled(distinct.tolist(), self.spellings)
             if is_number(raw.dtype):
                 texts = [str(number).removesuffix(".0") for number in texts]
-            return pd.Series(pd.Series(texts, dtype=self.dtype).array.take(codes, allow_fill=True))
+            taken = pd.Series(texts, dtype=self.dtype).array.take(codes, allow_fill=True)
+            return pd.Series(taken, dtype=self.dtype)
         return raw.astype(self.dtype)
 
     def _categories(self, raw: pd.Series) -> pd.Series:

@@ -8,6 +8,8 @@ from butfor.validity.probe import once, probe_of
 # Causes come before their symptoms, since a verdict's reason gives only the first.
 OF_A_MODEL = (
     wiring.unnamed_columns,
+    wiring.unknown_missing,
+    wiring.ambiguous_threshold,
     wiring.withheld_attribute,
     wiring.miscoded_attribute,
 )

@@ -7,15 +7,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import Model, Outputs
+from butfor.adapters import Model, Outputs, adapt
 from butfor.adapters.forms import Form
 from butfor.adapters.loading.endpoint import Endpoint
 from butfor.adapters.steadiness import moved
+from butfor.adapters.training.wrappers import xgboost_within
+from butfor.adapters.training.xgboost_missing import unrecorded_missing
 from butfor.errors import ButforError, listed
 from butfor.perturb import Audit, differs
 from butfor.perturb.coding import miscoding
+from butfor.perturb.settings import with_settings
 from butfor.population import Attribute
-from butfor.record.threats import Threat
+from butfor.record.threats import EvidenceKind, Threat
 from butfor.validity.probe import EVERYTHING, TWINS, Probe
 
 FEW_PEOPLE = 200
@@ -34,6 +37,52 @@ def unnamed_columns(probe: Probe) -> Iterator[Threat]:
             next_step="List the model's columns in `inputs`, in the order in which it was fitted.",
             undermines=EVERYTHING,
         )
+
+
+def unknown_missing(probe: Probe) -> Iterator[Threat]:
+    """Find a number that XGBoost is given as a value here, but seems to have learnt as missing."""
+    audit, model = probe.audit, probe.audit.model
+    if audit.spec.xgboost_missing is not None or xgboost_within(model.raw) is None:
+        return
+    if probe.answers is None:
+        return
+    rows = probe.people
+    for attribute in audit.attributes:  # Twins may be given a value that nobody has.
+        ends = with_settings(rows.iloc[[0, 0]], attribute.stored, np.array([0, -1]))
+        rows = pd.concat([rows, ends])
+    if (value := unrecorded_missing(model.raw, model.given(rows), probe.has_data)) is not None:
+        sparse = ", as a sparse matrix's zeros are" * (value == 0)
+        yield Threat(
+            code="unknown_missing",
+            cause=f"The model's trees suggest that {value:.0f} was a missing value in training"
+            f"{sparse}. XGBoost does not record that, so here it was scored as a number.",
+            next_step=f"Say how production scores it: xgboost_missing = {value:.0f} in the spec if "
+            'as missing, or xgboost_missing = "nan" if as a number.',
+            undermines=_resting_on_decisions(audit),
+        )
+
+
+def ambiguous_threshold(probe: Probe) -> Iterator[Threat]:
+    """Find a spec that would cut the same probability elsewhere if it came from a classifier."""
+    model, scores = probe.audit.model, probe.answers and probe.answers.score
+    cut = model.rule.threshold
+    if model.classes is not None or model.rule.favorable != (0,) or scores is None:
+        return
+    if cut is not None and 0 < cut < 1 and cut != 0.5 and ((scores >= 0) & (scores <= 1)).all():
+        yield Threat(
+            code="ambiguous_threshold",
+            cause=f"With favorable = 0, a classifier is favourable from a chance of {cut:g} for "
+            "class 0. This model gives one number and does not say what it is the chance of, so "
+            f"it was taken to be favourable under {cut:g}.",
+            next_step="Set `favorable` to 'lower' or 'higher', and `threshold` to the value of the "
+            "model's own number at which the decision turns.",
+            undermines=_resting_on_decisions(probe.audit),
+        )
+
+
+def _resting_on_decisions(audit: Audit) -> tuple[EvidenceKind, ...]:
+    """A model that reads only allowed inputs flips nobody, however it decides."""
+    return EVERYTHING if audit.reads_sensitive or audit.other_inputs else ("groups",)
 
 
 def withheld_attribute(probe: Probe) -> Iterator[Threat]:
@@ -65,24 +114,26 @@ def _read_if_given(probe: Probe, attributes: Sequence[Attribute]) -> list[str]:
         ],
         axis=1,
     ).drop(columns=list(model.inputs), errors="ignore")
-    named = _answers_with(model, probe.people, invented)
+    named = _answers_with(probe, invented)
     if named is not None and not _differ(model, named, probe.answers):
         return []
     # A model that adds up whatever it gets, or refuses any extra column, treats a decoy alike.
-    decoy = _answers_with(model, probe.people, invented.add_prefix("not_"))
+    decoy = _answers_with(probe, invented.add_prefix("not_"))
     if named is None and decoy is None:
         model(probe.people.iloc[:1])  # A server that has gone down has refused nothing.
         return []
     return list(invented) if _differ(model, named, decoy) else []
 
 
-def _answers_with(model: Model, people: pd.DataFrame, extra: pd.DataFrame) -> Outputs | None:
+def _answers_with(probe: Probe, extra: pd.DataFrame) -> Outputs | None:
+    model = probe.audit.model
     raw = model.raw
     if isinstance(raw, Endpoint):
         # Many servers refuse a field with a 500, which is not worth a long wait.
         raw = replace(raw, transport=replace(raw.transport, retries=min(raw.transport.retries, 1)))
     with suppress(ButforError):
-        return replace(model, raw=raw, inputs=(*model.inputs, *extra))(people.assign(**extra))
+        model = model if raw is model.raw else adapt(raw, probe.audit.population)
+        return replace(model, inputs=(*model.inputs, *extra))(probe.people.assign(**extra))
     return None
 
 

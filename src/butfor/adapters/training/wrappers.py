@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.adapters.libraries import SEARCHES, ancestry, kind_of, library_of
+from butfor.adapters.libraries import SEARCHES, ancestry, booster_of, kind_of, library_of
 
 PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline")
 # Wrappers whose predict() is that of the model in this attribute.
@@ -82,6 +82,13 @@ def delegate(model: Any) -> Any:
         if kind in DELEGATES:
             return getattr(model, DELEGATES[kind], None)
     return None
+
+
+def xgboost_within(model: Any) -> Any:
+    """The XGBoost model that is given the raw columns, bare or in a wrapper; None if none is."""
+    while (inner := given_the_same_columns(model)) and len(inner) == 1:
+        model = inner[0]
+    return model if kind_of(booster_of(model)) == "xgboost.Booster" else None
 
 
 def classes(model: Any) -> NDArray[Any] | None:

@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from butfor.adapters.libraries import booster_of, kind_of
-from butfor.adapters.training.wrappers import delegate
+from butfor.adapters.libraries import booster_of
+from butfor.adapters.training.wrappers import xgboost_within
 from butfor.errors import DataError, listed
 
 
@@ -53,11 +53,9 @@ def _bytes(array: pa.Array) -> pa.Array:
 
 def check_category_order(raw: Any, inputs: Sequence[str], dtypes: pd.Series) -> None:
     """Raise where XGBoost would silently take one accented category for another."""
-    while (inner := delegate(raw)) is not None and len(getattr(raw, "steps", ())) < 2:
-        raw = inner
-    if kind_of(booster := booster_of(raw)) != "xgboost.Booster":
+    if (model := xgboost_within(raw)) is None:
         return
-    for name, stored in zip(inputs, stored_categories(booster), strict=False):
+    for name, stored in zip(inputs, stored_categories(booster_of(model)), strict=False):
         given = [str(value) for value in getattr(dtypes[name], "categories", ())]
         if stored is not None and stored.names is None and not stored.are(given):
             start = b"".join(stored.pieces).decode(errors="ignore")

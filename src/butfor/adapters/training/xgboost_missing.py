@@ -1,0 +1,152 @@
+"""The number that stood for a missing value when XGBoost was trained.
+
+A Booster and its file do not record ``missing``, and no model records that it was fitted on a
+sparse matrix, whose zeros count as missing. The spec can say so, and the trees give signs of it.
+"""
+
+import json
+import sys
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters.libraries import OWN_MISSING, booster_of
+from butfor.adapters.training.wrappers import xgboost_within
+from butfor.errors import SpecError
+
+# These are hardly ever real values, so they are in doubt until the trees show that they were.
+PLACEHOLDERS = tuple(1.0 - 10**digits for digits in range(2, 8))
+CANDIDATES = (0.0, -1.0, -9.0, *PLACEHOLDERS, *(-number for number in PLACEHOLDERS))
+# Had a column lacked values, not all of this many splits would have sent them to the right.
+MANY_SPLITS = 20
+# Later trees weigh rows too unevenly for a leaf's weight to stand for its share of people.
+EARLY_ROUNDS = 5
+# By how much one reading must bring the shares of people in leaves closer to those of training.
+# Chance never reached both, for 192 samples of 200 or 2,000 rows of Adult and models fitted on it.
+CLEARLY_CLOSER, LEAST_GAIN = 2.0, 0.03
+
+
+def with_missing(raw: Any, value: float) -> Any:
+    """A copy of an XGBoost model that takes this number for a missing value."""
+    if xgboost_within(raw) is None:
+        raise SpecError("xgboost_missing is for an XGBoost model with no preprocessing before it.")
+    copy = deepcopy(raw)
+    model = xgboost_within(copy)
+    vars(model).setdefault(OWN_MISSING, getattr(model, "missing", np.nan))
+    model.missing = value
+    return copy
+
+
+@dataclass(frozen=True)
+class _Splits:
+    feature: NDArray[np.intp]
+    threshold: NDArray[np.float32]
+    """A number goes left if it is under this."""
+    missing_left: NDArray[np.bool_]
+
+
+def unrecorded_missing(raw: Any, rows: Any, typical: bool) -> float | None:
+    """A number in these rows that the model seems to have learnt as missing, if there is one.
+
+    ``typical`` says that the rows are real people, and so should fill the leaves as in training.
+    """
+    if (model := xgboost_within(raw)) is None or _records_missing(model):
+        return None
+    booster = booster_of(model)
+    frame = pd.DataFrame(rows)
+    numbers = {
+        place: frame.iloc[:, place].to_numpy(np.float32, na_value=np.nan)
+        for place, dtype in enumerate(frame.dtypes)
+        if dtype.kind in "biuf" or not isinstance(rows, pd.DataFrame)
+    }
+    present = [value for value in CANDIDATES if any((x == value).any() for x in numbers.values())]
+    if not present or not (trees := _trees(booster)):
+        return None
+    splits = _splits(trees)
+    for value in present:
+        holding = {place: x for place, x in numbers.items() if (x == value).any()}
+        swayed = np.isin(splits.feature, list(holding))
+        swayed &= (value < splits.threshold) != splits.missing_left
+        if not swayed.any() or any(_was_a_value(splits, *each, value) for each in holding.items()):
+            continue
+        as_value, as_missing = (
+            _misfit(booster, trees, rows, each) if typical else 0.0 for each in (np.nan, value)
+        )
+        if as_missing > max(CLEARLY_CLOSER * as_value, as_value + LEAST_GAIN):
+            continue
+        # With nothing missing in training, every split has the same default.
+        learnt = splits.missing_left[np.isin(splits.feature, splits.feature[swayed])].any()
+        learnt &= not splits.missing_left.all() and not frame.isna().any(axis=None)
+        if (
+            (value in PLACEHOLDERS and (splits.missing_left.any() or swayed.sum() < MANY_SPLITS))
+            or as_value > max(CLEARLY_CLOSER * as_missing, as_missing + LEAST_GAIN)
+            or (learnt and value == 0)
+            or any(_tests_presence(splits, *each) for each in holding.items())
+        ):
+            return value
+    return None
+
+
+def _records_missing(model: Any) -> bool:
+    if not pd.isna(getattr(model, "missing", np.nan)):
+        return True
+    # Only load_model() fills in base_score, and a sparse matrix has no names.
+    return getattr(model, "base_score", 0) is None and bool(booster_of(model).feature_names)
+
+
+def _trees(booster: Any) -> list[dict[str, Any]]:
+    boosting = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    trees: list[dict[str, Any]] = boosting.get("gbtree", boosting)["model"].get("trees", [])
+    return trees
+
+
+def _splits(trees: list[dict[str, Any]]) -> _Splits:
+    def joined(name: str, dtype: Any) -> NDArray[Any]:
+        return np.concatenate([np.array(tree[name], dtype) for tree in trees])
+
+    numeric = (joined("left_children", np.intp) >= 0) & ~joined("split_type", bool)
+    return _Splits(
+        joined("split_indices", np.intp)[numeric],
+        joined("split_conditions", np.float32)[numeric],
+        joined("default_left", bool)[numeric],
+    )
+
+
+def _is_whole(column: NDArray[np.float32]) -> bool:
+    return not (column[np.isfinite(column)] % 1).any()
+
+
+def _was_a_value(splits: _Splits, place: int, column: NDArray[np.float32], value: float) -> bool:
+    """Whether a split parts the lowest whole number from the next, so that training saw both."""
+    parting = np.isin(splits.threshold[splits.feature == place], (value + 0.5, value + 1))
+    return bool(parting.any() and np.nanmin(column) == value and _is_whole(column))
+
+
+def _tests_presence(splits: _Splits, place: int, column: NDArray[np.float32]) -> bool:
+    """Whether a split parts missing values from all others, in a column that has none.
+
+    XGBoost puts its threshold a hair beyond the values, and not on one or halfway between two.
+    """
+    if np.isnan(column).any() or not _is_whole(column):
+        return False
+    thresholds = splits.threshold[splits.feature == place]
+    return bool(((thresholds % 0.5 > 0) & (np.abs(thresholds - thresholds.round()) < 1e-4)).any())
+
+
+def _misfit(booster: Any, trees: list[dict[str, Any]], rows: Any, missing: float) -> float:
+    """The total variation between the rows' shares of the first trees' leaves and training's."""
+    matrix = sys.modules["xgboost"].DMatrix(rows, missing=missing, enable_categorical=True)
+    rounds = (0, min(EARLY_ROUNDS, booster.num_boosted_rounds()))
+    leaves = booster.predict(
+        matrix, pred_leaf=True, iteration_range=rounds, validate_features=False
+    )
+    distances = []
+    for tree, reached in zip(trees, leaves.reshape(len(rows), -1).T.astype(np.intp), strict=False):
+        weights = np.where(np.array(tree["left_children"]) < 0, tree["sum_hessian"], 0)
+        shares = np.bincount(reached, minlength=len(weights)) / len(rows)
+        distances.append(np.abs(shares - weights / (weights.sum() or 1)).sum() / 2)
+    return float(np.mean(distances))
