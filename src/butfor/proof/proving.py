@@ -67,7 +67,7 @@ def under_threats(proof: Proof, audit: Audit) -> Proof:
     """Give the proof as it may be shown: with the audit's threats, and lowered by them."""
     threats = threats_of(audit, flipped=proof.witness is not None)
     verdict, reason, step = downgraded(
-        (proof.verdict, proof.reason, proof.next_step), "flips", threats
+        (proof.verdict, proof.reason, proof.next_step), "proof", threats
     )
     assert verdict is not None
     return replace(proof, verdict=verdict, reason=reason, next_step=step, threats=threats)

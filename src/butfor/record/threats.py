@@ -5,7 +5,7 @@ from typing import Literal
 
 from butfor.record.base import Record
 
-EvidenceKind = Literal["flips", "score_gap", "disparity", "proxies", "groups"]
+EvidenceKind = Literal["flips", "proof", "score_gap", "disparity", "proxies", "groups"]
 
 
 class Threat(Record):

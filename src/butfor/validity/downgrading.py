@@ -35,7 +35,7 @@ def downgraded(finding: Finding, evidence: EvidenceKind, threats: Sequence[Threa
     if threat := next((it for it in threats if evidence in it.undermines), None):
         reasons = [threat.cause, reason] if verdict is Verdict.INCONCLUSIVE else [threat.cause]
         return Verdict.INCONCLUSIVE, " ".join(dict.fromkeys(reasons)), threat.next_step
-    warnings = [it.cause for it in threats if not it.undermines and evidence == "flips"]
+    warnings = [it.cause for it in threats if not it.undermines and evidence in ("flips", "proof")]
     return verdict, " ".join([reason, *(it for it in warnings if it not in reason)]), next_step
 
 

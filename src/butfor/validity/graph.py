@@ -24,8 +24,9 @@ def contradicted_graph(probe: Probe) -> Iterator[Threat]:
         yield Threat(
             code="contradicted_graph",
             cause=f"The data contradicts the graph that twins follow. {check.sentences[0]}",
-            next_step="Add the edge that is missing, or correct the equation. The report, and "
-            "flip_test's `graph.findings`, list every finding.",
+            next_step="Add the edge that is missing, or correct the equation. If the model ignores "
+            "a column, leave it out of `inputs`. The report, and flip_test's `graph.findings`, "
+            "list every finding.",
             undermines=TWINS,
         )
 

@@ -34,15 +34,17 @@ def free_text(probe: Probe) -> Iterator[Threat]:
     if not probe.has_data or (audit.has_model and isinstance(audit.form, Form)):
         return
     texts = [it for it in columns if _is_prose(probe.people[it]) and not _is_listed(audit, it)]
-    if texts := list(probe.used(texts)):
+    # Probing may miss a rare word, so it clears only a text that the spec says nothing of.
+    named = [it for it in texts if it in (*audit.spec.allowed, *(audit.spec.inputs or ()))]
+    if texts := named or list(probe.used(texts)):
         yield Threat(
             code="free_text",
             cause=f"Free text in {listed(texts)} may sway the decision. Names and pronouns there "
             "can state a sensitive attribute, and no twin rewrites them, allowed or not.",
-            next_step="Replace the text with the facts that are drawn from it, as columns. If its "
-            f"values come from a fixed list, set domains.{texts[0]}.kind to 'category'. Or judge "
-            "outcomes alone, with recorded decisions, a limit such as impact_ratio, and neither a "
-            "model nor `allowed`.",
+            next_step="Replace the text with the facts that are drawn from it, as columns, or "
+            "leave it out of `inputs` if the model ignores it. If its values come from a fixed "
+            f"list, set domains.{texts[0]}.kind to 'category'. Or judge outcomes alone, with "
+            "recorded decisions, a limit such as impact_ratio, and neither a model nor `allowed`.",
             undermines=(*(TWINS if audit.has_model else ()), "disparity", "proxies"),
         )
 
@@ -96,7 +98,7 @@ def no_direct_flips(others: list[str], by_construction: bool = True) -> Threat:
         "spec does not allow and which a sensitive attribute may sway.",
         next_step="Run certify or assert_certified, which judge those inputs, or give the spec a "
         "`graph`.",
-        undermines=("flips",),
+        undermines=("flips", "proof"),
     )
 
 
@@ -119,7 +121,7 @@ def revealing_input(probe: Probe) -> Iterator[Threat]:
             cause=f"The model reads a column that twins keep, and {found[name]}",
             next_step="Take it out of the model, declare it sensitive or allowed, or give it an "
             "equation. Or run certify, which judges it.",
-            undermines=("flips",),
+            undermines=("flips", "proof"),
         )
     for name in islice(probe.used([it for it in found if it in allowed]), MOST_NAMED):
         yield Threat(

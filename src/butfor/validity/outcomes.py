@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import Model, Outputs, libraries
+from butfor.adapters import Model, Outputs
 from butfor.adapters.outputs import DIRECTIONS
 from butfor.adapters.recorded import Recorded
 from butfor.display import percent
@@ -49,13 +49,8 @@ def constant_decisions(probe: Probe) -> Iterator[Threat]:
     audit, rule = probe.audit, probe.audit.decider.rule
     if (decisions := _decisions(audit)) is None or varies(rule, list(decisions)):
         return
-    kinds = EVERYTHING if audit.has_model else BETWEEN_GROUPS
-    only_allowed = audit.has_model and not audit.reads_sensitive and not audit.other_inputs
-    if (only_allowed or not probe.has_data) and _varies_somewhere(audit):
-        if not probe.has_data:
-            return
-        # The setting is on the model's scale, and these few people are all that is alike.
-        kinds = BETWEEN_GROUPS
+    if not probe.has_data and _varies_somewhere(audit):
+        return
     subject = "The model is" if audit.has_model else "The recorded decisions are"
     cause = f"{subject} constant: everyone gets the same decision"
     check = "`threshold`, `favorable` and the units of the inputs"
@@ -66,8 +61,26 @@ def constant_decisions(probe: Probe) -> Iterator[Threat]:
         code="constant_decisions",
         cause=f"{cause}, so a test that finds nothing could not have failed.",
         next_step=f"Check {check}, and use data with people whose outcomes differ.",
-        undermines=kinds,
+        undermines=_hollowed(probe),
     )
+
+
+def _hollowed(probe: Probe) -> tuple[EvidenceKind, ...]:
+    """The evidence that is hollow when everyone gets one decision.
+
+    A model that tells others apart may have been asked about people who are alike. If it reads only
+    allowed inputs, that cannot matter to flips. Nor can it to a proof over a domain that was
+    narrowed on purpose, where there is no `threshold` or `tolerance` to be on the wrong scale.
+    """
+    audit, spec = probe.audit, probe.audit.spec
+    if not audit.has_model:
+        return BETWEEN_GROUPS
+    only_allowed = not audit.reads_sensitive and not audit.other_inputs
+    narrowed = any(it.ranged for name, it in spec.domains.items() if name not in spec.sensitive)
+    on_purpose = narrowed and spec.threshold is None and spec.tolerance is None
+    if probe.has_data and (only_allowed or on_purpose) and _varies_somewhere(audit):
+        return BETWEEN_GROUPS if only_allowed else ("flips", *BETWEEN_GROUPS)
+    return EVERYTHING
 
 
 def _varies_somewhere(audit: Audit) -> bool:
@@ -111,7 +124,7 @@ def _never_decided(audit: Audit, seen: set[Any]) -> list[Any]:
         return []
     wanted = rule.favorable or (1,)
     unseen = [value for value in wanted if value not in seen]
-    if audit.has_model and libraries.classes(audit.model.raw) is not None:
+    if audit.has_model and audit.model.calls.classes is not None:
         # Its classes show the spelling to be right, so one favourable decision is enough.
         return unseen if len(unseen) == len(wanted) else []
     return unseen

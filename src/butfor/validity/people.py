@@ -1,6 +1,7 @@
 """People made up from the domains, to ask a model about where there is no data."""
 
-from math import isfinite
+from dataclasses import replace
+from math import inf, isfinite
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,13 @@ def made_up_people(audit: Audit, count: int, *, extreme: bool = False) -> pd.Dat
     """Draw each column evenly from its domain. The first person is in the middle of them all.
 
     With ``extreme``, numbers are often at an end of their range, and of any size if it is open.
+    Beside data, that is done to look beyond the people in it, so declared ranges are ignored.
     """
     rng = np.random.default_rng(abs(audit.seed))
     names = dict.fromkeys([*audit.model.inputs, *audit.spec.sensitive_columns])
     domains = audit.population.domains(names)
+    if extreme and audit.population.table is not None:
+        domains = {name: replace(it, low=-inf, high=inf) for name, it in domains.items()}
     columns = {name: _drawn(domain, count, rng, extreme) for name, domain in domains.items()}
     for attribute in audit.attributes:
         which = np.append(0, rng.integers(len(attribute.stored), size=count - 1))

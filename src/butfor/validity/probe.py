@@ -26,7 +26,7 @@ PEOPLE = 2_000
 FEWEST_PROBES = 500
 
 EVERYTHING: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
-TWINS: tuple[EvidenceKind, ...] = ("flips", "score_gap")
+TWINS: tuple[EvidenceKind, ...] = ("flips", "proof", "score_gap")
 
 Found = TypeVar("Found")
 

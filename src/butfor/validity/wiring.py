@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import Model, Outputs, adapt
+from butfor.adapters import Model, Outputs
+from butfor.adapters.calls import calls_of
 from butfor.adapters.forms import Form
 from butfor.adapters.loading.endpoint import Endpoint
 from butfor.adapters.steadiness import moved
@@ -64,7 +65,7 @@ def unknown_missing(probe: Probe) -> Iterator[Threat]:
 
 def ambiguous_threshold(probe: Probe) -> Iterator[Threat]:
     """Find a spec that would cut the same probability elsewhere if it came from a classifier."""
-    model, scores = probe.audit.model, probe.answers and probe.answers.score
+    model, scores = probe.audit.model, None if probe.answers is None else probe.answers.score
     cut = model.rule.threshold
     if model.classes is not None or model.rule.favorable != (0,) or scores is None:
         return
@@ -127,12 +128,12 @@ def _read_if_given(probe: Probe, attributes: Sequence[Attribute]) -> list[str]:
 
 def _answers_with(probe: Probe, extra: pd.DataFrame) -> Outputs | None:
     model = probe.audit.model
-    raw = model.raw
-    if isinstance(raw, Endpoint):
-        # Many servers refuse a field with a 500, which is not worth a long wait.
-        raw = replace(raw, transport=replace(raw.transport, retries=min(raw.transport.retries, 1)))
+    if isinstance(raw := model.raw, Endpoint):
+        # Many servers refuse a field with a 500, which is not worth waiting on. A busy one is.
+        statuses = tuple(it for it in raw.transport.worth_retrying if it != 500)
+        raw = replace(raw, transport=replace(raw.transport, worth_retrying=statuses))
+        model = replace(model, raw=raw, calls=calls_of(raw))
     with suppress(ButforError):
-        model = model if raw is model.raw else adapt(raw, probe.audit.population)
         return replace(model, inputs=(*model.inputs, *extra))(probe.people.assign(**extra))
     return None
 

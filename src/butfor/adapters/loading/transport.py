@@ -29,6 +29,7 @@ class Transport:
     retries: int
     first_pause: float
     connections: int
+    worth_retrying: tuple[int, ...] = WORTH_RETRYING
 
     @property
     def shown(self) -> str:
@@ -51,7 +52,7 @@ class Transport:
                 if response.is_success:
                     return self._parsed(answer)
                 failure = self._refusal(response, answer)
-                if response.status_code not in WORTH_RETRYING:
+                if response.status_code not in self.worth_retrying:
                     break
                 asked = _seconds(response.headers.get("Retry-After", "0"))
                 if asked > LONGEST_PAUSE:
