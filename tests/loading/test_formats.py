@@ -207,6 +207,18 @@ def test_onnx_refuses_sensitive_values_that_its_encoder_never_saw(encoder, tmp_p
         flips(loaded, words.replace({"F": "woman", "M": "man"}))
 
 
+@pytest.mark.parametrize("blank", ["", "unknown"])
+def test_onnx_imputes_missing_text(blank, tmp_path):
+    words = TEXT[["job", "sex"]].astype(object).replace("nurse", blank)
+    imputer = SimpleImputer(missing_values=blank, strategy="constant", fill_value="none")
+    model = make_pipeline(
+        make_column_transformer((imputer, ["job", "sex"])), OneHotEncoder(), LogisticRegression()
+    )
+    loaded = saved_onnx(model.fit(words, LABEL), words, tmp_path)
+    found = loaded.predict_proba(words.mask(words == blank))
+    assert found == pytest.approx(model.predict_proba(words), abs=1e-6)
+
+
 def test_onnx_with_one_matrix(tmp_path):
     matrix = NUMBERS.to_numpy(dtype="float32")
     model = LinearRegression().fit(matrix, LABEL)

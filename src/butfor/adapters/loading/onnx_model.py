@@ -12,7 +12,12 @@ from numpy.typing import NDArray
 
 from butfor.adapters.answers import are_probabilities
 from butfor.adapters.loading.named_outputs import unnamed_output
-from butfor.adapters.loading.onnx_encoders import encoded_columns, listed_values
+from butfor.adapters.loading.onnx_encoders import (
+    PICKERS,
+    encoded_columns,
+    imputed_texts,
+    listed_values,
+)
 from butfor.adapters.loading.tensors import TakesTensors, Tensor, checked_tensors
 from butfor.errors import ModelError, listed, optional_library
 
@@ -41,7 +46,10 @@ class OnnxModel(TakesTensors):
         return self._run(self.outputs[:1], rows)[0]
 
     def _run(self, outputs: tuple[str, ...], rows: Any) -> list[NDArray[Any]]:
-        session, filled = _session(self.graph), self._filled(rows)
+        frame = pd.DataFrame(rows).copy(deep=False)
+        for at, text in _imputed_texts(self.graph, self.tensors).items():
+            frame.isetitem(at, frame.iloc[:, at].astype(object).where(pd.notna, text))
+        session, filled = _session(self.graph), self._filled(frame)
         if self.tensors[0].shape[0] != 1:
             return [np.asarray(output) for output in session.run(outputs, filled)]
         # A graph exported from one example row takes one row at a time.
@@ -131,6 +139,12 @@ def _session(graph: bytes) -> Any:
     return runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
+@lru_cache(maxsize=4)
+def _imputed_texts(graph: bytes, tensors: tuple[Tensor, ...]) -> dict[int, str]:
+    onnx = _library("onnx")
+    return imputed_texts(onnx, onnx.load_from_string(graph).graph, tensors)
+
+
 def _tensor(onnx: ModuleType, given: Any) -> Tensor:
     declared = given.type.tensor_type
     shape = tuple(size.dim_value or None for size in declared.shape.dim) or (None, None)
@@ -152,7 +166,7 @@ def _classes(onnx: ModuleType, graph: Any) -> tuple[Any, ...] | None:
         for attribute in lister.attribute:
             if attribute.name.startswith("classlabels_"):
                 return listed_values(onnx, attribute)
-    if node is not None and node.op_type in ("ArrayFeatureExtractor", "Gather"):
+    if node is not None and node.op_type in PICKERS:
         for constant in graph.initializer:
             if constant.name == node.input[0]:
                 return tuple(onnx.numpy_helper.to_array(constant).ravel().tolist())
