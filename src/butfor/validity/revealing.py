@@ -1,7 +1,6 @@
 """Find the single columns that give a sensitive attribute away, as a title or a birthday does."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -73,15 +72,22 @@ def _predicts(codes: Codes, width: int, groups: Codes, attribute: Attribute) -> 
         pairs = pd.Series(codes[who] * height + groups[who])
         few = np.bincount(codes[who] + 1)[codes[who] + 1] < FEWEST_IN_A_GROUP
         who = who[~(pairs.duplicated().to_numpy() & few)]
-    ordered = groups[who[np.argsort(codes[who], kind="stable")]]
-    if len(ordered) < FEWEST_PEOPLE:
+    who = who[np.argsort(codes[who], kind="stable")]
+    before, after = groups[who[:-1]], groups[who[1:]]
+    if len(before) < FEWEST_PEOPLE:
         return False
-    sizes = np.bincount(ordered, minlength=height)
-    again = np.bincount(ordered[1:][ordered[1:] == ordered[:-1]], minlength=height)
-    share: Any = sizes / len(ordered)
-    enough = np.minimum(sizes, len(ordered) - sizes) >= FEWEST_IN_A_GROUP
-    if (enough & (again >= sizes * (share + LEAST_EXPLAINED * (1 - share)))).any():
+    # Among codes the next value means nothing, so people who share one are also taken alone.
+    shared = codes[who[:-1]] == codes[who[1:]]
+    if _agree(before, after) or (shared.mean() > 0.5 and _agree(before[shared], after[shared])):
         return True
     # A band of a number is often missed by one, which still gives the number away.
-    spread = np.mean(np.diff(ordered) ** 2) / 2
-    return bool(attribute.grouping.edges and spread < (1 - LEAST_EXPLAINED) * ordered.var())
+    spread = np.mean((after - before) ** 2) / 2
+    return bool(attribute.grouping.edges and spread < (1 - LEAST_EXPLAINED) * after.var())
+
+
+def _agree(before: Codes, after: Codes) -> bool:
+    """Whether the members of some group follow each other far more often than by chance."""
+    sizes = np.bincount(after)
+    again, share = np.bincount(after[after == before], minlength=len(sizes)), sizes / len(after)
+    enough = np.minimum(sizes, len(after) - sizes) >= FEWEST_IN_A_GROUP
+    return bool((enough & (again >= sizes * (share + LEAST_EXPLAINED * (1 - share)))).any())
