@@ -139,7 +139,7 @@ def test_every_entry_point_sees_the_threat(code, faulty, mended, verdict):
     assert (proof.verdict, codes(proof)[0]) == (INCONCLUSIVE, code)
     threat = proof.threats[0]
     assert proof.next_step == threat.next_step
-    for entry in (butfor.worst_gap, butfor.flip_test, butfor.group_metrics):
+    for entry in (butfor.worst_gap, butfor.flip_test, butfor.group_metrics, butfor.proxy_test):
         result = entry(*faulty)
         assert result.threats == proof.threats
         assert threat.cause in repr(result)

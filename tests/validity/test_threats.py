@@ -9,6 +9,7 @@ import butfor
 from butfor import Spec, Verdict, report
 from butfor.adapters.loading import connect
 from butfor.errors import ModelError
+from butfor.groups import regulator_tables
 from butfor.perturb import prepare
 from butfor.record.base import Check
 from butfor.testing import assert_no_flips
@@ -59,7 +60,9 @@ def test_threats_are_worked_out_once():
     assert 0 < before == len(calls)
 
 
-@pytest.mark.parametrize("entry", [butfor.group_metrics, butfor.prove, butfor.certify])
+@pytest.mark.parametrize(
+    "entry", [butfor.group_metrics, butfor.proxy_test, butfor.prove, butfor.certify]
+)
 def test_a_random_model_is_refused(entry):
     def lender(rows):
         return by_income(rows) | (random.random(len(rows)) < 0.05)
@@ -103,6 +106,7 @@ def test_refusals_read_as_approvals_pass_no_ratio():
         butfor.certify(None, data, spec.replace(favorable=it)).verdict for it in (None, 0, 1)
     ]
     assert verdicts == [Verdict.INCONCLUSIVE, Verdict.FAILED, Verdict.PASSED]
+    assert "bad_news" in repr(regulator_tables(None, data, spec.replace(presets="four_fifths")))
 
 
 class TestFreeText:

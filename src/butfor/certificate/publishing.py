@@ -16,7 +16,9 @@ def save_tables(found: RegulatorTables, folder: Path, disclose: bool = False) ->
     presets = found.record()
     if not disclose:
         presets = Withholding(found.groups.record()).presets(presets)
-    files = {PAGE: report.tables_html(presets, (found.groups.rule, *found.groups.notes)).encode()}
+    threats = [it.cause for it in found.groups.threats if "groups" in it.undermines]
+    notes = (found.groups.rule, *found.groups.notes, *threats)
+    files = {PAGE: report.tables_html(presets, notes).encode()}
     for table in (table for preset in presets for table in preset.tables if table.rows):
         files[f"tables.{table.name}.csv"] = csv_table(table.as_dicts())
     write_listed(folder, files, "tables.sha256")

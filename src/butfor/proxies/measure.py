@@ -27,6 +27,7 @@ from butfor.record.proxies import (
 )
 from butfor.spec import Spec
 from butfor.stats import Estimate
+from butfor.validity import refuse_random
 
 MOST_ROWS = 40_000
 MOST_CELLS = 800_000
@@ -68,6 +69,7 @@ def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
         most_rows = min(MOST_ROWS, max(FEWEST_SAMPLED, MOST_CELLS // max(len(names), 1)))
     sample = draw_sample(audit.population, names, most_rows, audit.seed)
     outcome = audit.decider(sample.frame).outcome
+    refuse_random(audit)
     with one_thread():
         allowed = [sample.columns[name] for name in spec.allowed]
         expected = sample.predict(allowed, outcome)
@@ -84,7 +86,8 @@ def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
             confidence=spec.confidence,
             attributes=attributes,
             assumptions=(*sample.notes, *(_assumptions(audit, sample) if others else ())),
-        )
+        ),
+        audit,
     )
 
 

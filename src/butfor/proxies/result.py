@@ -1,15 +1,18 @@
 """What the proxy test found."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from butfor.display import Shown, percent
 from butfor.errors import listed
+from butfor.perturb import Audit
 from butfor.record.base import EstimateRecord
 from butfor.record.proxies import ProxiesRecord, ProxyAttributeRecord
+from butfor.record.threats import Threat, unsaid
 from butfor.stats import Estimate
+from butfor.validity import threats_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -17,6 +20,7 @@ class Proxies(Shown):
     """How much the other inputs reveal about each sensitive attribute. See ``proxy_test``."""
 
     _record: ProxiesRecord
+    _audit: Audit = field(compare=False)
 
     def record(self) -> ProxiesRecord:
         return self._record
@@ -24,6 +28,11 @@ class Proxies(Shown):
     @property
     def other_inputs(self) -> tuple[str, ...]:
         return self._record.other_inputs
+
+    @property
+    def threats(self) -> tuple[Threat, ...]:
+        """Every reason why a pass on this audit would mean little."""
+        return threats_of(self._audit)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -87,6 +96,7 @@ class Proxies(Shown):
         if len(self.gaps):
             yield "Gaps in outcomes, before and after adjusting for the allowed variables:"
             yield self.gaps
+        yield from unsaid(self.threats)
         yield from self.assumptions
 
 

@@ -16,6 +16,7 @@ from butfor.groups.presets.nyc import nyc_ll144
 from butfor.groups.presets.regulation_b import regulation_b
 from butfor.perturb import Audit, Running, prepare
 from butfor.record.presets import PresetRecord
+from butfor.record.threats import unsaid
 from butfor.spec import Spec
 from butfor.spec.spec import Preset as PresetName
 
@@ -47,6 +48,7 @@ class RegulatorTables(Shown):
     def _parts(self) -> Iterator[str | pd.DataFrame]:
         yield self.groups.rule
         yield from self.groups.notes
+        yield from unsaid(it for it in self.groups.threats if "groups" in it.undermines)
         for preset in self.presets:
             yield f"\n{preset.title} ({preset.source})"
             yield from (f"{heading}: {fact}" for heading, fact in preset.facts)
