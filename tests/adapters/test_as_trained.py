@@ -135,6 +135,8 @@ def test_every_label_is_given_the_model_s_spelling(classes, tmp_path):
     model = DecisionTreeClassifier(max_depth=3).fit(PEOPLE, np.where(APPROVED, *classes))
     labelled = PEOPLE.assign(earns=np.where(APPROVED, " >50K.", " <=50K."))
     labelled.to_csv(file := tmp_path / "adult.csv", index=False)
-    groups = butfor.group_metrics(model, file, SPEC.replace(label="earns", favorable=classes[0]))
+    spec = SPEC.replace(label="earns", favorable=classes[0])
     right = (model.predict(PEOPLE) == np.where(APPROVED, *classes)).sum()
-    assert groups.rate("accuracy").count == right
+    for source in (model, lambda rows: model.predict(rows)):
+        for data in (file, labelled):
+            assert butfor.group_metrics(source, data, spec).rate("accuracy").count == right

@@ -44,6 +44,10 @@ OF_NUMBERS = {
     "catboost, calibrated": lambda: CalibratedClassifierCV(catboost(), cv=2),
     "catboost in a pipeline": lambda: make_pipeline("passthrough", catboost()),
     "ebm": ebm,
+    "correlation removed": lambda: make_pipeline(
+        made("fairlearn.preprocessing.CorrelationRemover", sensitive_feature_ids=["owner"]),
+        LogisticRegression(),
+    ),
 }
 OF_WORDS = {
     "ebm": ebm,
@@ -72,6 +76,12 @@ def test_columns_go_by_name(name):
 def test_names_that_a_library_makes_up_are_no_names(make):
     model = make().fit(PEOPLE.to_numpy(), APPROVED)
     assert (own_input_names(model), input_count(model)) == (None, 3)
+
+
+@pytest.mark.parametrize("name", [*OF_WORDS, "catboost"])
+def test_a_model_that_was_never_fitted_is_an_error(name):
+    with pytest.raises(ModelError):
+        flipped((OF_NUMBERS | OF_WORDS)[name](), WORDS)
 
 
 @pytest.mark.parametrize("name", OF_WORDS)

@@ -32,6 +32,8 @@ def adapt(raw: Any, population: Population) -> Model:
         raise ModelError(
             f"A model is a fitted object with predict(), or a function; this is {raw!r:.80}."
         )
+    if "statsmodels.Model" in ancestry(raw):
+        raise ModelError("This statsmodels model has no coefficients. Give what its fit() returns.")
     spec = population.spec
     if spec.xgboost_missing is not None:
         raw = with_missing(raw, float(spec.xgboost_missing))

@@ -89,7 +89,7 @@ def _statsmodels_call(results: Any) -> Call:
                 "unless it is told. Give a function that passes it, such as "
                 f"lambda rows: model.predict(rows[columns], {name}=...)."
             )
-    return results.predict if design_of(model) else partial(_with_constant, results)  # type: ignore[no-any-return]
+    return results.predict if design_of(model) else partial(_with_constant, results)
 
 
 def _with_constant(results: Any, rows: Any) -> Any:
@@ -148,7 +148,7 @@ def by_group(
         for attribute in population.attributes
         for name in attribute.columns
     }
-    found = [(name,) for name in values if groups.issuperset(values[name])]
+    found: list[tuple[str, ...]] = [(name,) for name in values if groups.issuperset(values[name])]
     # It joins the values of several columns with commas.
     parts = [set(part) for part in zip(*(str(group).split(",") for group in groups), strict=False)]
     if not found and len(parts) > 1:

@@ -49,15 +49,3 @@ def booster_of(model: Any) -> Any:
     if library not in ("xgboost", "lightgbm"):
         return None
     return model if name == "Booster" else getattr(model, "_Booster", None)
-
-
-def classes(model: Any) -> Any:
-    from butfor.adapters.training import wrappers
-
-    return wrappers.classes(model)
-
-
-def input_names(model: Any, columns: tuple[str, ...]) -> Any:
-    from butfor.adapters import training
-
-    return training.input_names(model, columns)

@@ -1,7 +1,7 @@
 """Read decisions and true outcomes together, and refuse those that do not speak of one thing."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from butfor.groups.scores import ScoreBins
 from butfor.perturb import Audit
 from butfor.population.domains import in_order
 from butfor.population.grouping import value_label
+from butfor.tables.columns import respelled
 from butfor.validity.outcomes import favorable_labels
 
 Mask = NDArray[np.bool_]
@@ -49,6 +50,9 @@ def metrics_of(audit: Audit, cells: Cells, bins: ScoreBins) -> tuple[Metric, ...
         return tuple(metrics)
 
     wanted = favorable_labels(audit)
+    # A function shows how it spells its classes only once it has decided.
+    spellings = tuple(each for each in _possible_decisions(audit, cells) if isinstance(each, str))
+    cells = replace(cells, labels=tuple(respelled(list(cells.labels), spellings)))
     _check_labels(audit, cells, wanted)
     known = cells.label < len(cells.labels)
     good = np.array([*(value in wanted for value in cells.labels), False])[cells.label]

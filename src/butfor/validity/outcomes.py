@@ -19,6 +19,7 @@ from butfor.perturb.flip import varies
 from butfor.record.threats import EvidenceKind, Threat
 from butfor.stats import Rate
 from butfor.tables import Batch
+from butfor.tables.columns import respelled
 from butfor.validity.people import made_up_people
 from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe, once, probe_of
 
@@ -190,7 +191,9 @@ def favorable_labels(audit: Audit) -> tuple[Any, ...]:
 def _rates(audit: Audit, labels: pd.Series, outputs: Outputs) -> tuple[Rate, Rate]:
     """The true positive rate and the false positive rate."""
     codes, values = labels.factorize()
-    good = np.array([*(value in favorable_labels(audit) for value in values), False])[codes]
+    wanted = favorable_labels(audit)
+    spelt = respelled(values.tolist(), tuple(each for each in wanted if isinstance(each, str)))
+    good = np.array([*(value in wanted for value in spelt), False])[codes]
     tpr, fpr = (
         Rate.of(int((who & outputs.outcome).sum()), int(who.sum()), audit.spec.confidence)
         for who in (good, ~good & (codes >= 0))

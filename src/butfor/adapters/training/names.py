@@ -50,6 +50,8 @@ def _recorded(model: Any) -> Sequence[Any] | None:
         names = model.feature_names_
     elif "optbinning.BinningProcess" in kinds:
         names = model.variable_names
+    elif "fairlearn.CorrelationRemover" in kinds:
+        names = [name for name in getattr(model, "lookup_", ()) if isinstance(name, str)]
     elif is_statsmodels(model):
         names = _statsmodels_names(model.model)
     else:
@@ -84,10 +86,10 @@ def input_count(model: Any) -> int | None:
         return int(model.num_feature())
     if is_statsmodels(model):
         return None if design_of(model.model) else len(_regressors(model.model)) or None
+    count = getattr(model, "n_features_in_", None)
     # A CatBoost model from a file says that it has no features, but lists them.
-    count = getattr(model, "n_features_in_", None) or len(
-        () if (names := _recorded(model)) is None else names
-    )
+    if not count and (names := _recorded(model)) is not None:
+        count = len(names)
     inner = map(input_count, given_the_same_columns(model))
     return int(count) if count else next(filter(None, inner), None)
 

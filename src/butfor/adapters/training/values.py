@@ -131,7 +131,8 @@ def _follow(step: Any, columns: _Columns, seen: _Seen) -> _Columns:
     elif isinstance(step, OnnxModel):
         for at, values in step.encoded:
             seen.add(columns[at], values)
-    elif "catboost.CatBoost" in ancestry(step):  # it keeps only hashes of its categories
+    elif "catboost.CatBoost" in ancestry(step) and step.is_fitted():
+        # It keeps only hashes of its categories.
         hashed = (columns[at] for at in step.get_cat_feature_indices() if at < len(columns))
         seen.unlisted.update(column.name for column in hashed if column)
     elif (booster := libraries.booster_of(step)) is not None:
@@ -194,15 +195,15 @@ def _categories_by_name(step: Any) -> Iterator[tuple[str, Sequence[Any]]]:
     kinds = ancestry(step)
     if "category_encoders.BaseEncoder" in kinds:
         ordinal = getattr(step, "ordinal_encoder", None) or step
-        for each in ordinal.mapping if kind_of(ordinal).endswith(".OrdinalEncoder") else ():
+        for each in (kind_of(ordinal).endswith(".OrdinalEncoder") and ordinal.mapping) or ():
             # A missing value that was never met has a negative code.
             yield each["col"], [value for value, code in each["mapping"].items() if code >= 0]
-    elif "optbinning.BinningProcess" in kinds:
+    elif "optbinning.BinningProcess" in kinds and step._is_fitted:
         for name in step.variable_names:
             binned = step.get_binned_variable(name)
             if binned.dtype == "categorical" and binned.special_codes is None:
                 yield name, [*(value for group in binned.splits for value in group), nan]
-    elif "interpret.EBMModel" in kinds:
+    elif "interpret.EBMModel" in kinds and hasattr(step, "bins_"):
         for name, (bins, *_) in zip(step.feature_names_in_, step.bins_, strict=True):
             # It keeps every category as text, so numbers and truth values are not told apart.
             if isinstance(bins, dict) and not all(re.fullmatch(NOT_A_WORD, key) for key in bins):
