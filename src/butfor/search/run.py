@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from butfor.adapters.adapting import FEW_ROWS
 from butfor.display import Shown
 from butfor.errors import SpecError
 from butfor.perturb import Audit, Witness
@@ -91,7 +92,8 @@ def search_flips(audit: Audit, *, budget: int | None = None) -> Search:
 def run_search(audit: Audit, budget: int) -> Search:
     """``search_flips``, even where no twin differs from its person in what the model reads."""
     searcher = Searcher(audit, space_of(audit, audit.model.inputs))
-    finding, notes = searcher.run(budget), list(searcher.narrowed.values())
+    # The model may have been sent a few rows already, to learn what kind of answer it gives.
+    finding, notes = searcher.run(budget - FEW_ROWS), list(searcher.narrowed.values())
     if finding is not None:
         finding = simplify(searcher.trial, finding)
     elif searcher.undecided:
