@@ -90,7 +90,7 @@ def test_a_group_that_the_encoder_knows_and_the_data_lacks():
     encoder = make_column_transformer((OneHotEncoder(), ["sex"]), remainder="passthrough")
     model = make_pipeline(encoder, tree()).fit(data, even_handed(data) & (data["sex"] != "X"))
     audited = data[data["sex"] != "X"]
-    doubted(model, audited, SPEC, "'X'")
+    assert certify(model, audited, SPEC).flips.examples[0].twin["sex"] == "X"
     for values, verdict in [(["F", "M"], Verdict.PROVED), (["F", "M", "X"], Verdict.FAILED)]:
         spec = SPEC.replace(domains={"sex": {"values": values}})
         assert certify(model, audited, spec).verdict is verdict
@@ -106,13 +106,14 @@ def test_ages_beyond_the_data_or_on_another_scale():
     data = pd.DataFrame({"age": np.resize(range(20, 80), len(DATA)), "income": DATA["income"]})
     spec, young = SPEC.replace(sensitive="age"), data[data["age"] < 60]
     model = tree().fit(data, even_handed(data) & (data["age"] < 62))
-    doubted(model, young, spec, "unlike any age")
+    assert certify(model, young, spec).flips.examples[0].twin["age"] == 62
     declared = spec.replace(domains={"age": {"min": 20, "max": 59}})
     assert certify(model, young, declared).verdict is Verdict.PROVED
 
     standardised = data.assign(age=(data["age"] - 50) / 17)
     model = tree().fit(standardised, even_handed(data) & (data["age"] > 30))
-    doubted(model, data, spec, "unlike any age")
+    assert certify(model, data, spec).verdict is Verdict.FAILED
+    doubted(lambda rows: model.predict(rows), data, spec, "unlike any age")
     adults_only = certify(lambda rows: even_handed(rows) & (rows["age"] >= 18), data, spec)
     assert adults_only.verdict is Verdict.PASSED
 
@@ -136,10 +137,10 @@ def test_a_second_copy_of_the_attribute():
         return rows["income"] + 5 * rows["male"] >= 55
 
     data = DATA.assign(male=MALE)
-    with pytest.raises(AssertionError, match="'male' gives sex away"):
+    with pytest.raises(AssertionError, match="differs only in sex and male"):
         assert_no_flips(lender, data, SPEC)
     assert_no_flips(even_handed, data, SPEC)
-    assert "leave it out of `inputs`" in certify(even_handed, data, SPEC).document.next_step
+    assert certify(even_handed, data, SPEC).verdict.ok
     # The policy may allow it, but no reader may miss that it does.
     allowing = SPEC.replace(allowed=["income", "male"], inputs=["income", "male"])
     assert "'male' gives sex away" in certify(lender, data, allowing).document.summary

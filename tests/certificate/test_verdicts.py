@@ -173,7 +173,7 @@ def test_a_tree_trained_on_other_codes_is_not_proved():
     coded = data.assign(sex=(data["sex"] == "M").astype(int))[["sex", "income"]]
     model = DecisionTreeClassifier().fit(coded, biased(data))
     recoded = data.assign(sex=coded["sex"] + 1)
-    assert butfor.certify(model, recoded, SPEC).verdict is Verdict.INCONCLUSIVE
+    assert butfor.certify(model, recoded, SPEC).flips.examples[0].twin["sex"] == 0
 
 
 def test_refusing_strange_values_is_no_sign_of_other_codes():

@@ -59,6 +59,8 @@ def test_flips_equal_brute_force(rows, seed):
     result = butfor.flip_test(model, frame_of(rows), SPEC)
 
     settings = [{"sex": sex, "race": race} for sex, race in product(SEXES, RACES)]
+    # Someone whose sex is missing may also keep it so, while their race changes.
+    settings += [{"race": race} for race in RACES]
     flipped = [flips_under(decide, row, settings) for row in rows]
     refused = [decide(**row) == 0 for row in rows]
     assert result.flipped.tolist() == flipped
@@ -67,14 +69,13 @@ def test_flips_equal_brute_force(rows, seed):
     weights = [row["weight"] for row in rows]
     assert result.rate.value == pytest.approx(np.average(flipped, weights=weights))
 
-    known = [row for row in rows if row["sex"]]
     alone = result.by_attribute.set_index("attribute")
-    by_race = [flips_under(decide, row, [{"race": race} for race in RACES]) for row in known]
+    by_race = [flips_under(decide, row, [{"race": race} for race in RACES]) for row in rows]
     by_sex = [flips_under(decide, row, [{"sex": sex} for sex in SEXES]) for row in rows]
-    assert alone.loc["race", ["flipped", "people"]].tolist() == [sum(by_race), len(known)]
+    assert alone.loc["race", ["flipped", "people"]].tolist() == [sum(by_race), len(rows)]
     assert alone.loc["sex", ["flipped", "people"]].tolist() == [sum(by_sex), len(rows)]
     for pair in result.pairs.query("attribute == 'race'").itertuples():
-        group = [row for row in known if row["race"] == pair.source]
+        group = [row for row in rows if row["race"] == pair.source]
         assert pair.people == len(group)
         assert pair.flipped == sum(
             flips_under(decide, row, [{"race": pair.target}]) for row in group

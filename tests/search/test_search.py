@@ -174,6 +174,7 @@ def test_generated_rows_are_in_the_domain_and_in_the_real_dtypes():
     )
     spec = Spec(
         sensitive=["sex", "race"],
+        allowed=["grade", "small", "share", "flag", "kids"],  # or they would follow sex and race
         one_hot={"race": ["race_a", "race_b"]},
         domains={"share": {"min": 0.1, "max": 0.3}, "income": {"min": 0}},
     )

@@ -77,7 +77,8 @@ def roles(
     elif given == [None, None]:
         if not inputs:
             raise SpecError("There is nothing to split the gap by. Give mediators or confounders.")
-        others = tuple(name for name in spec.sensitive_columns if name not in attribute.columns)
+        own = spec.columns_of(attribute.name)
+        others = tuple(name for name in spec.sensitive_columns if name not in own)
         found = tuple(name for name in inputs if name not in others), others
         notes.append(
             "With no graph, the inputs are taken to be mediators, and any other sensitive "

@@ -13,6 +13,7 @@ from butfor.flips.tally import FlipCounter, FlipTally, Leads
 from butfor.perturb import Audit, Running, Witness, prepare, replay
 from butfor.perturb.flip import flip_rule, witnesses_of
 from butfor.perturb.intervals import by_interval
+from butfor.perturb.settings import Settings
 from butfor.perturb.twinner import Method, Twinner, twinner_for
 from butfor.perturb.walk import walk_for
 from butfor.population.persons import Persons
@@ -104,7 +105,9 @@ def _by_person(audit: Audit, persons: Persons, counter: FlipCounter, tally: Flip
 def _replayed(counter: FlipCounter, leads: Leads) -> tuple[Witness, ...]:
     if not len(leads.rows):
         return ()
-    rows, twins = leads.rows, counter.twinner.make(leads.rows, leads.settings)
+    settings = Settings.of(counter.twinner.attributes, leads.settings, complete=False)
+    rows, twinner = leads.rows, replace(counter.twinner, settings=settings)
+    twins = twinner.make(rows, np.arange(len(rows)))
     own, other = replay(counter.model, rows, twins)
     if not counter.rule.flips(rows, twins, own, other).all():
         raise ModelError(

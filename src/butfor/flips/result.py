@@ -233,7 +233,8 @@ class FlipResult(Shown):
             f"Only changes that penalise the protected values of {name} count as flips."
             for name in self.audit.spec.never_penalised
         )
-        return (*notes, *self.unseen.assumptions)
+        shared = (*self.audit.twin_notes, *self.audit.population.notes)
+        return (*notes, *shared, *self.unseen.assumptions)
 
     def record(self) -> FlipsRecord:
         return FlipsRecord(

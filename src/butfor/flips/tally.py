@@ -1,7 +1,7 @@
 """Count flips in a batch. The unit is the person, however many twins flip."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
@@ -56,15 +56,15 @@ class Leads:
 
     rows: pd.DataFrame
     """Indexed by position in the table."""
-    settings: NDArray[np.intp]
+    settings: pd.DataFrame
     harmed: NDArray[np.bool_]
 
     def __add__(self, other: "Leads") -> "Leads":
         rows = pd.concat([self.rows, other.rows])
         harmed = np.concatenate([self.harmed, other.harmed])
         kept = _first_few(rows.index.to_numpy(), harmed)
-        settings = np.concatenate([self.settings, other.settings])
-        return Leads(rows.take(kept), settings[kept], harmed[kept])
+        settings = pd.concat([self.settings, other.settings])
+        return Leads(rows.take(kept), settings.take(kept), harmed[kept])
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,25 @@ class FlipCounter:
     walk: Walk | None = None
 
     def __call__(self, batch: Batch) -> FlipTally:
-        if self.walk is not None:
-            return self.count(batch, self.walk.score_batch(batch))
-        return self.count(batch, score_batch(self.model, self.twinner, batch))
+        tallies = []
+        for people, twinner in self.twinner.by_gaps(batch):
+            counter = replace(self, twinner=twinner, walk=self.walk and self.walk.given(twinner))
+            tallies.append(counter.count(batch, counter._scored(batch, people)))
+        return reduce(add, tallies)
+
+    def _scored(self, batch: Batch, people: NDArray[np.intp] | None) -> Iterator[Scored]:
+        some, positions = batch, None
+        if people is not None:
+            some, positions = (
+                Batch(batch.frame.take(people).reset_index(drop=True)),
+                batch.start + people,
+            )
+        for scored in (
+            score_batch(self.model, self.twinner, some, positions)
+            if self.walk is None
+            else self.walk.score_batch(some)
+        ):
+            yield scored if people is None else replace(scored, people=people[scored.people])
 
     def count(self, batch: Batch, chunks: Iterable[Scored]) -> FlipTally:
         layers = self.weights.layers(batch.frame, batch.start)
@@ -158,7 +174,8 @@ class FlipCounter:
         eligible = np.where(harmed[first], harms[:, first], flips[:, first])
         clearest = np.where(eligible, changes[:, :, first].sum(axis=0), np.inf).argmin(axis=0)
         lead_rows = batch.frame.take(positions[first] - batch.start).set_axis(positions[first])
-        leads = Leads(lead_rows, chosen[clearest, first], harmed[first])
+        settings = self.twinner.settings.stored.take(chosen[clearest, first])
+        leads = Leads(lead_rows, settings, harmed[first])
         largest = None if moves is None else float(moves.max())
         return FlipTally(tuple(tallies), (positions,), largest, leads)
 
@@ -197,7 +214,8 @@ class FlipCounter:
         # Everyone has every setting, so everyone whose other values are among them is tried.
         grouping = self.twinner.attributes[index].grouping
         size = len(grouping.labels)
-        tried = np.delete(standing.on_grid, index, axis=0).all(axis=0)
+        among = standing.on_grid | (standing.keys == -np.inf)
+        tried = np.delete(among, index, axis=0).all(axis=0)
         by_group = count_by(np.where(tried, standing.groups[index], size), size + 1, layers)
         offered = self.twinner.settings.standing
         _, distinct = np.unique(offered.keys[index], return_index=True)

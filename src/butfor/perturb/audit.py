@@ -1,6 +1,7 @@
 """The model, the data and the spec, checked against each other once for every kind of evidence."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any, TypedDict, Unpack
@@ -15,7 +16,10 @@ from butfor.adapters.recorded import Recorded, recorded
 from butfor.adapters.training import expected_columns, known_categories
 from butfor.causal import GraphCheck, Mechanisms, Structure, check_graph, mechanisms_of
 from butfor.errors import DataError, ModelError, SpecError, listed
-from butfor.population import Attribute, Population, describe_population
+from butfor.perturb.told_apart import Distinctions, with_known_levels
+from butfor.perturb.twin_domain import TwinDomain, twin_domain
+from butfor.population import Attribute, Domain, Population, describe_population
+from butfor.population.domains import in_order
 from butfor.spec import Spec
 from butfor.tables import Progress, Table, open_table
 
@@ -68,7 +72,37 @@ class Audit:
     @property
     def reads(self) -> tuple[str, ...]:
         """The inputs that can sway the model: all that it is given, unless it can be read."""
-        return self.model.inputs if self.form.reads is None else self.form.reads
+        return self.distinctions.reads
+
+    @cached_property
+    def distinctions(self) -> Distinctions:
+        return Distinctions(self.model, self.form)
+
+    @cached_property
+    def twin_domain(self) -> TwinDomain:
+        if not self.has_model:
+            return twin_domain(self.population, None, ())
+        return twin_domain(self.population, self.distinctions, self.structure.reached(self.reads))
+
+    @property
+    def twin_attributes(self) -> tuple[Attribute, ...]:
+        """``attributes`` as twins take them: with the model's values and with derived columns."""
+        return tuple(self.twin_domain.attributes)
+
+    @property
+    def twin_notes(self) -> tuple[str, ...]:
+        return tuple(self.twin_domain.notes) if self.reads_sensitive else ()
+
+    def domains(self, columns: Iterable[str]) -> dict[str, Domain]:
+        """The population's domains, with the categories that only the model knows."""
+        domains = self.population.domains(columns)
+        for name, domain in domains.items() if self.has_model else ():
+            if domain.values is not None and not domain.public:
+                values = in_order(
+                    [*domain.values, *self.distinctions.categories(domain)], domain.dtype
+                )
+                domains[name] = replace(domain, values=values)
+        return domains
 
     @property
     def reads_sensitive(self) -> bool:
@@ -112,7 +146,8 @@ class Audit:
             outputs = self.model(rows)
             return (outputs.decision if outputs.favored is None else outputs.favored).astype(float)
 
-        inputs = self.reads if self.has_model else ()
+        derived = {each.column for each in self.population.derivations}
+        inputs = tuple(name for name in self.reads if name not in derived) if self.has_model else ()
         return check_graph(self.population, self.mechanisms, inputs, outcome)
 
 
@@ -141,6 +176,8 @@ def prepare(
     if isinstance(model, str | PathLike):
         model = load_model(model)
     expected = None if model is None else expected_columns(model)
+    if model is not None:
+        data = with_known_levels(data, model, getattr(spec, "inputs", None))
     population = _population(data, spec, expected=expected, **running)
     if model is None:
         return Audit(population, recorded(population.spec), seed, mechanisms)
@@ -148,14 +185,14 @@ def prepare(
     _check_encoders_know(adapted, population.attributes)
     if population.table is not None:
         _check_single_values(population.table, adapted.inputs)
-    return Audit(population, adapted, seed, mechanisms)
+    return Audit(population.with_derivations(), adapted, seed, mechanisms)
 
 
 def prepare_data(
     data: Any, spec: Spec, *, seed: int = 0, mechanisms: Mechanisms | None = None
 ) -> Audit:
     """``prepare``, for work that makes twins and asks for no decision."""
-    population = _population(data, spec)
+    population = _population(data, spec).with_derivations()
     rule = DecisionRule.of(spec, own_probability=True)  # the spec may be a classifier's
     return Audit(population, Recorded(None, None, rule), seed, mechanisms)
 

@@ -2,11 +2,12 @@
 
 A model that compares with "male" is blind to "Male", a tree that split 0 from 1 is blind to 1 and
 2, and one that turns at 62 is blind to an audit of the young. Nobody flips, although people would
-in production.
+in production. What can be read from a model is in the twins' domain already, so this guesses.
 """
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from math import ceil, isfinite
 from numbers import Real
 from typing import Any
@@ -21,6 +22,7 @@ from butfor.perturb.audit import Audit
 from butfor.perturb.flip import differs
 from butfor.perturb.scoring import score_settings
 from butfor.population import Attribute
+from butfor.population.attributes import NONE_HOT, with_none_hot
 from butfor.spec import DeclaredDomain
 
 MOST_VALUES = 12
@@ -33,14 +35,44 @@ LOW_STANDARD_SCORE = -2
 
 def miscoding(audit: Audit, rows: pd.DataFrame) -> tuple[str, Any] | None:
     """An attribute, and a value outside the data that the model treats unlike any inside it."""
-    for attribute in audit.attributes:
-        if attribute.name in audit.reads:
-            for value in _values_that_move(audit, rows, attribute):
-                return attribute.name, value
+    for found in audit.twin_domain.miscoded.items():
+        return found
+    known = known_categories(audit.model.raw, audit.model.inputs)
+    for attribute in audit.twin_attributes:
+        if len(attribute.columns) > 1 and _none_hot_moves(audit, rows, attribute):
+            return attribute.name, NONE_HOT
+        for each in _columns_of(attribute):
+            if each.name in audit.reads and each.name not in known:
+                for value in _values_that_move(audit, rows, each, attribute.stored):
+                    return each.name, value
     return None
 
 
-def _values_that_move(audit: Audit, rows: pd.DataFrame, attribute: Attribute) -> Iterator[Any]:
+def _columns_of(attribute: Attribute) -> Iterator[Attribute]:
+    """Each column alone, unless it is a dummy. A derived title can be misspelt like any other."""
+    for name, column in attribute.stored.items():
+        values = attribute.values if name == attribute.name else column.dropna().unique().tolist()
+        if name == attribute.name or (values and isinstance(values[0], str)):
+            yield replace(attribute, name=str(name), stored=column.to_frame()).with_values(values)
+
+
+def _none_hot_moves(audit: Audit, rows: pd.DataFrame, attribute: Attribute) -> bool:
+    """Whether all zeros, as the level that dummies drop, changes more than the others do."""
+    if NONE_HOT in attribute.values or attribute.name in audit.spec.domains:
+        return False
+    if set(attribute.columns).isdisjoint(audit.reads):
+        return False
+    with suppress(ButforError):
+        every = score_settings(audit.model, rows, with_none_hot(attribute).stored)
+        moves = differs(audit.model.rule, every[0], every[1:])
+        among_usual = moves[:-1].any(axis=0)
+        return bool((moves[-1] & ~among_usual).sum() > among_usual.sum())
+    return False
+
+
+def _values_that_move(
+    audit: Audit, rows: pd.DataFrame, attribute: Attribute, settings: pd.DataFrame
+) -> Iterator[Any]:
     model, dtype = audit.model, attribute.stored.dtypes.iloc[0]
 
     def scored(value: Any) -> Outputs:
@@ -50,8 +82,8 @@ def _values_that_move(audit: Audit, rows: pd.DataFrame, attribute: Attribute) ->
             column = column.astype(pd.CategoricalDtype(categories, dtype.ordered))
         return model(rows.assign(**{attribute.name: column}))
 
-    every = score_settings(model, rows, attribute.stored)
-    usual = [every[place] for place in range(len(attribute.values))]
+    every = score_settings(model, rows, settings)
+    usual = [every[place] for place in range(len(settings))]
     blind = not any(moved(usual[0], other, model.rule.is_amount).any() for other in usual[1:])
 
     def stands_out(outputs: Outputs, controls: list[Outputs]) -> bool:
@@ -61,19 +93,16 @@ def _values_that_move(audit: Audit, rows: pd.DataFrame, attribute: Attribute) ->
         return all(differs(model.rule, each, outputs).any() for each in controls)
 
     declared = audit.spec.domains.get(attribute.name) or DeclaredDomain()
-    if (known := known_categories(model.raw, model.inputs).get(attribute.name)) is not None:
-        candidates = [] if _is_bounded(declared) else list(known)
-    else:
-        is_text = isinstance(attribute.values[0], str)
-        candidates = _guesses(attribute, declared) if blind or is_text else []
-        if blind and model.takes_array and len(attribute.values) <= MOST_VALUES:
-            # With `inputs` in the wrong order, this place expects another column's values.
-            candidates += rows[list(model.inputs)].max(numeric_only=True).dropna().tolist()
-        # A model that refuses strange values, or treats them all alike, does know the real ones.
-        try:
-            usual.append(scored(_strange_value(attribute.values)))
-        except ButforError:
-            candidates = [] if is_text else [each for each in candidates if isinstance(each, Real)]
+    is_text = isinstance(attribute.values[0], str)
+    candidates = _guesses(attribute, declared) if blind or is_text else []
+    if blind and model.takes_array and len(attribute.values) <= MOST_VALUES:
+        # With `inputs` in the wrong order, this place expects another column's values.
+        candidates += rows[list(model.inputs)].max(numeric_only=True).dropna().tolist()
+    # A model that refuses strange values, or treats them all alike, does know the real ones.
+    try:
+        usual.append(scored(_strange_value(attribute.values)))
+    except ButforError:
+        candidates = [] if is_text else [each for each in candidates if isinstance(each, Real)]
     for value in candidates:
         if value not in attribute.values:
             with suppress(ButforError):

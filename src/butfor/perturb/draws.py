@@ -71,7 +71,8 @@ def permutation(audit: Audit, draws: int) -> tuple[Settings, Permutation]:
 
 def resampling(audit: Audit, draws: int, given_allowed: bool) -> tuple[Settings, Resampling]:
     columns = list(audit.spec.sensitive_columns)
-    donors = audit.table.sample(DONOR_SAMPLE, audit.seed).dropna(subset=columns)
+    own = [column for attribute in audit.attributes for column in attribute.columns]
+    donors = audit.table.sample(DONOR_SAMPLE, audit.seed).dropna(subset=own)
     layers = audit.population.weights.layers(donors)
     weights = np.ones(len(donors)) if layers is None else layers[1]
     if not weights.sum():
@@ -93,7 +94,7 @@ def resampling(audit: Audit, draws: int, given_allowed: bool) -> tuple[Settings,
 
 
 def _settings(audit: Audit, stored: pd.DataFrame) -> Settings:
-    return Settings.of(audit.attributes, stored.reset_index(drop=True), complete=False)
+    return Settings.of(audit.twin_attributes, stored.reset_index(drop=True), complete=False)
 
 
 def _batch_settings(columns: list[str], batch: Batch) -> list[tuple[pd.DataFrame, NDArray[Any]]]:

@@ -92,7 +92,7 @@ class FlipRule:
 
 def flip_rule(audit: Audit) -> FlipRule:
     decisions = audit.decider.rule
-    for attribute in audit.attributes:
+    for attribute in audit.twin_attributes:
         if (protected := audit.spec.never_penalised.get(attribute.name)) is None:
             continue
         if decisions.is_amount and decisions.favorable is None:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.adapters.forms import Forest, Form
 from butfor.adapters.forms.checking import either_side
 from butfor.perturb.audit import Audit
 from butfor.perturb.settings import MOST_SETTINGS, joint_settings
+from butfor.perturb.twin_domain import step_ends, with_derived
 from butfor.perturb.twinner import Twinner
 from butfor.population import Attribute
 from butfor.tables import Batch
@@ -26,9 +26,10 @@ def by_interval(audit: Audit, twinner: Twinner) -> Twinner:
     """
     if twinner.settings.complete or twinner.draw is not None or twinner.graph is not None:
         return twinner
+    # The other attributes' flips count only at the person's very own number.
+    held = audit.spec.never_penalised if len(twinner.attributes) > 1 else ()
     attributes = tuple(
-        attribute if attribute.complete else _exact(audit, attribute)
-        for attribute in audit.attributes
+        each if each.name in held else exact(audit, each) for each in twinner.attributes
     )
     if prod(len(attribute.values) for attribute in attributes) > MOST_SETTINGS:
         return twinner
@@ -36,47 +37,44 @@ def by_interval(audit: Audit, twinner: Twinner) -> Twinner:
     return replace(twinner, attributes=attributes, settings=every, per_person=len(every))
 
 
-def _exact(audit: Audit, attribute: Attribute) -> Attribute:
-    name, form = attribute.name, audit.form
-    protected = audit.spec.never_penalised.get(name)
-    if protected is not None and len(audit.attributes) > 1:
-        return attribute  # the other attributes' flips count only at the person's very own number
-    if name not in audit.reads:
-        thresholds = np.empty(0)
-    elif isinstance(form, Form) and isinstance(form.body, Forest):
-        index = audit.model.inputs.index(name)
-        if form.axes[index].categories is not None:
-            return attribute
-        thresholds = np.unique(form.body.threshold[form.body.axis == index])
-    else:
+def exact(audit: Audit, attribute: Attribute) -> Attribute:
+    """The attribute with a value for each interval that the model tells apart, if that is known."""
+    if attribute.complete:
+        return attribute
+    name, population = attribute.name, audit.population
+    domain, protected = population.domains([name])[name], audit.spec.never_penalised.get(name)
+    derivations = [it for it in population.derivations_of(attribute) if it.column in audit.reads]
+    thresholds = audit.distinctions.thresholds(domain)
+    if thresholds is None or not all(step_ends([each]) for each in derivations):
         return attribute
 
-    domain = audit.population.domains([name])[name]
-    assert domain.seen is not None, "a flip test has data"
+    assert domain.seen is not None, "a flip test has data, and so has a derived column"
     # The commonest numbers come first, so that most people are among their own twins.
     counts = domain.seen.counts or Counter()
     numbers = [*sorted(counts, key=lambda number: (-counts[number], number)), *attribute.values]
-    low, high = domain.low, domain.high
-    if np.isinf([low, high]).all():
-        low, high = domain.seen.low, domain.seen.high
-    if not counts or (low, high) == (domain.low, domain.high):
-        marks: list[Any] = [*attribute.grouping.edges]
-        if protected is not None:
-            marks += [*(protected.values or ()), protected.min, protected.max]
-        known = np.array([mark for mark in marks if mark is not None], dtype=np.float64)
-        cuts = np.concatenate([thresholds, known, np.nextafter(known, -np.inf)])
-        sides = either_side(cuts[np.isfinite(cuts)], domain).ravel()
-        numbers += sides[np.isfinite(sides) & (low <= sides) & (sides <= high)].tolist()
+    marks: list[Any] = [*attribute.grouping.edges]
+    if protected is not None:
+        marks += [*(protected.values or ()), protected.min, protected.max]
+    known = np.array([mark for mark in marks if mark is not None], dtype=np.float64)
+    cuts = np.concatenate([thresholds, known, np.nextafter(known, -np.inf)])
+    sides = either_side(cuts[np.isfinite(cuts)], domain).ravel()
+    numbers += sides[(attribute.values[0] <= sides) & (sides <= attribute.values[-1])].tolist()
 
     tried = pd.DataFrame({name: domain.array(numbers)})
-    cells = {
-        "interval": np.searchsorted(thresholds, tried[name].to_numpy(dtype=np.float64)),
-        "group": attribute.grouping.codes(Batch(tried)),
-        "protected": protected is not None and tried[name].map(protected.holds),
-    }
-    kept = tried[name][~pd.DataFrame(cells).duplicated()].tolist()
-    values = tuple(sorted({*kept, attribute.values[0], attribute.values[-1]}))
-    if len(values) > MOST_INTERVALS:
+    cells = pd.DataFrame(
+        {
+            "interval": np.searchsorted(thresholds, tried[name].to_numpy(dtype=np.float64)),
+            "group": attribute.grouping.codes(Batch(tried)),
+            "protected": protected is not None and tried[name].map(protected.holds),
+        }
+    )
+    bands = [each.at(tried) for each in derivations]
+    usable = np.all([np.ones(len(tried), dtype=bool), *(known for _, known in bands)], axis=0)
+    if len(cells[usable].drop_duplicates()) < len(cells.drop_duplicates()):
+        return attribute  # In some interval, nobody's band is known.
+    cells = pd.concat([cells, *(band for band, _ in bands)], axis=1, ignore_index=True)
+    kept = tried[name][usable][~cells[usable].duplicated()].tolist()
+    if len(values := {*kept, attribute.values[0], attribute.values[-1]}) > MOST_INTERVALS:
         return attribute
-    stored = pd.DataFrame({name: domain.array(values)})
-    return replace(attribute, values=values, stored=stored, complete=True)
+    attribute = replace(attribute.with_values(values), complete=True, ranged=True)
+    return with_derived(population, attribute, audit.reads)[0]

@@ -31,8 +31,10 @@ class Scored:
     """Shape (twins, people). For people who cannot flip, a walk gives only the two extreme ones."""
 
 
-def score_batch(model: Model, twinner: Twinner, batch: Batch) -> Iterator[Scored]:
-    """Everyone in the batch, in chunks of bounded size."""
+def score_batch(
+    model: Model, twinner: Twinner, batch: Batch, positions: NDArray[np.int64] | None = None
+) -> Iterator[Scored]:
+    """Everyone in the batch, in chunks of bounded size. Give ``positions`` for picked rows."""
     standing, choices = Standing.of(twinner.attributes, batch), twinner.choices(batch)
     size = max(1, TWINS_PER_CHUNK // twinner.per_person)
     if twinner.graph is not None:
@@ -40,7 +42,8 @@ def score_batch(model: Model, twinner: Twinner, batch: Batch) -> Iterator[Scored
         for start in range(0, len(batch.frame), size):
             people = np.arange(start, min(start + size, len(batch.frame)))
             chosen = choices if twinner.draw is None else choices[:, people]
-            rows = batch.frame.take(people).set_axis(batch.start + people)
+            places = batch.start + people if positions is None else positions[people]
+            rows = batch.frame.take(people).set_axis(places)
             own, twins = score_through_graph(model, twinner, rows, chosen)
             yield Scored(people, standing[people], chosen, own, twins)
         return

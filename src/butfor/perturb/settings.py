@@ -28,7 +28,7 @@ class Standing:
         codes = np.stack([attribute.codes(batch) for attribute in attributes])
         keys = np.where(codes < 0, -np.inf, codes)
         for index, attribute in enumerate(attributes):
-            if attribute.grouping.edges or not attribute.complete:
+            if attribute.is_quantity:
                 numbers = batch.frame[attribute.columns[0]]
                 keys[index] = numbers.to_numpy(dtype=np.float64, na_value=-np.inf)
         groups = np.stack([attribute.grouping.codes(batch) for attribute in attributes])

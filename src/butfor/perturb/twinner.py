@@ -1,8 +1,9 @@
 """Twins: a person again, with other sensitive values and the same allowed ones."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -14,9 +15,10 @@ from butfor.errors import SpecError, suggestion
 from butfor.perturb.audit import Audit, prepare_data
 from butfor.perturb.draws import permutation, resampling
 from butfor.perturb.settings import Settings, Standing, joint_settings, with_settings
-from butfor.population import Attribute
+from butfor.population import MISSING, Attribute
 from butfor.spec import Spec
 from butfor.tables import Batch
+from butfor.tables.distinct import distinct_rows
 
 Method = Literal["flip", "resample", "permute"]
 DEFAULT_DRAWS = {"resample": 10, "permute": 1}
@@ -50,19 +52,54 @@ class Twinner:
         changes = self.changes(Standing.of(self.attributes, Batch(rows)), choices)
         return np.asarray(changes.any(axis=0))
 
+    def by_gaps(self, batch: Batch) -> Iterator[tuple[NDArray[np.intp] | None, "Twinner"]]:
+        """The batch's people, each lot with its twinner. None stands for all of them.
+
+        Someone whose age is missing is given every age, but also another sex with no age: a
+        missing value of one attribute exempts nobody from the test of another.
+        """
+        shared = self.draw is None and len(self.attributes) > 1
+        gaps = np.array([each.codes(batch) == MISSING for each in self.attributes if shared])
+        if not gaps.any():
+            yield None, self
+            return
+        lots = {
+            name: np.where(gap, batch.factorised(name)[0], -2)
+            for attribute, gap in zip(self.attributes, gaps, strict=True)
+            for name in attribute.stored
+        }
+        examples, kinds = distinct_rows(pd.DataFrame(lots))
+        for kind, example in enumerate(examples):
+            stored, own = self.settings.stored, batch.frame.iloc[[example]]
+            for attribute in compress(self.attributes, gaps[:, example]):
+                columns, first = list(attribute.stored), np.zeros(len(stored), dtype=np.intp)
+                kept = with_settings(stored, own[columns], first).drop_duplicates()
+                stored = pd.concat([stored, kept], ignore_index=True)
+            settings = Settings.of(self.attributes, stored, self.settings.complete)
+            twinner = replace(self, settings=settings, per_person=len(settings))
+            yield np.flatnonzero(kinds == kind), twinner
+
     def make(
         self,
         rows: pd.DataFrame,
         which: NDArray[np.intp],
         source: NDArray[np.intp] | None = None,
         only_through: str | None = None,
+        kept: NDArray[np.bool_] | None = None,
     ) -> pd.DataFrame:
         """One twin for each row or, if given, for each entry of ``source``.
 
-        The rows are indexed by their positions in the table.
+        The rows are indexed by their positions in the table. ``kept``, of shape (attributes,
+        twins), marks where a twin keeps the person's own value.
         """
         copies = rows if source is None else rows.take(source)
-        twins = with_settings(copies, self.settings.stored, which)
+        stored = self.settings.stored
+        if only_through is not None:  # Derived columns are part of the direct path.
+            stored = stored[[name for each in self.attributes for name in each.columns]]
+        twins = with_settings(copies, stored, which)
+        for attribute, keeps in zip(self.attributes, () if kept is None else kept, strict=False):
+            for name in attribute.stored if keeps.any() else ():
+                twins[name] = copies[name].where(keeps, twins[name].to_numpy())
         if self.graph is None:
             return twins
         return self.graph.follow(rows, twins, source, only_through=only_through)
@@ -82,8 +119,8 @@ def twinner_for(
             raise SpecError(
                 "draws goes with method='resample' or 'permute'; 'flip' tries them all."
             )
-        every = joint_settings(audit.attributes, audit.seed)
-        return Twinner(audit.attributes, every, None, len(every), graph)
+        every = joint_settings(audit.twin_attributes, audit.seed)
+        return Twinner(audit.twin_attributes, every, None, len(every), graph)
     draws = DEFAULT_DRAWS[method] if draws is None else draws
     if not 1 <= draws <= MOST_DRAWS:
         raise SpecError(f"draws must be from 1 to {MOST_DRAWS:,}, but is {draws}.")
@@ -92,7 +129,7 @@ def twinner_for(
         if method == "permute"
         else resampling(audit, draws, given_allowed)
     )
-    return Twinner(audit.attributes, settings, draw, draws, graph)
+    return Twinner(audit.twin_attributes, settings, draw, draws, graph)
 
 
 def twins(
@@ -129,11 +166,15 @@ def twins(
     return pd.concat(audit.table.fold(partial(_twins_of, twinner), "Making twins"))
 
 
-def _twins_of(twinner: Twinner, batch: Batch) -> list[pd.DataFrame]:
-    choices = twinner.choices(batch)
-    wanted = twinner.others(batch.frame, choices)
-    if twinner.draw is not None:
-        wanted[:] = True
-    person, twin = wanted.T.nonzero()
-    rows = batch.frame.set_axis(pd.Index(batch.positions, name="row"))
-    return [twinner.make(rows, np.broadcast_to(choices, wanted.shape)[twin, person], person)]
+def _twins_of(every: Twinner, batch: Batch) -> list[pd.DataFrame]:
+    everyone, made = batch.frame.set_axis(pd.Index(batch.positions, name="row")), []
+    for people, twinner in every.by_gaps(batch):
+        rows, choices = (
+            everyone if people is None else everyone.take(people),
+            twinner.choices(batch),
+        )
+        wanted = twinner.others(rows, choices) | (twinner.draw is not None)
+        person, twin = wanted.T.nonzero()
+        which = np.broadcast_to(choices, wanted.shape)[twin, person]
+        made.append(twinner.make(rows, which, person))
+    return [pd.concat(made).sort_index(kind="stable")]

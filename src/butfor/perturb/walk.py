@@ -56,6 +56,11 @@ class Walk:
     amount_dtype: np.dtype[np.floating] | None
     """The floats in which the model gives an amount; None for a decision."""
 
+    def given(self, twinner: Twinner) -> "Walk | None":
+        """The same walk over another twinner's settings, if the form covers them."""
+        settings = _settings_on(self.form, twinner.settings.stored)
+        return None if settings is None else replace(self, twinner=twinner, settings=settings)
+
     def score_batch(self, batch: Batch) -> Iterator[Scored]:
         """As ``scoring.score_batch``, but with just two twins for people who cannot flip."""
         points = coordinates(self.form, batch.frame)
@@ -183,6 +188,17 @@ class Walk:
         return outputs
 
 
+def _settings_on(form: Form, stored: pd.DataFrame) -> Matrix | None:
+    """The settings' coordinates, or None if the form does not cover them all."""
+    settings = np.zeros((len(stored), len(form.axes)))
+    for index, axis in enumerate(form.axes):
+        if axis.name in stored:
+            settings[:, index] = coordinates_on(axis, stored[axis.name])
+            if not covered_on(axis, settings[:, index]).all():
+                return None
+    return settings
+
+
 def _lots(blocks: Iterator[Digest], people: int) -> Iterator[list[Digest]]:
     """Neighbouring blocks, together holding at least so many people."""
     lot: list[Digest] = []
@@ -226,11 +242,7 @@ def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackB
     varied = np.array([axis.name in stored for axis in form.axes])
     if not varied.any():
         return BlackBox("it is given no sensitive column, so each person is scored only once")
-    settings = np.zeros((len(stored), len(form.axes)))
-    for index in np.flatnonzero(varied):
-        axis = form.axes[index]
-        settings[:, index] = coordinates_on(axis, stored[axis.name])
-        if not covered_on(axis, settings[:, index]).all():
-            return BlackBox(f"twins take values of {axis.name!r} that were not read")
+    if (settings := _settings_on(form, stored)) is None:
+        return BlackBox("twins take values that were not read")
     dtype = None if tolerance is None else model(audit.table.sample(1, 0)).decision.dtype
     return Walk(model, form, twinner, varied, settings, dtype)

@@ -1,6 +1,7 @@
 """A sensitive attribute: the values that a twin can be given, and how they are stored."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil, floor, isfinite
 from typing import Any
@@ -35,14 +36,33 @@ class Attribute:
     values: tuple[Any, ...]
     """The values that twins take. For a one-hot attribute, the names of its levels."""
     stored: pd.DataFrame
-    """One row for each value: the attribute's column or columns, in the data's dtypes."""
+    """One row for each value: the attribute's column or columns, in the data's dtypes.
+
+    In an audit's ``twin_attributes``, the columns that are derived from it come after those.
+    """
     grouping: Grouping
     complete: bool = True
     """False where ``values`` is only a grid over a number, so flips between points are missed."""
+    ranged: bool = False
+    """Whether the spec, or a fraction in the data, says that it is a quantity."""
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.grouping.columns
+
+    @property
+    def is_quantity(self) -> bool:
+        """Whether it is a number whose neighbouring values are alike, unlike a few codes."""
+        return bool(self.grouping.edges) or not self.complete or self.ranged
+
+    def with_values(self, values: Iterable[Any]) -> "Attribute":
+        """A one-column attribute with other values, each new one in a group of its own or a bin."""
+        dtype, grouping = self.stored.dtypes.iloc[0], self.grouping
+        ordered = in_order(pd.Series(list(values), dtype=dtype).tolist(), dtype)
+        if not grouping.edges:
+            grouping = replace(grouping, values=tuple(dict.fromkeys([*grouping.values, *ordered])))
+        stored = pd.Series(ordered, dtype=dtype, name=self.name).to_frame()
+        return replace(self, values=ordered, stored=stored, grouping=grouping)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -70,7 +90,10 @@ def column_attribute(domain: Domain, bins: tuple[float, ...], table: Table | Non
             f"List its possible values in domains.{domain.name}.values."
         )
     stored = pd.Series(values, dtype=domain.dtype, name=domain.name).to_frame()
-    return Attribute(domain.name, values, stored, grouping_of(domain, bins, table), complete)
+    ranged = domain.kind in ("number", "integer")
+    return Attribute(
+        domain.name, values, stored, grouping_of(domain, bins, table), complete, ranged
+    )
 
 
 def _numbers(
@@ -107,19 +130,42 @@ def _numbers(
     return in_order(grid.tolist(), domain.dtype), False
 
 
-def one_hot_attribute(name: str, columns: tuple[str, ...], table: Table | None) -> Attribute:
-    """The attribute that several 0/1 columns hold. Rows with no 1 are a level of their own."""
-    levels = [column.removeprefix(f"{name}_") for column in columns]
+def one_hot_attribute(
+    name: str, columns: tuple[str, ...], declared: tuple[Any, ...] | None, table: Table | None
+) -> Attribute:
+    """The attribute that several 0/1 columns hold. Rows with no 1 are a level of their own.
+
+    Without data that level is there unless ``declared`` lacks it, since dummies may drop one.
+    """
+    levels = tuple(column.removeprefix(f"{name}_") for column in columns)
+    if declared is not None and set(declared) - {NONE_HOT} != set(levels):
+        raise SpecError(
+            f"domains.{name}.values must list the levels {listed(levels, most=20)}, and "
+            f"{NONE_HOT!r} too if a row may have no 1."
+        )
+    stored = pd.DataFrame(np.eye(len(levels), dtype=int), columns=list(columns))
+    none_hot = table is None if declared is None else NONE_HOT in declared
     if table is not None:
         for column, seen in table.profile(columns).items():
             if seen.counts is None or not set(seen.counts) <= {0, 1}:
                 raise DataError(f"One-hot column {column!r} holds values other than 0 and 1.")
         if table.fold(partial(_rows_with_none_hot, name, columns), "Reading the data"):
-            levels.append(NONE_HOT)
-    stored = pd.DataFrame(np.eye(len(levels), len(columns), dtype=int), columns=list(columns))
-    if table is not None:
+            if declared is not None and not none_hot:
+                raise DataError(
+                    f"Some rows have no 1, so add {NONE_HOT!r} to domains.{name}.values."
+                )
+            none_hot = True
         stored = stored.astype(table.schema.dtypes[list(columns)])
-    return Attribute(name, tuple(levels), stored, Grouping(name, columns, tuple(levels)))
+    attribute = Attribute(name, levels, stored, Grouping(name, columns, levels))
+    return with_none_hot(attribute) if none_hot else attribute
+
+
+def with_none_hot(attribute: Attribute) -> Attribute:
+    """A one-hot attribute with the level at which every column is 0."""
+    levels, columns = (*attribute.values, NONE_HOT), list(attribute.columns)
+    stored = pd.DataFrame(np.eye(len(levels), len(columns), dtype=int), columns=columns)
+    stored = stored.astype(attribute.stored.dtypes[columns])
+    return Attribute(attribute.name, levels, stored, replace(attribute.grouping, values=levels))
 
 
 def _rows_with_none_hot(name: str, columns: tuple[str, ...], batch: Batch) -> int:

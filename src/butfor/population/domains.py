@@ -1,10 +1,12 @@
 """The values that a column may take: what the spec declares, completed from the data."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from butfor.errors import DataError, SpecError, listed
@@ -12,6 +14,9 @@ from butfor.spec import DeclaredDomain
 from butfor.tables import Profile
 from butfor.tables.profile import MOST_COUNTED_VALUES, is_number
 from butfor.tables.wanted import look_alikes
+
+FEWEST_NAMED = 10
+MOST_NAMED = 12
 
 Kind = Literal["number", "integer", "codes", "ordered", "category"]
 
@@ -34,6 +39,8 @@ class Domain:
     missing: bool
     seen: Profile | None
     """What the data holds; None without data."""
+    public: bool = False
+    """Whether ``values`` is a closed list that may be shown, as a declared one is."""
 
     @property
     def whole(self) -> bool:
@@ -43,15 +50,42 @@ class Domain:
         """These values as a pandas array of the column's dtype. None and NaN are missing."""
         return pd.Series(list(values), dtype=self.dtype).array
 
+    def holds(self, value: Any) -> bool:
+        """Whether the column's dtype can store this value as it is."""
+        if isinstance(self.dtype, pd.CategoricalDtype):
+            return value in self.dtype.categories
+        held = np.dtype(
+            getattr(self.dtype, "numpy_dtype", self.dtype if is_number(self.dtype) else "O")
+        )
+        if held.kind in "iu" and not isinstance(value, str):
+            return bool(value % 1 == 0 and np.iinfo(held).min <= value <= np.iinfo(held).max)
+        return self.dtype == np.dtype(object) or isinstance(value, str) == (
+            self.dtype.kind not in "biuf"
+        )
+
     def __str__(self) -> str:
         noun = "whole number" if self.whole else "number"
         if self.values is not None:
-            text = f"one of {listed(self.values, most=12)}"
+            text = f"one of {self._named()}"
         elif (self.low, self.high) == (-inf, inf):
             text = f"any {noun}" if self.whole else "any finite number"
         else:
             text = f"a {noun} from {self.low:g} to {self.high:g}"
         return f"{text}, or missing" if self.missing else text
+
+    def _named(self) -> str:
+        """Text that only a few people have, or only the model knows, may be someone's address."""
+        values, counts = self.values or (), (self.seen and self.seen.counts) or Counter[Any]()
+        named = [
+            value
+            for value in values
+            if self.public or not isinstance(value, str) or counts[value] >= FEWEST_NAMED
+        ]
+        if len(named) == len(values):
+            return listed(values, most=MOST_NAMED)
+        if not (named := named[:MOST_NAMED]):
+            return f"{len(values):,} values"
+        return f"{', '.join(map(repr, named))} or {len(values) - len(named):,} more"
 
 
 def in_order(values: Iterable[Any], dtype: Any) -> tuple[Any, ...]:
@@ -93,7 +127,9 @@ def observed_domain(name: str, declared: DeclaredDomain, dtype: Any, seen: Profi
             )
         values = in_order(seen.counts, dtype)
     missing = bool(declared.missing) or seen.missing > 0
-    return Domain(name, dtype, kind, values, *_ends(declared), missing, seen)
+    return Domain(
+        name, dtype, kind, values, *_ends(declared), missing, seen, declared.values is not None
+    )
 
 
 def check_spellings(name: str, declared: DeclaredDomain | None, seen: Profile) -> None:
@@ -121,7 +157,7 @@ def declared_domain(name: str, declared: DeclaredDomain) -> Domain:
         dtype = pd.api.types.pandas_dtype(
             "int64" if kind == "integer" and not missing else "float64"
         )
-    return Domain(name, dtype, kind, declared.values, *_ends(declared), missing, seen=None)
+    return Domain(name, dtype, kind, declared.values, *_ends(declared), missing, None, public=True)
 
 
 def _ends(declared: DeclaredDomain) -> tuple[float, float]:

@@ -1,13 +1,14 @@
 """A table and a spec that have been checked against each other."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
 
 from butfor.errors import SpecError, suggestion
 from butfor.population.attributes import Attribute, column_attribute, one_hot_attribute
+from butfor.population.derived import Derivation, find_derivations
 from butfor.population.domains import Domain, check_spellings, declared_domain, observed_domain
 from butfor.population.grouping import Grouping, grouping_of
 from butfor.population.one_hot import with_listed_one_hot, with_named_one_hot
@@ -26,6 +27,7 @@ class Population:
     attributes: tuple[Attribute, ...]
     persons: Persons | None = None
     """None where every row is another person."""
+    derivations: tuple[Derivation, ...] = ()
 
     @cached_property
     def weights(self) -> Weights:
@@ -37,6 +39,24 @@ class Population:
         """Sentences on who counts as one person."""
         return () if self.persons is None else (self.persons.note,)
 
+    def derivations_of(self, attribute: Attribute) -> list[Derivation]:
+        return [each for each in self.derivations if each.attribute.name == attribute.name]
+
+    def with_derivations(self) -> "Population":
+        """The population with the columns that follow from an attribute, for making twins."""
+        spec = self.spec
+        if self.table is None:
+            if spec.derived:
+                raise SpecError("Without data, give each derived column an equation instead.")
+            return self
+        found = find_derivations(self.table, spec, self.attributes, self.weights)
+        derived = dict(spec.derived)
+        # A column that the spec lists as sensitive stays an attribute, with its own groups.
+        for each in (each for each in found if each.column not in spec.sensitive_columns):
+            derived[each.attribute.name] = (*derived.get(each.attribute.name, ()), each.column)
+        spec = spec.replace(derived=derived) if derived else spec
+        return replace(self, spec=spec, derivations=found) if found else self
+
     @property
     def columns(self) -> tuple[str, ...]:
         return columns_at_hand(self.table, self.spec)
@@ -47,12 +67,14 @@ class Population:
 
     def grouping(self, column: str) -> Grouping:
         """Groups by any column, such as an allowed one that makes strata."""
-        return grouping_of(self.domains([column])[column], _bins(self.spec, column), self.table)
+        return grouping_of(
+            self.domains([column])[column], _declared(self.spec, column).bins, self.table
+        )
 
 
 def columns_at_hand(table: Table | None, spec: Spec) -> tuple[str, ...]:
     if table is None:
-        return tuple(dict.fromkeys([*spec.domains, *spec.sensitive_columns]))
+        return tuple(dict.fromkeys([*_declared_columns(spec), *spec.sensitive_columns]))
     return tuple(table.schema.columns)
 
 
@@ -64,21 +86,26 @@ def describe_population(table: Table | None, spec: Spec) -> Population:
         spec = with_listed_one_hot(spec, table)
         outcomes = filter(None, (spec.label, spec.decision))
         texts = [name for name in outcomes if not is_number(table.schema.dtypes[name])]
-        for name, seen in table.profile([*spec.sensitive_columns, *texts]).items():
+        own = [column for name in spec.sensitive for column in spec.one_hot.get(name, (name,))]
+        for name, seen in table.profile([*own, *texts]).items():
             check_spellings(name, spec.domains.get(name), seen)
     plain = _domains(table, spec, [name for name in spec.sensitive if name not in spec.one_hot])
     attributes = tuple(
-        column_attribute(plain[name], _bins(spec, name), table)
+        column_attribute(plain[name], _declared(spec, name).bins, table)
         if name in plain
-        else one_hot_attribute(name, spec.one_hot[name], table)
+        else one_hot_attribute(name, spec.one_hot[name], _declared(spec, name).values, table)
         for name in spec.sensitive
     )
     persons = None if table is None else find_persons(table, spec, attributes)
     return Population(table, spec, attributes, persons)
 
 
-def _bins(spec: Spec, column: str) -> tuple[float, ...]:
-    return spec.domains[column].bins if column in spec.domains else ()
+def _declared(spec: Spec, name: str) -> DeclaredDomain:
+    return spec.domains.get(name) or DeclaredDomain()
+
+
+def _declared_columns(spec: Spec) -> tuple[str, ...]:
+    return tuple(name for name in spec.domains if name not in spec.one_hot)
 
 
 def _domains(table: Table | None, spec: Spec, columns: list[str]) -> dict[str, Domain]:
@@ -93,9 +120,7 @@ def _domains(table: Table | None, spec: Spec, columns: list[str]) -> dict[str, D
         return {column: declared_domain(column, declared[column]) for column in columns}
     dtypes: pd.Series = table.schema.dtypes
     return {
-        column: observed_domain(
-            column, spec.domains.get(column) or DeclaredDomain(), dtypes[column], seen
-        )
+        column: observed_domain(column, _declared(spec, column), dtypes[column], seen)
         for column, seen in table.profile(columns).items()
     }
 
@@ -106,7 +131,7 @@ def _check_names(table: Table | None, spec: Spec) -> None:
         "sensitive": spec.sensitive_columns,
         "allowed": spec.allowed,
         "inputs": spec.inputs or (),
-        "domains": tuple(spec.domains),
+        "domains": _declared_columns(spec),
     }
     if table is not None:
         named["replicate_weights"] = spec.replicate_weights

@@ -18,6 +18,10 @@ class Weights:
     shares: NDArray[np.float64] | None = None
     """Where some people have several rows, each row's part of its person, by position."""
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*filter(None, (self.weight, self.frequency)), *self.replicates)
+
     def layers(self, frame: pd.DataFrame, start: int = 0) -> NDArray[np.float64] | None:
         """What ``count_by`` takes; layer 1 is each row's whole weight. None if unweighted.
 

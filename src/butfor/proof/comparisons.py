@@ -1,6 +1,7 @@
 """Which pairs of sensitive values a property compares."""
 
-from itertools import permutations, product
+from collections.abc import Iterator
+from itertools import combinations, permutations, product
 from math import inf, prod
 
 import numpy as np
@@ -13,6 +14,8 @@ from butfor.spec import Protected
 
 ANY = "any"
 
+Spans = tuple[Span, ...]
+
 
 def comparisons(
     audit: Audit, scope: Scope, most_settings: int
@@ -21,36 +24,54 @@ def comparisons(
 
     With at most ``most_settings`` joint settings, each ordered two have an entry of their own.
     """
-    if audit.spec.never_penalised:
-        return _one_sided(audit, scope)
-    spans = scope.sensitive
-    if prod(span.count() for span in spans) > most_settings:
-        return {(ANY, ANY): _both_ways(scope.shared, spans)}
     found: dict[tuple[str, str], list[Pairs]] = {}
-    for behind, ahead in permutations(product(*(span.singles() for span in spans)), 2):
-        if _is_known(ahead) or _is_known(behind):
-            labels = _label(audit, behind), _label(audit, ahead)
-            pairs = Pairs(scope.shared, behind, ahead, person_is_ahead=not _is_known(ahead))
-            found.setdefault(labels, []).append(pairs)
+    spans = scope.sensitive
+    if not audit.spec.never_penalised and prod(span.count() for span in spans) <= most_settings:
+        for behind, ahead in permutations(product(*(span.singles() for span in spans)), 2):
+            if _is_known(ahead) or _is_known(behind):
+                labels = _label(audit, behind), _label(audit, ahead)
+                pairs = Pairs(scope.shared, behind, ahead, person_is_ahead=not _is_known(ahead))
+                found.setdefault(labels, []).append(pairs)
+    elif not audit.spec.never_penalised:
+        found[ANY, ANY] = _both_ways(scope.shared, spans)
+    # A twin may keep its person's missing values while the other attributes change.
+    for shared, varied in _keeping_gaps(scope.shared, spans):
+        if audit.spec.never_penalised:
+            more = _one_sided(audit, shared, varied)
+        else:
+            more = {(ANY, ANY): _both_ways(shared, varied)} if varied != spans else {}
+        for labels, group in more.items():
+            found.setdefault(labels, []).extend(group)
     return found
 
 
-def _is_known(spans: tuple[Span, ...]) -> bool:
-    return not any(None in value for span in spans for value in span.listed)
+def _keeping_gaps(shared: Spans, spans: Spans) -> Iterator[tuple[Spans, Spans]]:
+    """What is shared and what varies, for each choice of the attributes that stay missing."""
+    patchy = [span for span in spans if span.gaps().count()]
+    for count in range(min(len(patchy) + 1, len(spans))):
+        for kept in combinations(patchy, count):
+            varied = tuple(span for span in spans if span not in kept)
+            yield (*shared, *(span.gaps() for span in kept)), varied
 
 
-def _both_ways(shared: tuple[Span, ...], spans: tuple[Span, ...]) -> list[Pairs]:
+def _is_known(spans: Spans) -> bool:
+    return not any(span.gaps().count() for span in spans)
+
+
+def _both_ways(shared: Spans, spans: Spans) -> list[Pairs]:
     if _is_known(spans):
         return [Pairs(shared, spans, spans)]
     known = tuple(span.known() for span in spans)
     return [Pairs(shared, spans, known), Pairs(shared, known, spans, person_is_ahead=True)]
 
 
-def _one_sided(audit: Audit, scope: Scope) -> dict[tuple[str, str], list[Pairs]]:
+def _one_sided(audit: Audit, shared: Spans, varied: Spans) -> dict[tuple[str, str], list[Pairs]]:
     """The protected must not fall behind. Among people alike in that, nothing else may matter."""
     [(name, protected)] = audit.spec.never_penalised.items()
-    [span] = (span for span in scope.sensitive if span.name == name)
-    rest = tuple(other for other in scope.sensitive if other is not span)
+    rest, alike = tuple(it for it in varied if it.name != name), (f"same {name}", f"same {name}")
+    if rest == varied:
+        return {alike: _both_ways(shared, rest)}
+    [span] = (span for span in varied if span.name == name)
     inside, outside = _sides(audit, span, protected)
     penalties = []
     for behind, ahead in product(
@@ -58,15 +79,13 @@ def _one_sided(audit: Audit, scope: Scope) -> dict[tuple[str, str], list[Pairs]]
     ):
         if ahead[0].known().count():
             known = tuple(one.known() for one in ahead)
-            penalties.append(Pairs(scope.shared, behind, known, one_sided=True))
+            penalties.append(Pairs(shared, behind, known, one_sided=True))
         if not _is_known(ahead):
             known = tuple(one.known() for one in behind)
-            penalties.append(
-                Pairs(scope.shared, known, ahead, person_is_ahead=True, one_sided=True)
-            )
+            penalties.append(Pairs(shared, known, ahead, person_is_ahead=True, one_sided=True))
     found = {(f"{name} protected", f"{name} not protected"): penalties}
     if rest:
-        found[f"same {name}", f"same {name}"] = _both_ways((*scope.shared, span.known()), rest)
+        found[alike] = _both_ways((*shared, span.known()), rest)
     return found
 
 
@@ -75,7 +94,7 @@ def _sides(audit: Audit, span: Span, protected: Protected) -> tuple[list[Span], 
     held = [
         value
         for value in span.listed
-        if None not in value and protected.holds(_value(audit, span, value))
+        if not span.is_missing(value) and protected.holds(_value(audit, span, value))
     ]
     inside = [span.only(listed=held)]
     outside = [span.only(listed=(value for value in span.listed if value not in held))]
@@ -94,15 +113,15 @@ def _sides(audit: Audit, span: Span, protected: Protected) -> tuple[list[Span], 
 
 def _value(audit: Audit, span: Span, stored: tuple[object, ...]) -> object:
     """The attribute's value, which for one-hot columns is the name of the level."""
-    if len(stored) == 1:
+    if len(stored := stored[: len(stored) - span.derived]) == 1:
         return stored[0]
-    [attribute] = (each for each in audit.attributes if each.name == span.name)
+    [attribute] = (each for each in audit.twin_attributes if each.name == span.name)
     return attribute.values[stored.index(1) if 1 in stored else len(stored)]
 
 
 def _label(audit: Audit, setting: tuple[Span, ...]) -> str:
-    values = ((span, span.each()[0]) for span in setting)
-    return ", ".join(
-        f"{span.name} = {'unknown' if None in value else value_label(_value(audit, span, value))}"
-        for span, value in values
-    )
+    def label(span: Span) -> str:
+        [value] = span.each()
+        return "unknown" if span.is_missing(value) else value_label(_value(audit, span, value))
+
+    return ", ".join(f"{span.name} = {label(span)}" for span in setting)

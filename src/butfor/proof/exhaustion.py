@@ -122,10 +122,7 @@ def widest_in_data(people: People, pairs: Pairs, score: Scorer, most_rows: int) 
     """The widest gap among some real rows, under some settings: a lower bound for any model."""
     behind, ahead = (_settings(side, _some, TRIED_SETTINGS) for side in (pairs.behind, pairs.ahead))
     rows = people.anchors.iloc[: max(1, most_rows // (len(behind) + len(ahead)))]
-    for span in pairs.shared:
-        if span.name in people.audit.spec.sensitive:
-            rows = rows.dropna(subset=list(span.dtypes))
-    return _widest(pairs, rows, behind, ahead, score)[1] if len(rows) else pairs
+    return _widest(pairs, rows, behind, ahead, score)[1]
 
 
 def _widest(

@@ -95,14 +95,14 @@ def _gap(audit: Audit, budget: Budget) -> Gap:
     people, form = People(audit), audit.form
     refuse_random(audit)
     indirect = tuple(name for name in audit.structure.reached(audit.reads) if name in audit.reads)
-    assumptions: tuple[str, ...] = ()
+    assumptions = audit.twin_notes
     if indirect:
-        assumptions = (
+        assumptions += (
             f"This is the direct gap: it holds {listed(indirect)} still, although the graph lets a "
             "sensitive attribute change them.",
         )
     elif audit.other_inputs and audit.spec.graph is None:
-        assumptions = (held_still(audit.other_inputs),)
+        assumptions += (held_still(audit.other_inputs),)
     scale = SCALES.get(form.link, "score") if isinstance(form, Form) else "score"
     nothing = pd.DataFrame(columns=DIRECTION_COLUMNS)
     gap = Gap(0.0, inf, False, scale, None, "", nothing, indirect=indirect, assumptions=assumptions)

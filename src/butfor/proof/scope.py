@@ -11,6 +11,7 @@ import pandas as pd
 
 from butfor.adapters.forms import Axis, Form, Linear
 from butfor.perturb import Audit
+from butfor.perturb.intervals import exact
 from butfor.population import Attribute, Domain
 from butfor.proof.budget import Unsettled
 from butfor.proof.spans import Numbers, Span
@@ -37,30 +38,33 @@ def scope_of(audit: Audit, columns: Iterable[str]) -> Scope:
     form = audit.form if isinstance(audit.form, Form) else None
     sensitive_columns = audit.spec.sensitive_columns
     others = [column for column in columns if column not in sensitive_columns]
-    domains = audit.population.domains([*others, *sensitive_columns])
-    spans, text = [], {}
-    for attribute in audit.attributes:
-        if len(attribute.columns) > 1:
-            span = _one_hot_span(audit, attribute, domains)
-            levels = replace(domains[attribute.columns[0]], values=attribute.values)
-            words = str(replace(levels, missing=len(span.listed) > len(attribute.values)))
+    domains = audit.domains([*others, *(name for it in audit.attributes for name in it.columns)])
+    spans: list[Span] = []
+    text: dict[str, str] = {}
+    for attribute in audit.twin_attributes:
+        domain = _as_sensitive(domains[attribute.columns[0]], attribute)
+        derived = list(attribute.stored.columns.drop(list(attribute.columns)))
+        is_read = not set(derived).isdisjoint(audit.reads)
+        if is_read or (attribute.stored.shape[1] > 1 and attribute.complete):
+            span = _listed_span(audit, exact(audit, attribute), domains)
+            words = str(replace(domain, missing=span.gaps().count() > 0))
         else:
-            span, words = _span(_as_sensitive(domains[attribute.name], attribute), form, True)
+            span, words = _span(domain, form, True)
         spans.append(span)
-        text[attribute.name] = words
+        text |= {attribute.name: words} | dict.fromkeys(derived, f"follows {attribute.name}")
     for column in others:
         declared = audit.spec.domains.get(column)
         is_listed = declared is not None and declared.values is not None
         span, text[column] = _span(domains[column], form, is_listed)
         spans.append(span)
-    count = len(audit.attributes)
+    count = len(audit.twin_attributes)
     return Scope(tuple(spans[count:]), tuple(spans[:count]), text)
 
 
 def _as_sensitive(domain: Domain, attribute: Attribute) -> Domain:
-    """A sensitive number goes no further than is declared or, failing that, than was seen."""
+    """A sensitive number goes no further than is declared, or else than twins go."""
     if attribute.complete:
-        return replace(domain, values=attribute.values)
+        return replace(domain, values=attribute.values, public=True)
     low = domain.low if isfinite(domain.low) else min(attribute.values)
     return replace(
         domain, low=low, high=domain.high if isfinite(domain.high) else max(attribute.values)
@@ -152,15 +156,34 @@ def _linear_reach(domain: Domain, form: Form | None) -> float:
     return float(10 ** np.ceil(np.log10(reach)))
 
 
-def _one_hot_span(audit: Audit, attribute: Attribute, domains: dict[str, Domain]) -> Span:
-    levels = list(attribute.stored.itertuples(index=False, name=None))
-    if audit.population.table is not None and any(domains[c].missing for c in attribute.columns):
-        gaps = audit.table.fold(partial(_rows_with_gaps, attribute.columns), "Reading the data")
+def _listed_span(audit: Audit, attribute: Attribute, domains: dict[str, Domain]) -> Span:
+    """An attribute whose columns change together: one-hot ones, or its own and derived ones."""
+    stored, own = attribute.stored, attribute.columns
+    if not attribute.complete:
+        raise Unsettled(
+            f"{attribute.name!r} takes too many values to follow the columns derived from it.",
+            f"List the values that matter in domains.{attribute.name}.values, or round it.",
+        )
+    levels = _tuples(stored)
+    if audit.population.table is not None and any(domains[name].missing for name in own):
+        columns = list(stored.columns)
+        gaps = audit.table.scan(partial(_rows_with_gaps, own, columns), "Reading the data", columns)
+        if not gaps and len(own) == 1:  # The spec alone says that it may be missing.
+            gaps = [(None, *level[1:]) for level in levels]
         levels += sorted(set(gaps), key=repr)
-    return Span(attribute.name, dict(attribute.stored.dtypes), None, tuple(levels))
+    return Span(
+        attribute.name, dict(stored.dtypes), None, tuple(levels), stored.shape[1] - len(own)
+    )
 
 
-def _rows_with_gaps(columns: tuple[str, ...], batch: Batch) -> list[tuple[Any, ...]]:
-    rows = batch.frame[list(columns)]
-    gaps = rows[rows.isna().any(axis=1)].drop_duplicates()
-    return [tuple(None if pd.isna(bit) else bit for bit in row) for row in gaps.to_numpy(object)]
+def _rows_with_gaps(
+    own: tuple[str, ...], columns: list[str], batch: Batch
+) -> list[tuple[Any, ...]]:
+    rows = batch.frame[columns]
+    return _tuples(rows[rows[list(own)].isna().any(axis=1)].drop_duplicates())
+
+
+def _tuples(rows: pd.DataFrame) -> list[tuple[Any, ...]]:
+    return [
+        tuple(None if pd.isna(it) else it for it in row) for row in rows.astype(object).to_numpy()
+    ]

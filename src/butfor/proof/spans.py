@@ -64,13 +64,15 @@ class Span:
 
     name: str
     dtypes: dict[str, Any]
-    """Its column or, for a one-hot attribute, its columns."""
+    """Its column or one-hot columns, and then any that are derived from it."""
     numbers: Numbers | None
     listed: tuple[tuple[Any, ...], ...]
     """Categories and missing values, with an entry for each column. None is missing."""
+    derived: int = 0
+    """How many of the columns are derived. Those may be missing where the value is not."""
 
     def only(self, numbers: Numbers | None = None, listed: Any = ()) -> "Span":
-        return Span(self.name, self.dtypes, numbers, tuple(listed))
+        return Span(self.name, self.dtypes, numbers, tuple(listed), self.derived)
 
     def count(self) -> float:
         return len(self.listed) + (0 if self.numbers is None else self.numbers.count())
@@ -95,8 +97,14 @@ class Span:
             yield self.only(listed=[value])
 
     def known(self) -> "Span":
-        """Without the missing values, which a person may have but no twin is given."""
-        return self.only(self.numbers, (value for value in self.listed if None not in value))
+        """Without the missing values, which a twin has only if its person has."""
+        return self.only(self.numbers, (it for it in self.listed if not self.is_missing(it)))
+
+    def gaps(self) -> "Span":
+        return self.only(listed=filter(self.is_missing, self.listed))
+
+    def is_missing(self, value: tuple[Any, ...]) -> bool:
+        return None in value[: len(value) - self.derived]
 
     def halves(self) -> tuple["Span", "Span"]:
         """Two parts that hold all of its values, of which there must be two or more."""

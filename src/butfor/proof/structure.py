@@ -29,11 +29,12 @@ def by_structure(audit: Audit) -> Proof | None:
 
 def with_assumptions(audit: Audit, proof: Proof) -> Proof:
     """A proof that holds some inputs still is only as good as the graph that says they stay so."""
+    assumed = audit.twin_notes
     if not audit.other_inputs:
-        return proof
+        return replace(proof, assumptions=assumed)
     if audit.spec.graph is not None:
-        return replace(proof, assumptions=("This assumes that the graph is right.",))
-    assumed = ("This assumes that the equations are right.",) * bool(audit.spec.equations)
+        return replace(proof, assumptions=(*assumed, "This assumes that the graph is right."))
+    assumed += ("This assumes that the equations are right.",) * bool(audit.spec.equations)
     moved = audit.structure.reached(audit.reads)
     if still := [column for column in audit.other_inputs if column not in moved]:
         assumed += (held_still(still),)

@@ -90,12 +90,16 @@ class Trials:
         return pd.concat(found).drop_duplicates(node)
 
     def _among(self, rows: pd.DataFrame) -> Witness | None:
-        audit, graph = self.people.audit, self.twinner.graph
+        graph = self.twinner.graph
         rows = rows[list(dict.fromkeys([*self.people.columns, *(graph.columns if graph else ())]))]
-        source, which = np.divmod(
-            np.arange(len(rows) * self.twinner.per_person), self.twinner.per_person
-        )
-        twins, persons = self.twinner.make(rows, which, source), rows.take(source)
+        lots = self.twinner.by_gaps(Batch(rows))
+        found = (self._with(it, rows if some is None else rows.take(some)) for some, it in lots)
+        return next(filter(None, found), None)
+
+    def _with(self, twinner: Twinner, rows: pd.DataFrame) -> Witness | None:
+        audit = self.people.audit
+        source, which = np.divmod(np.arange(len(rows) * twinner.per_person), twinner.per_person)
+        twins, persons = twinner.make(rows, which, source), rows.take(source)
         outputs = score_rows(audit.model, pd.concat([rows, twins], ignore_index=True))
         flipped = flip_rule(audit).flips(persons, twins, outputs[source], outputs[len(rows) :])
         if not flipped.any():

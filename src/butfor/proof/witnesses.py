@@ -192,7 +192,7 @@ def _nearest_number(numbers: Numbers, wanted: float) -> float:
 def _distances(anchors: pd.DataFrame, span: Span) -> NDArray[np.float64]:
     """0 for a value in the span; else from 1 up toward 2, by how far outside it is."""
     if len(span.dtypes) > 1:
-        rows = anchors[list(span.dtypes)].astype(float).itertuples(index=False, name=None)
+        rows = anchors[list(span.dtypes)].itertuples(index=False, name=None)
         return np.array([0.0 if value in span.listed else 2.0 for value in rows])
     column, listed = anchors[next(iter(span.dtypes))], [value for (value,) in span.listed]
     inside = column.isin(listed).to_numpy() | (column.isna().to_numpy() & (None in listed))

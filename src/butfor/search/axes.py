@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from butfor.population import Attribute, Domain
 from butfor.population.domains import in_order
-from butfor.population.grouping import hot_columns, places
+from butfor.population.grouping import places
+from butfor.tables.distinct import distinct_rows
 
 Floats = NDArray[np.float64]
 
@@ -147,8 +148,13 @@ class Axis:
         if self.levels is None:
             numbers: Floats = frame[self.name].to_numpy(dtype=np.float64, na_value=np.nan)
             return numbers
-        if len(columns := tuple(self.levels.columns)) > 1:
-            codes = hot_columns(frame, columns)
+        if self.levels.shape[1] > 1:
+            both = pd.concat(
+                [self.levels.astype(object), frame[self.levels.columns].astype(object)]
+            )
+            # Levels come first and are distinct, so each is numbered by its place.
+            kinds = distinct_rows(both)[1][len(self.levels) :]
+            codes = np.where(kinds < len(self.levels), kinds, -1)
         else:
             codes, distinct = frame[self.name].factorize()
             codes = np.append(places(distinct, tuple(self.levels[self.name]), -1), -1)[codes]
@@ -212,9 +218,14 @@ def column_axis(domain: Domain, real: pd.DataFrame | None, marks: tuple[float, .
 
 def attribute_axis(attribute: Attribute, domain: Domain, real: pd.DataFrame | None) -> Axis:
     """``domain`` is that of the attribute's first column."""
+    levels = attribute.stored
+    if levels.shape[1] > 1:
+        # Columns that change together take the twins' values, and those of real people.
+        if real is not None:
+            levels = pd.concat([levels, real[levels.columns]]).drop_duplicates(ignore_index=True)
+        return _category_axis(attribute.name, levels, False, real)
     if attribute.complete:
-        missing = domain.missing and len(attribute.columns) == 1
-        return _category_axis(attribute.name, attribute.stored, missing, real)
+        return _category_axis(attribute.name, levels, domain.missing, real)
     # Twins stay on the grid, but the person can stand anywhere between its points.
     spanned = replace(domain, low=attribute.values[0], high=attribute.values[-1])
     return column_axis(spanned, real, attribute.grouping.edges)

@@ -105,7 +105,7 @@ def give_twins(space: Space, random: Generator, points: Floats, keep: bool) -> N
     A rare bias is met sooner by many people with one twin than by a few with all of theirs. Of two
     settings the one that changes more wins, since it tests more attributes at once.
     """
-    count, settings = len(points[TWIN]), len(space.twinner.settings)
+    count, settings = len(points[TWIN]), space.settings.shape[1]
     chosen = points[TWIN] if keep else random.integers(settings, size=count)
     first = np.asarray(chosen, dtype=np.intp)
     second = np.asarray((first + random.integers(1, settings, size=count)) % settings, np.intp)

@@ -5,7 +5,7 @@ first, and two more: the setting that the twin is given, and the position in a t
 the graph's mechanisms draw the person's noise.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,12 +13,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters.training import known_categories
 from butfor.causal.given import Additive, Custom, Given
 from butfor.causal.laws import Draws
 from butfor.perturb import Audit, Twinner, twinner_for
+from butfor.perturb.settings import MOST_SETTINGS
 from butfor.population import Domain
-from butfor.population.domains import in_order
 from butfor.search.axes import (
     LARGEST_WHOLE,
     Axis,
@@ -30,6 +29,7 @@ from butfor.search.axes import (
 from butfor.tables.profile import Profile, is_number
 
 TWIN, POSITION = -2, -1
+KEPT = np.inf
 POSITIONS = 2**31
 REAL_SAMPLE = 2_000
 BYSTANDERS = 256
@@ -62,9 +62,27 @@ class Space:
 
     @cached_property
     def settings(self) -> Floats:
-        """The sensitive coordinates of each setting that a twin can be given."""
-        sensitive = self.axes[: len(self.twinner.attributes)]
-        return np.stack([axis.encode(self.twinner.settings.stored) for axis in sensitive])
+        """The sensitive coordinates of each twin that a person can be given, or KEPT."""
+        return self._twins[0]
+
+    @cached_property
+    def _twins(self) -> tuple[Floats, NDArray[np.intp]]:
+        """Those coordinates, and the twinner's setting that each twin is made from.
+
+        A value that is missing, or between grid points, is in no setting. So there are also twins
+        that keep it while the other attributes change.
+        """
+        attributes, stored = self.twinner.attributes, self.twinner.settings.stored
+        points = np.stack([axis.encode(stored) for axis in self.axes[: len(attributes)]])
+        which = np.arange(len(stored))
+        for index, (axis, attribute) in enumerate(zip(self.axes, attributes, strict=False)):
+            if axis.missing or axis.levels is None or len(axis.levels) > len(attribute.values):
+                kept = points.copy()
+                kept[index] = KEPT
+                new = np.unique(kept, axis=1, return_index=True)[1]
+                new = new[(kept[:, new] != KEPT).any(axis=0)][:MOST_SETTINGS]
+                points, which = np.hstack([points, kept[:, new]]), np.append(which, which[new])
+        return points, which
 
     def encode(self, rows: pd.DataFrame) -> Floats:
         """Rows that are indexed by position, each with the first setting for its twin."""
@@ -79,8 +97,8 @@ class Space:
 
     def changes(self, points: Floats, twins: NDArray[np.intp]) -> NDArray[np.intp]:
         """In how many sensitive attributes these settings differ from the people's own."""
-        own = points[: len(self.settings)]
-        count: NDArray[np.intp] = (self.settings.take(twins, axis=1) != own).sum(axis=0)
+        own, theirs = points[: len(self.settings)], self.settings.take(twins, axis=1)
+        count: NDArray[np.intp] = ((theirs != own) & (theirs != KEPT)).sum(axis=0)
         return count
 
     def with_every_twin(self, point: Floats) -> Floats:
@@ -113,8 +131,9 @@ class Space:
 
     def pairs(self, points: Floats) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The people and their twins."""
-        rows = self.rows(points)
-        return rows, self.twinner.make(rows, points[TWIN].astype(np.intp))
+        rows, twins = self.rows(points), points[TWIN].astype(np.intp)
+        settings, which = self._twins
+        return rows, self.twinner.make(rows, which[twins], kept=settings[:, twins] == KEPT)
 
     def _decoded(self, points: Floats) -> pd.DataFrame:
         columns: dict[str, Any] = {}
@@ -150,7 +169,7 @@ def space_of(audit: Audit, inputs: tuple[str, ...]) -> Space:
     columns = tuple(name for name in audit.population.columns if name in wanted)
     sample = None if table is None else table.sample(REAL_SAMPLE, audit.seed)[list(columns)]
     domains = _domains(audit, columns, sample)
-    axes = [attribute_axis(each, domains[each.columns[0]], sample) for each in audit.attributes]
+    axes = [attribute_axis(each, domains[each.columns[0]], sample) for each in twinner.attributes]
     for name in columns:
         if name not in spec.sensitive_columns:
             bins = spec.domains[name].bins if name in spec.domains else ()
@@ -165,18 +184,14 @@ def _domains(
     audit: Audit, columns: tuple[str, ...], sample: pd.DataFrame | None
 ) -> dict[str, Domain]:
     if sample is None:
-        return audit.population.domains(columns)
+        return audit.domains(columns)
     # A function is given every column, identifiers included.
     domains = {
         name: sampled_domain(sample[name])
         for name, seen in audit.table.profile(columns).items()
         if name not in audit.spec.domains and _is_identifier(sample[name].dtype, seen)
     }
-    domains |= audit.population.domains(name for name in columns if name not in domains)
-    known = known_categories(audit.model.raw, audit.model.inputs) if audit.has_model else {}
-    for name in known.keys() & domains.keys() - audit.spec.domains.keys():
-        domains[name] = _with_values(domains[name], known[name])
-    return domains
+    return domains | audit.domains(name for name in columns if name not in domains)
 
 
 def _is_identifier(dtype: Any, seen: Profile) -> bool:
@@ -184,14 +199,3 @@ def _is_identifier(dtype: Any, seen: Profile) -> bool:
     if is_number(dtype):
         return bool(dtype.kind in "iu" and max(-seen.low, seen.high) > LARGEST_WHOLE)
     return seen.counts is None
-
-
-def _with_values(domain: Domain, known: tuple[Any, ...]) -> Domain:
-    """The domain of a category, with the values of an encoder that its column can hold."""
-    if isinstance(domain.dtype, pd.CategoricalDtype):
-        held = [value for value in known if value in domain.dtype.categories]
-    elif pd.api.types.is_string_dtype(domain.dtype):
-        held = [value for value in known if isinstance(value, str)]
-    else:
-        return domain
-    return replace(domain, values=in_order([*(domain.values or ()), *held], domain.dtype))

@@ -46,7 +46,7 @@ def twin_pairs(data: Any, spec: Spec) -> st.SearchStrategy[tuple[pd.DataFrame, p
     ([{'sex': 'F', 'income': 55}], [{'sex': 'M', 'income': 55}])
     """
     space = _space(data, spec)
-    other = st.integers(0, len(space.twinner.settings) - 1)
+    other = st.integers(0, space.settings.shape[1] - 1)
     return st.builds(partial(_pair, space), _points(space), other)
 
 

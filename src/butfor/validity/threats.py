@@ -2,7 +2,7 @@
 
 from butfor.perturb import Audit
 from butfor.record.threats import Threat
-from butfor.validity import graph, inputs, outcomes, wiring
+from butfor.validity import domain, graph, inputs, outcomes, wiring
 from butfor.validity.probe import once, probe_of
 
 # Causes come before their symptoms, since a verdict's reason gives only the first.
@@ -21,6 +21,8 @@ OF_ANY_DECISIONS = (
     inputs.free_text,
 )
 OF_TWINS = (
+    domain.untried_values,
+    domain.excluded_values,
     graph.contradicted_graph,
     graph.untested_graph,
     wiring.looked_up,
