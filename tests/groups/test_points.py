@@ -60,9 +60,25 @@ def test_a_classifiers_points_are_its_probability(weight, verdict):
     assert judged(model, SPEC.replace(threshold=None))[1].verdict is Verdict[verdict]
 
 
+def test_ages_that_the_data_skips_are_tried_where_the_model_takes_them():
+    assert judged(lambda rows: 101.0 * rows.sound - (rows.age == 65))[0] is Verdict.FAILED
+    table = {30: 20, 45: 30, 61: 28, 62: 35, 70: 30}
+    assert judged(lambda rows: 100 * rows.sound + rows.age.map(table))[0].ok
+
+
+@pytest.mark.parametrize(("points", "verdict"), [(-5, "FAILED"), (5, "PROVED")])
+def test_points_for_a_column_derived_from_age_count(points, verdict):
+    people = PEOPLE.assign(senior=(PEOPLE.age >= 62) * 1, woman=1 - PEOPLE.sex)
+    derived = {"age": ["senior"], "sex": ["woman"]}
+    spec = SPEC.replace(sensitive=["age", "sex"], inputs=["senior", "sound"], derived=derived)
+    found = certify(lambda rows: 110.0 * rows.sound + points * rows.senior, people, spec)
+    assert found.verdict is Verdict[verdict]
+
+
 def test_decisions_alone_show_no_points_unless_age_is_not_read():
     spec = SPEC.replace(threshold=None)
     assert judged(lambda rows: scorecard(25)(rows) >= 100, spec)[0] is Verdict.INCONCLUSIVE
+    assert judged(scorecard(25))[0] is Verdict.FAILED
     assert judged(lambda rows: rows.sound, spec.replace(inputs=["sound"]))[0] is Verdict.PROVED
     recorded = Spec(**spec.model_dump(exclude_unset=True, exclude={"inputs"}), decision="sound")
     assert judged(None, recorded.replace(allowed=[]))[1].verdict is Verdict.INCONCLUSIVE

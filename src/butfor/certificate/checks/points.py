@@ -3,12 +3,18 @@
 It is the one-sided flip test again, with the score as an amount and age as the only attribute.
 """
 
+from contextlib import suppress
+from math import ceil
+
 import numpy as np
 
+from butfor.adapters.forms import Form
 from butfor.certificate.checks.flips import flip_check, gather_flip_evidence
-from butfor.groups.presets.regulation_b import NOT_THE_RULE, elderly
+from butfor.errors import ButforError
+from butfor.groups.presets.regulation_b import NOT_THE_RULE, OLDEST, elderly
 from butfor.groups.scores import has_score
 from butfor.perturb import Audit, prepare
+from butfor.perturb.scoring import score_settings
 from butfor.record.base import Check
 from butfor.spec import Limits
 from butfor.stats import Verdict
@@ -46,19 +52,23 @@ def points_checks(audit: Audit, timeout: float) -> list[Check]:
         )
     scoring = _on_points(audit, name)
     if not scoring.twins_can_differ:
-        return check(None, f"The model does not read {name}, so it gives no points for it.")
+        return check(
+            None, f"The model does not read {name}. Other checks judge what stands in for it."
+        )
     if not has_score(audit):
         return check(
             Verdict.INCONCLUSIVE,
             f"The model reads {name} but gives only decisions, so its points cannot be seen.",
-            "Give a model that returns the score, and set `threshold`.",
+            f"Give a model that returns the score, and set `threshold`. If it ignores {name}, "
+            "leave that out of `inputs`.",
         )
+    scoring = _at_every_age(scoring, name)
     evidence = gather_flip_evidence(scoring, timeout)
     if (witness := evidence.witness) is not None:
-        who = "A possible person, not in the data, scores"
+        who = "A possible person, not in the data, would score"
         if evidence.flips is not None and evidence.flips.examples:
             rate = evidence.flips.rate
-            who = f"{rate.count:,} of {rate.total:,} people score"
+            who = f"{rate.count:,} of {rate.total:,} people would score"
         return check(
             Verdict.FAILED,
             f"{who} worse at some {name} of 62 or over than at a younger one, with all else the "
@@ -94,6 +104,7 @@ def _on_points(audit: Audit, name: str) -> Audit:
         sensitive=[name],
         allowed=[*spec.allowed, *others],
         one_hot={key: columns for key, columns in spec.one_hot.items() if key == name},
+        derived={key: columns for key, columns in spec.derived.items() if key == name},
         domains={
             key: it for key, it in spec.domains.items() if key == name or key not in spec.one_hot
         },
@@ -105,3 +116,20 @@ def _on_points(audit: Audit, name: str) -> Audit:
         **amount,
     )
     return prepare(model.raw, audit.table, points, seed=audit.seed)
+
+
+def _at_every_age(audit: Audit, name: str) -> Audit:
+    """Add the whole ages that the data skips, since a black box does not say where it steps."""
+    spec, [age] = audit.spec, audit.attributes
+    listed = name in spec.domains or spec.never_penalised[name].values is not None
+    # A derived column has a known value only at the ages in the data.
+    if listed or spec.derived or not age.complete or isinstance(audit.form, Form):
+        return audit
+    every = {*age.values, *range(ceil(max(min(age.values), 0)), ceil(min(max(age.values), OLDEST)))}
+    # A model that looks ages up in a table may have no answer for the others.
+    with suppress(ButforError):
+        wider = spec.replace(domains=spec.domains | {name: {"values": sorted(every)}})
+        found = prepare(audit.model.raw, audit.table, wider, seed=audit.seed)
+        score_settings(found.model, found.table.sample(1, 0), found.twin_attributes[0].stored)
+        return found
+    return audit
