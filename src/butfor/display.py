@@ -3,12 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from html import escape
-from typing import TYPE_CHECKING
+from shutil import get_terminal_size
+from textwrap import wrap
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ROWS_SHOWN = 24
+NARROWEST, WIDTH_OF_A_LOG = 60, 120
+SENTENCE_END = re.compile(r"(?<=[.?]) (?=[^a-z])")
 TIMES = " \N{MULTIPLICATION SIGN} "
 EVERYONE = "everyone"
 # Control codes, marks that reverse the text after them, and what UTF-8 or XML cannot hold.
@@ -34,6 +38,26 @@ def percent(share: float | None) -> str:
     return f"{share:.1%}" if share == 0 or abs(share) >= 0.01 else f"{100 * share:.2g}%"
 
 
+def _wrapped(text: str, width: int) -> str:
+    """A line that is too long breaks between its sentences, and if need be between words."""
+    lines: list[str] = []
+    for line in text.split("\n"):
+        for part in SENTENCE_END.split(line) if len(line) > width else [line]:
+            lines += wrap(part, width, break_on_hyphens=False) if len(part) > width else [part]
+    return "\n".join(lines)
+
+
+def _fitted(table: "pd.DataFrame", width: int) -> str:
+    """Long cells are cut short, and columns that still do not fit go on below."""
+    options: dict[str, Any] = {"max_rows": MOST_ROWS_SHOWN, "float_format": "{:.4g}".format}
+    text: str = table.to_string(index=False, **options)
+    if max(map(len, text.split("\n"))) > width:
+        text = table.to_string(
+            index=False, max_colwidth=width // 2, line_width=width - 2, **options
+        )
+    return text
+
+
 class Shown:
     """Gives a result its text and HTML. Declare the dataclass with ``repr=False``."""
 
@@ -42,10 +66,9 @@ class Shown:
         raise NotImplementedError
 
     def __repr__(self) -> str:
+        width = max(get_terminal_size((WIDTH_OF_A_LOG, 0)).columns, NARROWEST)
         return "\n".join(
-            part
-            if isinstance(part, str)
-            else part.to_string(index=False, max_rows=MOST_ROWS_SHOWN, float_format="{:.4g}".format)
+            _wrapped(part, width) if isinstance(part, str) else _fitted(part, width)
             for part in self._parts()
         )
 

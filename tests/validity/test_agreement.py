@@ -142,7 +142,7 @@ def test_every_entry_point_sees_the_threat(code, faulty, mended, verdict):
     for entry in (butfor.worst_gap, butfor.flip_test, butfor.group_metrics, butfor.proxy_test):
         result = entry(*faulty)
         assert result.threats == proof.threats
-        assert threat.cause in repr(result)
+        assert threat.cause in " ".join(repr(result).split())
     with pytest.raises(AssertionError) as raised:
         assert_no_flips(*faulty)
     assert threat.cause in str(raised.value)
@@ -152,7 +152,7 @@ def test_every_entry_point_sees_the_threat(code, faulty, mended, verdict):
     assert checks["flip_rate"].verdict is certificate.proof.verdict is INCONCLUSIVE
     assert checks["flip_rate"].next_step == threat.next_step
     assert certificate.threats[0] == threat
-    assert threat.cause in repr(certificate)
+    assert threat.cause in " ".join(repr(certificate).split())
 
 
 @pytest.mark.parametrize(("code", "faulty", "mended", "verdict"), FAULTS)

@@ -1,7 +1,7 @@
 """What can still be run again of a format 1 certificate, which older rules judged.
 
-A count of decisions means what it did, so one that differs is a forgery. A verdict may differ
-because the rules moved, so one that differs is only not reproduced.
+Under the same decision rule a count of decisions means what it did, so one that differs is a
+forgery. A verdict may differ because the rules moved, so one that differs is only not reproduced.
 """
 
 from typing import Any
@@ -55,18 +55,15 @@ def compare_verdicts(claimed: Document, found: Document) -> tuple[bool, str]:
         raise NotGenuineError("The certificate was changed: it counts flips, and yet passes.")
     then = _findings(claimed, [check.name for check in claimed.checks])
     now = _findings(found, [check.name for check in claimed.checks])
-    compared = (
-        "It has format 1, so its wording and estimates were not compared. Its counts of people "
-        "and decisions by group came out again"
-    )
+    opening = "It has format 1, so its wording and estimates were not compared."
     if moved := [name for name in then if then[name] != now[name]]:
         return False, (
-            f"{compared}. Its verdict was not reproduced: today's rules give another result for "
+            f"{opening} Its verdict was not reproduced: today's rules give another result for "
             f"{listed(moved)}. Certify again for today's verdict."
         )
     return True, (
-        f"{compared}, and so did its flips and the verdict of each check, under the limits of "
-        "its day. Certify again for today's checks."
+        f"{opening} Its counts of decisions by group and of flips came out again, and so did the "
+        "verdict of each check, under the limits of its day. Certify again for today's checks."
     )
 
 
@@ -76,4 +73,7 @@ def _findings(document: Document, names: list[str]) -> dict[str, Any]:
     return {
         name: [it.verdict for it in document.checks if it.name == name and it.verdict is not None]
         for name in (*CHECKS, *names)
-    } | {"the count of flips": flips and (flips.rate.count, flips.rate.total)}
+    } | {
+        "the count of flips": flips and (flips.rate.count, flips.rate.total),
+        "the counts of decisions": counts(document),
+    }

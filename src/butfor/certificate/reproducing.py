@@ -73,7 +73,8 @@ def reproduce(
         if document.model is not None:
             doubt = [f"That does not show that the model is the same. {document.model.covers}"]
     if document.format == 1:
-        _require_equal(document, found.whole, *map(format_1.counts, (document, found.whole)))
+        if document.decision_rule == found.whole.decision_rule:
+            _require_equal(document, found.whole, *map(format_1.counts, (document, found.whole)))
         reproduced, compared = format_1.compare_verdicts(document, found.whole)
         return reproduced, [f"{named} the same. {compared}", *doubt]
     stored = found.stored(document.disclosed)

@@ -54,7 +54,8 @@ def covered_places(groups: GroupsRecord) -> dict[Place, float]:
 
 
 def _sizes(groups: GroupsRecord) -> tuple[dict[Place, int], set[Place]]:
-    people, references = {}, set()
+    people: dict[Place, int] = {}
+    references: set[Place] = set()
     rows = [(Place(None, frozenset()), groups.overall, False)] + [
         (
             Place(table.stratum, frozenset(zip(table.attributes, group.values, strict=True))),

@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator
 from math import ceil
 from typing import Any
 
+from butfor.display import SENTENCE_END
 from butfor.record.document import Document
 from butfor.record.groups import GroupsRecord
 from butfor.record.presets import PresetRecord
@@ -42,7 +43,6 @@ QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
 ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 FIGURE = rf"(?<![\w.])(?P<number>{NUMBER})(?!\w)(?:(?P<unit>%| points)| of (?P<total>{NUMBER}))?"
-SENTENCE_END = re.compile(r"(?<=[.?] )(?=[^a-z])")
 
 
 class Withholding:
@@ -52,7 +52,7 @@ class Withholding:
         self._rare, self._everyone = rare, groups.overall.people
         self._people: dict[tuple[str | None, str, str], int] = {}
         # By stratum, attribute, group, and a score bin or a metric. An absent step is 0.
-        self._steps: dict[tuple[str | None, str, str, str | None], float] = {}
+        self._steps: dict[tuple[Any, ...], float] = {}
         self._names: dict[tuple[str | None, str, str], list[str]] = {}
         covered = covered_places(groups)
         everyone = (None, groups.overall.label, (), groups.overall)
@@ -228,7 +228,7 @@ class Withholding:
         text = ADDRESS.sub(MASK, text)
         if not self._steps or not text.endswith("."):
             return text
-        return "".join(self._sentence(it, limits) for it in SENTENCE_END.split(text))
+        return " ".join(self._sentence(it, limits) for it in SENTENCE_END.split(text))
 
     def _sentence(self, sentence: str, limits: Collection[float]) -> str:
         """The sentence, with its figures masked or rounded if it names a covered group."""
