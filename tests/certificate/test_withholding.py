@@ -131,3 +131,25 @@ def test_new_yorks_tables_keep_every_count_as_its_rule_requires():
     spec = butfor.Spec(sensitive=["sex", "race"], decision="repaid", presets=["nyc_ll144"])
     table = butfor.certify(None, data, spec).tables()["nyc_selection_2"].set_index("category")
     assert table.loc["Samoan", "selected"] == data["repaid"][:3].sum()
+
+
+def test_a_score_bin_named_by_a_digit_is_not_found_in_every_number():
+    data = people({"Black": 300, "White": 300})
+    data["points"] = np.where(data.index < 3, 1, 2 + data.index % 2 + (data["race"] == "White"))
+    spec = SPEC.replace(score="points", threshold=3)
+    certificate = butfor.certify(None, data, spec)
+    assert len(by_label(certificate.document.groups)["Black"].calibration) < 3
+    assert certificate.document.checks == certificate.checks
+
+
+def test_one_persons_amount_cannot_be_had_from_the_means_or_their_gaps():
+    data = people({"Samoan": 1, "Black": 400, "White": 600})
+    data["pay"] = 1000 * data["income"] + 8000 * (data["race"] == "Black")
+    spec = butfor.Spec(sensitive=["race"], decision="pay", tolerance=1, reference={"race": "White"})
+    whole = butfor.group_metrics(None, data, spec).record()
+    stored = Withholding(whole).groups(whole)
+    black, white = (by_label(stored)[race] for race in ("Black", "White"))
+    # The pay has a standard deviation of about 10,000, and the steps are 5% of twice that.
+    assert black.mean.value % 1000 == black.gaps["mean"].difference.value % 1000 == 0
+    assert black.mean.value == pytest.approx(data["pay"][1:401].mean(), abs=1000)
+    assert white.mean.value == pytest.approx(data["pay"][401:].mean())

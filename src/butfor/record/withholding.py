@@ -10,19 +10,18 @@ Every section passes through here, and needs no code of its own if it keeps to t
 
 import re
 from collections.abc import Collection, Iterator
-from math import ceil
 from typing import Any
 
 from butfor.display import SENTENCE_END
 from butfor.record.document import Document
 from butfor.record.groups import GroupsRecord
 from butfor.record.presets import PresetRecord
+from butfor.record.rounding import SIZES, coarsened, spread_of, to_grid
 from butfor.record.small_cells import (
     FEWEST_PEOPLE,
     HIDDEN,
     Place,
     covered_places,
-    round_step,
     step_for,
 )
 
@@ -30,13 +29,9 @@ Row = dict[str, Any]
 MASK = "[withheld]"
 REQUIRED_BY_LAW = ("nyc_ll144",)
 """These rules have every category's count and rate published, however small it is."""
-SIZES = {"people", "applicants", "share"}
 NAMES = {"stratum", "attribute", "group", "label", "values", "metric", "source", "target"}
 OWN = {"count", "total", "value", "low", "high", "mean_score", "selected", "rate"}
 """Figures of a group alone. Any other may be a comparison with its reference."""
-EXACT = {"p_value", "test", "z", "fisher_p", "adjusted_p", "shortfall"}
-EXACT |= {"weighted_count", "weighted_total"}
-"""Figures that no rounding would make safe and leave useful."""
 MOST_NAMED = 6
 
 QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
@@ -50,6 +45,7 @@ class Withholding:
 
     def __init__(self, groups: GroupsRecord, rare: Collection[str] = ()) -> None:
         self._rare, self._everyone = rare, groups.overall.people
+        self._spread = spread_of(groups.overall)
         self._people: dict[tuple[str | None, str, str], int] = {}
         # By stratum, attribute, group, and a score bin or a metric. An absent step is 0.
         self._steps: dict[tuple[Any, ...], float] = {}
@@ -141,9 +137,13 @@ class Withholding:
     def _group(self, group: Row, table: Row) -> Row:
         about = table | {"group": group["label"]}
 
-        def kept(figures: Row | None, side: int, **part: str) -> Row | None:
+        def kept(figures: Row | None, side: int, of: str = "", **part: str) -> Row | None:
             step = self._steps_of(about | part)[side]
-            return None if step == HIDDEN else _rounded(figures, step, group["people"])
+            return (
+                None
+                if step == HIDDEN
+                else coarsened(figures, step, group["people"], self._spread, of)
+            )
 
         rates = {name: kept(it, 0, metric=name) for name, it in group["rates"].items()}
         gaps = {name: kept(it, 1, metric=name) for name, it in group["gaps"].items()}
@@ -155,7 +155,7 @@ class Withholding:
         return group | {
             "rates": {name: it for name, it in rates.items() if it},
             "gaps": {name: it for name, it in gaps.items() if it},
-            "mean": kept(group["mean"], 0),
+            "mean": kept(group["mean"], 0, "mean"),
             "calibration": bins,
             "withheld": _how(self._steps_of(about)[0]),
         }
@@ -172,7 +172,7 @@ class Withholding:
         about = about | {name: value[name] for name in ("attribute", "reference") if name in value}
         if "people" in value or "group" in value:
             step = self._steps_of(about | value)[1]
-            value = _rounded(value, min(step, 1), value.get("people"))
+            value = coarsened(value, min(step, 1), value.get("people"), self._spread)
         return {
             name: it if name in NAMES else self._section(it, about, limits)
             for name, it in value.items()
@@ -196,7 +196,7 @@ class Withholding:
         alone, against = (
             {name: it if name in NAMES | counted else None for name, it in row.items()}
             if step == HIDDEN
-            else _rounded(row, step, self._size(row))
+            else coarsened(row, step, self._size(row), self._spread)
             for step in (own, compared)
         )
         return against | {name: alone[name] for name in OWN & row.keys()} | {"withheld": _how(own)}
@@ -212,7 +212,11 @@ class Withholding:
                 if any(0 < size < FEWEST_PEOPLE for size in (*sizes, rest)):
                     step = max(step, step_for(min(filter(None, sizes), default=0)))
         for table, rows in zip(stored["tables"], tables, strict=True):
-            rows = [] if step == HIDDEN else [_rounded(it, step, None) for it in self.table(rows)]
+            rows = (
+                []
+                if step == HIDDEN
+                else [coarsened(it, step, None, None) for it in self.table(rows)]
+            )
             if rows and "withheld" in rows[0]:
                 table["columns"] = [*table["columns"], {"name": "withheld", "kind": "text"}]
             table["rows"] = [tuple(row.values()) for row in rows]
@@ -237,7 +241,7 @@ class Withholding:
         named = {
             key: step
             for key, step in self._steps.items()
-            if (key[3] or "") in sentence and (key[0] or "") in sentence
+            if all(part is None or _is_in(part, sentence) for part in (key[0], key[3]))
             if any(_is_in(name, sentence) for name in self._names[key[:3]])
         }
         if not (step := max(named.values(), default=0)):
@@ -256,9 +260,10 @@ class Withholding:
             if step == HIDDEN:
                 return MASK
             grid = step * (max(sizes) if is_count else max(scale, number))
-            return f"~{_to_grid(number, grid):,.12g}{found[0].removeprefix(found['number'])}"
+            rounded, rest = to_grid(number, grid), found[0].removeprefix(found["number"])
+            return f"~{rounded:,.12g}{rest}" if rounded or rest else MASK
 
-        skipped = map(re.escape, sorted(said, key=len, reverse=True))
+        skipped = map(_whole, sorted(said, key=len, reverse=True))
         return re.sub("|".join([*skipped, QUOTED.pattern, FIGURE]), covered, sentence)
 
     def _notes(self) -> Iterator[str]:
@@ -291,41 +296,9 @@ def _names(pairs: list[tuple[str, str]], label: str) -> list[str]:
 
 
 def _is_in(name: str, sentence: str) -> bool:
-    return name in sentence and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sentence))
+    return name in sentence and bool(re.search(_whole(name), sentence))
 
 
-def _to_grid(number: float, least: float) -> float:
-    grid = round_step(least)
-    return round(round(number / grid) * grid, 12) + 0.0
-
-
-def _rounded(row: Any, step: float, people: int | None) -> Any:
-    """A record's figures, with rates in these steps and amounts in like steps of their own size."""
-    if not step or not isinstance(row, dict):
-        return row
-    size = max(row.get("total") or row.get("people") or row.get("applicants") or 0, 1)
-
-    def figure(name: str, value: Any) -> Any:
-        if name in EXACT:
-            return None
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            return _rounded(value, step, people)
-        if name in SIZES or (name == "total" and value == people):
-            return value
-        if isinstance(value, int):
-            return min(
-                round(_to_grid(value, max(FEWEST_PEOPLE, step * size))), size + FEWEST_PEOPLE
-            )
-        stem, _, end = name.rpartition("_")
-        centre = row.get(stem or "value", row.get("rate")) if end in ("low", "high") else None
-        if centre is None:
-            return _to_grid(value, step * max(1, abs(value)))
-        # An end moves with its estimate. Rounded apart, it would narrow the estimate down again.
-        grid = round_step(step * max(1, abs(centre)))
-        reach = ceil(abs(value - centre) / grid + 0.5) * grid * (1 if end == "high" else -1)
-        moved = round(_to_grid(centre, grid) + reach, 12)
-        if end == "low":
-            return max(moved, 0.0) if value >= 0 else moved
-        return min(moved, 1.0) if value <= 1 else moved
-
-    return {name: figure(name, value) for name, value in row.items()}
+def _whole(name: str) -> str:
+    """A pattern for this name where it is no part of a longer word or number."""
+    return rf"(?<![\w.,]){re.escape(name)}(?![\w%]|[.,]\d)"

@@ -1,0 +1,67 @@
+"""Round a group's figures so far that they no longer give a smaller group's away."""
+
+from math import ceil, sqrt
+from typing import Any
+
+from butfor.record.groups import GroupRecord
+from butfor.record.small_cells import FEWEST_PEOPLE, round_step
+
+SIZES = {"people", "applicants", "share"}
+"""These say how large a group is, which is no secret."""
+EXACT = {"p_value", "test", "z", "fisher_p", "adjusted_p", "shortfall"}
+EXACT |= {"weighted_count", "weighted_total"}
+"""Figures that no rounding would make safe and leave useful."""
+AMOUNTS = {"mean", "difference", "raw", "adjusted", "harmed", "helped", "absolute", "contribution"}
+AMOUNTS |= {"gap", "adjusted_gap", "slack"}
+"""Figures that are in the units of the outcome, where that is an amount."""
+
+
+def to_grid(number: float, least: float) -> float:
+    grid = round_step(least)
+    return round(round(number / grid) * grid, 12) + 0.0
+
+
+def spread_of(everyone: GroupRecord) -> float | None:
+    """For an amount, two standard deviations, which are to it what 0 to 1 is to a decision."""
+    if (mean := everyone.mean) is None or mean.low is None or mean.high is None:
+        return None
+    return (mean.high - mean.low) / 2 * sqrt(everyone.people) or None
+
+
+def coarsened(row: Any, step: float, people: int | None, spread: float | None, of: str = "") -> Any:
+    """A record's figures, with rates in these steps and amounts in like steps of ``spread``."""
+    if step and isinstance(row, list | tuple):
+        return [coarsened(each, step, people, spread, of) for each in row]
+    if not step or not isinstance(row, dict):
+        return row
+    size = max(row.get("total") or row.get("people") or row.get("applicants") or 0, 1)
+
+    def figure(name: str, value: Any) -> Any:
+        if name in EXACT:
+            return None
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return coarsened(value, step, people, spread, name)
+        if name in SIZES or (name in ("total", "count") and row.get("metric") == "mean"):
+            return value
+        if isinstance(value, int):
+            rounded = round(to_grid(value, max(FEWEST_PEOPLE, step * size)))
+            return value if name == "total" and value == people else rounded
+        stem, _, end = name.rpartition("_")
+        centre = row.get(stem or "value", row.get("rate")) if end in ("low", "high") else None
+        what = (
+            row.get("metric", of)
+            if name in ("value", "low", "high")
+            else name.removesuffix("_low").removesuffix("_high")
+        )
+        scale = spread if spread and what in AMOUNTS else max(1, abs(centre or value))
+        grid = round_step(step * scale)
+        if centre is None:
+            return to_grid(value, grid)
+        # An end moves with its estimate. Rounded apart, it would narrow the estimate down again.
+        reach = ceil(abs(value - centre) / grid + 0.5) * grid * (1 if end == "high" else -1)
+        moved = round(to_grid(centre, grid) + reach, 12)
+        if end == "low":
+            return max(moved, 0.0) if value >= 0 else moved
+        return min(moved, 1.0) if value <= 1 and scale == 1 else moved
+
+    return {name: figure(name, value) for name, value in row.items()}
