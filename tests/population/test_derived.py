@@ -82,6 +82,14 @@ def test_a_bonus_for_seniors_is_proved_one_sided(fractions):
     assert butfor.certify(model, data, spec).verdict is Verdict.PROVED
 
 
+def test_a_derived_column_in_the_graph_needs_no_mechanism():
+    data = people()
+    model = tree(data, ["senior", "income"], (data["income"] > 50) & ~data["senior"])
+    spec = SPEC.replace(graph=[("age", "senior"), ("age", "income")])
+    flips = butfor.flip_test(model, data, spec, mechanisms=butfor.fit_mechanisms(data, spec))
+    assert (flips.flipped == (data["income"] > 50)).all()
+
+
 def test_generated_people_are_real():
     def lender(rows):
         assert_real(rows)

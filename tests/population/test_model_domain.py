@@ -88,6 +88,17 @@ def test_categories_that_the_data_lacks(last, dtype):
     assert data["race"].nunique() == len(data["race"].astype("category").cat.categories) == 2
 
 
+@pytest.mark.parametrize("name", ["code", "female"])
+def test_a_category_of_numbers_that_a_tree_takes_as_a_number(name):
+    columns, kept = ["code", "female", "income"], PEOPLE["code"] != 3
+    model = tree(columns, RICH & (kept | (PEOPLE["female"] == 0)))
+    data = PEOPLE[kept][columns].astype({"code": "category"})
+    witness = butfor.prove(
+        model, data, Spec(sensitive=[name], allowed=set(columns) - {name})
+    ).witness
+    assert 3 in (witness.row["code"], witness.twin["code"])
+
+
 def test_a_declared_domain_bounds_the_proof_and_is_said_to():
     model, young = tree(["age", "income"], RICH & (PEOPLE["age"] < 62)), PEOPLE.query("age < 58")
     spec = spec_of("age", domains={"age": {"min": 20, "max": 57}})

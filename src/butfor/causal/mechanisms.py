@@ -105,7 +105,9 @@ def fit_mechanisms(data: Any, spec: Spec, *, seed: int = 0, linear: bool = False
     """
     if not isinstance(spec, Spec) or (spec.graph is None and not spec.equations):
         raise SpecError("fit_mechanisms needs a butfor.Spec with a graph or equations.")
-    population = describe_population(None if data is None else open_table(data, spec), spec)
+    population = describe_population(
+        None if data is None else open_table(data, spec), spec
+    ).with_derivations()
     structure = Structure.of(population.spec)
     nodes = structure.descendants(structure.sensitive, blocked=structure.sensitive)
     return mechanisms_of(population, nodes, seed, linear=linear)

@@ -40,6 +40,9 @@ class Structure:
     def of(spec: Spec) -> "Structure":
         node_of = {column: name for name, columns in spec.one_hot.items() for column in columns}
         edges = {*(spec.graph or ()), *_edges_of_equations(spec)}
+        # A derived column changes with its attribute, and needs no mechanism.
+        derived = {column for columns in spec.derived.values() for column in columns}
+        edges = {edge for edge in edges if edge[1] not in derived}
         merged = {(node_of.get(cause, cause), node_of.get(end, end)) for cause, end in edges}
         ordered = tuple(sorted(edge for edge in merged if edge[0] != edge[1] or edge in edges))
         try:

@@ -16,7 +16,7 @@ from butfor.adapters.recorded import Recorded, recorded
 from butfor.adapters.training import expected_columns, known_categories
 from butfor.causal import GraphCheck, Mechanisms, Structure, check_graph, mechanisms_of
 from butfor.errors import DataError, ModelError, SpecError, listed
-from butfor.perturb.told_apart import Distinctions, with_known_levels
+from butfor.perturb.told_apart import Distinctions, is_coded, split_levels, with_levels
 from butfor.perturb.twin_domain import TwinDomain, twin_domain
 from butfor.population import Attribute, Domain, Population, describe_population
 from butfor.population.domains import in_order
@@ -67,6 +67,10 @@ class Audit:
             domains = self.population.domains(model.inputs)
         except (DataError, SpecError) as error:
             return black_box(model, f"not all of its inputs have a domain: {error}")
+        known = known_categories(model.raw, model.inputs)
+        for name, domain in domains.items():
+            if is_coded(domain.dtype) and name not in known:  # Levels that nobody has count too.
+                domains[name] = replace(domain, values=tuple(domain.dtype.categories.tolist()))
         return read_form(model, domains, None if table is None else table.sample(CHECKED_ROWS, 0))
 
     @property
@@ -175,13 +179,16 @@ def prepare(
     """The first step of every public function. ``model`` or ``data`` may be None."""
     if isinstance(model, str | PathLike):
         model = load_model(model)
-    expected = None if model is None else expected_columns(model)
-    if model is not None:
-        data = with_known_levels(data, model, getattr(spec, "inputs", None))
-    population = _population(data, spec, expected=expected, **running)
     if model is None:
+        population = describe_population(_table(data, spec, **running), spec)
         return Audit(population, recorded(population.spec), seed, mechanisms)
+    expected = expected_columns(model)
+    if (table := _table(data, spec, expected=expected, **running)) is not None:
+        table = with_levels(table, known_categories(model, spec.inputs))
+    population = describe_population(table, spec, expected.dtypes)
     adapted = adapt(model, population)
+    if table and (wider := with_levels(table, split_levels(adapted, population))) is not table:
+        population = describe_population(wider, spec)
     _check_encoders_know(adapted, population.attributes)
     if population.table is not None:
         _check_single_values(population.table, adapted.inputs)
@@ -192,18 +199,18 @@ def prepare_data(
     data: Any, spec: Spec, *, seed: int = 0, mechanisms: Mechanisms | None = None
 ) -> Audit:
     """``prepare``, for work that makes twins and asks for no decision."""
-    population = _population(data, spec).with_derivations()
+    population = describe_population(_table(data, spec), spec).with_derivations()
     rule = DecisionRule.of(spec, own_probability=True)  # the spec may be a classifier's
     return Audit(population, Recorded(None, None, rule), seed, mechanisms)
 
 
-def _population(data: Any, spec: Spec, **reading: Any) -> Population:
+def _table(data: Any, spec: Spec, **reading: Any) -> Table | None:
     if not isinstance(spec, Spec):
         raise SpecError(
             f"spec must be a butfor.Spec, not {type(spec).__name__}. "
             "Read a file with Spec.from_toml."
         )
-    return describe_population(None if data is None else open_table(data, spec, **reading), spec)
+    return None if data is None else open_table(data, spec, **reading)
 
 
 def _check_single_values(table: Table, inputs: tuple[str, ...]) -> None:

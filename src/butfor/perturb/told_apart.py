@@ -4,6 +4,7 @@ They belong to the domain whatever the data holds: a tree that turns at 62 is no
 audit of the young.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,14 +14,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Model
-from butfor.adapters.forms import BlackBox, Forest, Form
+from butfor.adapters.forms import BlackBox, Forest, Form, read_form, unreadable
 from butfor.adapters.forms.checking import either_side
 from butfor.adapters.forms.evaluating import coordinates_on, goes_left
 from butfor.adapters.forms.unwrapping import steps_of
 from butfor.adapters.libraries import kind_of
 from butfor.adapters.training import known_categories
-from butfor.population import Attribute, Domain
-from butfor.tables.profile import is_number
+from butfor.errors import DataError, SpecError
+from butfor.population import Attribute, Domain, Population
+from butfor.population.domains import observed_domain
+from butfor.spec import DeclaredDomain
+from butfor.tables import Table
+from butfor.tables.profile import is_number, profile_of
+from butfor.tables.widened import Widened
 
 Floats = NDArray[np.float64]
 
@@ -74,15 +80,19 @@ class Distinctions:
         if not is_number(domain.dtype) or (cuts := self.thresholds(domain)) is None:
             return np.empty(0)
         cuts = cuts[np.abs(cuts) < LARGEST_THRESHOLD]
-        if len(cuts) and (seen := domain.seen) is not None:
-            # Boosters part missing values from all others by a threshold outside the data: just
-            # past twice the greatest in XGBoost, which also takes sparse zeros as missing, or at 0.
-            if kind_of(steps_of(self.model.raw)[-1]).startswith("xgboost."):
-                beyond = cuts - 2 * max(seen.high, 0)
-                cuts = cuts[(beyond < 0) | (beyond > MARGIN) & ~self._parts_missing(domain, cuts)]
-            if seen.low > 0:
-                cuts = cuts[(np.abs(cuts) > MARGIN) | ~self._parts_missing(domain, cuts)]
-        return cuts
+        if not len(cuts) or (seen := domain.seen) is None:
+            return cuts
+        # Boosters part missing values from all others by a threshold that lies outside the data:
+        # at zero, or in XGBoost just past twice the greatest number.
+        parts_missing, steps = self._parts_missing(domain, cuts), steps_of(self.model.raw)
+        outside = parts_missing & (np.abs(cuts) < MARGIN) & (seen.low > 0)
+        if kind_of(steps[-1]).startswith("xgboost."):
+            beyond = cuts - 2 * max(seen.high, 0)
+            outside |= (beyond >= 0) & ((beyond < MARGIN) | parts_missing)
+            # It takes sparse zeros for missing, which the form states by a cut below zero.
+            if any(getattr(step, "sparse_output_", False) for step in steps):
+                outside |= (cuts >= -1) & (cuts < min(seen.low, 0))
+        return cuts[~outside]
 
     def _parts_missing(self, domain: Domain, cuts: Floats) -> NDArray[np.bool_]:
         """Whether all splits at each cut send the data's missing values away from its numbers."""
@@ -100,6 +110,12 @@ class Distinctions:
             return cuts
         below, above = either_side(cuts, domain)
         return np.concatenate([np.floor(below), np.ceil(above), below, above])
+
+    def missed(self, domain: Domain, held: Floats) -> Floats:
+        """One number in each interval that has none of those held."""
+        numbers, cuts = self.numbers(domain), self.cuts(domain)
+        cells, first = np.unique(np.searchsorted(cuts, numbers), return_index=True)
+        return numbers[first[~np.isin(cells, np.searchsorted(cuts, held))]]
 
     def knows_none_hot(self, attribute: Attribute) -> bool:
         """Whether some tree asks about every one of the dummies, and has a branch for all zeros.
@@ -131,17 +147,43 @@ class Distinctions:
         return len(nodes) > 0
 
 
-def with_known_levels(data: Any, model: Any, inputs: tuple[str, ...] | None) -> Any:
-    """A frame whose category dtypes also hold the levels that the model's encoders know."""
-    if not isinstance(dtypes := getattr(data, "dtypes", None), pd.Series):
-        return data
+def with_levels(table: Table, known: Mapping[str, Sequence[Any]]) -> Table:
+    """The table, with these values added to the category dtypes that lack them."""
     widened = {}
-    for name, known in known_categories(model, inputs).items():
-        if isinstance(dtype := dtypes.get(name), pd.CategoricalDtype):
-            # In the model's order where that keeps the frame's, since some models read the codes.
-            held = dtype.categories.tolist()
-            in_order = [value for value in known if value in dtype.categories] == held
-            levels = list(known if in_order else dict.fromkeys([*held, *known]))
-            if len(levels) > len(held) and not dtype.categories.intersection(known).empty:
-                widened[name] = pd.CategoricalDtype(levels, dtype.ordered)
-    return data.astype(widened) if widened else data
+    for name, values in known.items():
+        if isinstance(dtype := table.schema.dtypes.get(name), pd.CategoricalDtype):
+            # In the model's order where that keeps the table's, since some models read the codes.
+            held, shared = (
+                dtype.categories.tolist(),
+                [it for it in values if it in dtype.categories],
+            )
+            if 0 < len(shared) < len(values):
+                widened[name] = list(values if shared == held else dict.fromkeys([*held, *values]))
+    return Widened(table, widened) if widened else table
+
+
+def split_levels(model: Model, population: Population) -> dict[str, list[Any]]:
+    """For each category of numbers that trees take as a number, a value in every interval."""
+    assert population.table is not None
+    dtypes, known = population.table.schema.dtypes, known_categories(model.raw, model.inputs)
+    coded = [name for name in model.inputs if is_coded(dtypes[name]) and name not in known]
+    if not coded or unreadable(model) is not None:
+        return {}
+    try:
+        domains = population.domains(model.inputs)
+    except (DataError, SpecError):
+        return {}  # The model is then a black box.
+    for name in coded:
+        levels = dtypes[name].categories
+        seen = profile_of(np.arange(len(levels)), levels)
+        domains[name] = observed_domain(name, DeclaredDomain(), levels.dtype, seen)
+    plain, found = Distinctions(model, read_form(model, domains, None)), {}
+    for name in coded:
+        levels = dtypes[name].categories
+        missed = domains[name].array(plain.missed(domains[name], levels.to_numpy(dtype=np.float64)))
+        found[name] = sorted([*levels.tolist(), *missed.tolist()])
+    return found
+
+
+def is_coded(dtype: Any) -> bool:
+    return isinstance(dtype, pd.CategoricalDtype) and is_number(dtype.categories.dtype)

@@ -197,12 +197,10 @@ def _unreached(
         return ()
     domain, held = population.domains([name])[name], attribute.stored[name].dropna()
     values = [value for value in model.categories(domain) if value not in set(held)]
-    if len(numbers := model.numbers(domain)):
-        cuts, ends = model.cuts(domain), held.to_numpy(dtype=np.float64)
-        if not derivation.is_stepwise and attribute.is_quantity:
-            numbers = numbers[(numbers < ends.min()) | (numbers > ends.max())]
-        cells, first = np.unique(np.searchsorted(cuts, numbers), return_index=True)
-        missed = numbers[first[~np.isin(cells, np.searchsorted(cuts, ends))]]
+    if len(model.cuts(domain)):
+        missed = model.missed(domain, numbers := held.to_numpy(dtype=np.float64))
+        if not derivation.is_stepwise and attribute.is_quantity:  # No age is between two squares.
+            missed = missed[(missed < numbers.min()) | (missed > numbers.max())]
         values += domain.array(missed).tolist()
     declared = population.spec.domains.get(name) or DeclaredDomain()
     return in_order(filter(declared.holds, values), None)

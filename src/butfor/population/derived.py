@@ -71,7 +71,9 @@ class Derivation:
     @cached_property
     def formula(self) -> Callable[[Floats], Floats] | None:
         """A usual formula that gives every value, and so gives those that nobody has."""
-        if not self.attribute.is_quantity or not is_number(self.values.dtype) or self.is_stepwise:
+        if not self.attribute.is_quantity or not is_number(self.values.dtype):
+            return None
+        if 3 * (self.codes.max() + 1) <= len(self.values):  # No formula repeats itself so often.
             return None
         keys = self.values.index.to_numpy(dtype=np.float64)
         values = self.values.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -120,12 +122,12 @@ def find_derivations(
 ) -> tuple[Derivation, ...]:
     """The declared and the found. Only columns that a sample leaves in doubt cost a pass."""
     sample = table.sample(SCREENED_ROWS, seed=0)
-    # The graph or an equation already says how these arise.
-    placed = {*spec.equations, *(node for edge in spec.graph or () for node in edge)}
+    # An equation says how its column arises, and a cause must stay in the graph for its effects.
+    placed = {*spec.equations, *(cause for cause, _ in spec.graph or ())}
     placed |= {cause for it in spec.equations.values() for cause in getattr(it, "parents", ())}
     declared = {column for columns in spec.derived.values() for column in columns}
     if both := sorted(declared & placed):
-        raise SpecError(f"{both[0]!r} is derived, so leave it out of the graph and the equations.")
+        raise SpecError(f"{both[0]!r} is derived, so it can have no equation and cause nothing.")
     fixed = {*spec.allowed, *spec.bookkeeping_columns, *declared}
     fixed |= {column for name in spec.never_penalised for column in spec.columns_of(name)}
     free = [name for name in single_valued(sample) if name not in fixed | placed]

@@ -142,13 +142,15 @@ def check_spellings(name: str, declared: DeclaredDomain | None, seen: Profile) -
         )
 
 
-def declared_domain(name: str, declared: DeclaredDomain) -> Domain:
-    """The domain of a column where there is no data, so the dtype comes from the spec too."""
+def declared_domain(name: str, declared: DeclaredDomain, trained: Any = None) -> Domain:
+    """The domain of a column where there is no data, in the model's dtype if that is a category."""
     kind: Kind
     missing = bool(declared.missing)
     if declared.values is not None:
         dtype = pd.Series([*declared.values, *[None] * missing]).dtype
         kind = declared.kind or "category"
+        if (levels := getattr(trained, "categories", None)) is not None:
+            dtype = trained if set(declared.values) <= set(levels) else dtype
     elif declared.kind in ("category", "ordered"):
         raise SpecError(f"Without data, domains.{name} needs its values.")
     else:

@@ -1,8 +1,9 @@
 """A table and a spec that have been checked against each other."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -27,6 +28,7 @@ class Population:
     attributes: tuple[Attribute, ...]
     persons: Persons | None = None
     """None where every row is another person."""
+    trained_dtypes: Mapping[str, Any] = field(default_factory=dict)
     derivations: tuple[Derivation, ...] = ()
 
     @cached_property
@@ -63,7 +65,7 @@ class Population:
 
     def domains(self, columns: Iterable[str]) -> dict[str, Domain]:
         """Ask for all that you need at once: each call may be a pass over the data."""
-        return _domains(self.table, self.spec, list(columns))
+        return _domains(self.table, self.spec, list(columns), self.trained_dtypes)
 
     def grouping(self, column: str) -> Grouping:
         """Groups by any column, such as an allowed one that makes strata."""
@@ -78,7 +80,11 @@ def columns_at_hand(table: Table | None, spec: Spec) -> tuple[str, ...]:
     return tuple(table.schema.columns)
 
 
-def describe_population(table: Table | None, spec: Spec) -> Population:
+def describe_population(
+    table: Table | None, spec: Spec, trained_dtypes: Mapping[str, Any] | None = None
+) -> Population:
+    """``trained_dtypes`` are the model's. Without data, declared categories take them."""
+    trained = trained_dtypes or {}
     if table is not None:
         spec = with_named_one_hot(spec, table)
     _check_names(table, spec)
@@ -89,7 +95,7 @@ def describe_population(table: Table | None, spec: Spec) -> Population:
         own = [column for name in spec.sensitive for column in spec.one_hot.get(name, (name,))]
         for name, seen in table.profile([*own, *texts]).items():
             check_spellings(name, spec.domains.get(name), seen)
-    plain = _domains(table, spec, [name for name in spec.sensitive if name not in spec.one_hot])
+    plain = _domains(table, spec, [it for it in spec.sensitive if it not in spec.one_hot], trained)
     attributes = tuple(
         column_attribute(plain[name], _declared(spec, name).bins, table)
         if name in plain
@@ -97,7 +103,7 @@ def describe_population(table: Table | None, spec: Spec) -> Population:
         for name in spec.sensitive
     )
     persons = None if table is None else find_persons(table, spec, attributes)
-    return Population(table, spec, attributes, persons)
+    return Population(table, spec, attributes, persons, trained)
 
 
 def _declared(spec: Spec, name: str) -> DeclaredDomain:
@@ -108,7 +114,9 @@ def _declared_columns(spec: Spec) -> tuple[str, ...]:
     return tuple(name for name in spec.domains if name not in spec.one_hot)
 
 
-def _domains(table: Table | None, spec: Spec, columns: list[str]) -> dict[str, Domain]:
+def _domains(
+    table: Table | None, spec: Spec, columns: list[str], trained: Mapping[str, Any]
+) -> dict[str, Domain]:
     if table is None:
         bit = DeclaredDomain(values=(0, 1))
         declared = {
@@ -117,7 +125,10 @@ def _domains(table: Table | None, spec: Spec, columns: list[str]) -> dict[str, D
         for column in columns:
             if column not in declared:
                 raise SpecError(f"There is no data, so the spec needs domains.{column}.")
-        return {column: declared_domain(column, declared[column]) for column in columns}
+        return {
+            column: declared_domain(column, declared[column], trained.get(column))
+            for column in columns
+        }
     dtypes: pd.Series = table.schema.dtypes
     return {
         column: observed_domain(column, _declared(spec, column), dtypes[column], seen)
