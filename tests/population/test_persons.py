@@ -44,6 +44,13 @@ def test_copies_do_not_buy_a_pass():
     assert butfor.certify(lender, pd.concat([few] * 12), spec).verdict is Verdict.INCONCLUSIVE
 
 
+def test_copies_do_not_bear_out_a_graph():
+    few = people(100).assign(hours=np.random.default_rng(1).normal(40, 5, 100))
+    spec = Spec(sensitive=["sex"], inputs=["hours"], graph=[("sex", "income")])
+    proof = butfor.prove(lambda rows: rows["hours"] > 40, pd.concat([few] * 12), spec)
+    assert [threat.code for threat in proof.threats] == ["untested_graph"]
+
+
 def test_a_person_flips_if_any_of_their_rows_does():
     visits = pd.DataFrame(
         {

@@ -17,7 +17,8 @@ def sample_people(population: Population, size: int, seed: int) -> pd.DataFrame:
     assert population.table is not None, "callers have data"
     frequency = population.spec.frequency
     if frequency is None:
-        return population.table.sample(size, seed)
+        rows, persons = population.table.sample(size, seed), population.persons
+        return rows if persons is None else rows[~pd.Index(persons.of(rows.index)).duplicated()]
     rows = population.table.sample(FIT_ROWS, seed)
     layers = population.weights.layers(rows)
     assert layers is not None, "a frequency is a layer"

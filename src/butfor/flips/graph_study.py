@@ -136,7 +136,8 @@ def _flips(
 
 def rate_among(audit: Audit, people: pd.DataFrame, chances: Numbers | NDArray[np.bool_]) -> Rate:
     """The weighted mean of a number from 0 to 1, which varies no more than a count would."""
-    layers = audit.population.weights.layers(people)
+    # A sample of people has one row of each, which is then the whole person.
+    layers = replace(audit.population.weights, shares=None).layers(people)
     layers = np.ones((1, len(people))) if layers is None else layers
     whole = layers.sum(axis=1)
     part = np.clip((layers * chances).sum(axis=1), 0, whole)
