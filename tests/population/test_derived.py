@@ -124,6 +124,15 @@ def test_a_band_that_nobody_is_in_is_not_guessed():
         assert butfor.certify(model, young, spec).verdict is verdict
 
 
+@pytest.mark.parametrize("dtype", [bool, int])
+def test_nor_is_a_flag_that_nobody_has(dtype):
+    data = people().astype({"senior": dtype})
+    model = tree(data, ["senior", "income"], (data["income"] > 50) & (data["age"] < 62))
+    certificate = butfor.certify(model, data.query("age < 58"), SPEC)
+    assert certificate.verdict is Verdict.INCONCLUSIVE
+    assert "untried_values" in [threat.code for threat in certificate.threats]
+
+
 @pytest.mark.parametrize("count", [6, 15, 40])
 @pytest.mark.parametrize("copies", [1, 12])
 def test_chance_makes_no_function(count, copies):

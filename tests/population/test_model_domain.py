@@ -99,6 +99,15 @@ def test_a_category_of_numbers_that_a_tree_takes_as_a_number(name):
     assert 3 in (witness.row["code"], witness.twin["code"])
 
 
+def test_a_dummy_that_is_false_for_everyone_in_the_data():
+    data = PEOPLE[["female", "income"]].assign(texas=PEOPLE["code"] == 3)
+    model = tree(list(data), RICH & ~(data["texas"] & (data["female"] == 1)), data)
+    incomes = {"income": {"values": range(40, 100, 10)}}
+    spec = Spec(sensitive=["female"], allowed=["texas", "income"], domains=incomes)
+    for each in (model, model.predict):
+        assert butfor.prove(each, data[~data["texas"]], spec).witness.row["texas"]
+
+
 def test_a_declared_domain_bounds_the_proof_and_is_said_to():
     model, young = tree(["age", "income"], RICH & (PEOPLE["age"] < 62)), PEOPLE.query("age < 58")
     spec = spec_of("age", domains={"age": {"min": 20, "max": 57}})

@@ -16,7 +16,7 @@ from butfor.adapters.recorded import Recorded, recorded
 from butfor.adapters.training import expected_columns, known_categories
 from butfor.causal import GraphCheck, Mechanisms, Structure, check_graph, mechanisms_of
 from butfor.errors import DataError, ModelError, SpecError, listed
-from butfor.perturb.told_apart import Distinctions, is_coded, split_levels, with_levels
+from butfor.perturb.told_apart import Distinctions, dtype_levels, split_levels, with_levels
 from butfor.perturb.twin_domain import TwinDomain, twin_domain
 from butfor.population import Attribute, Domain, Population, describe_population
 from butfor.population.domains import in_order
@@ -69,8 +69,8 @@ class Audit:
             return black_box(model, f"not all of its inputs have a domain: {error}")
         known = known_categories(model.raw, model.inputs)
         for name, domain in domains.items():
-            if is_coded(domain.dtype) and name not in known:  # Levels that nobody has count too.
-                domains[name] = replace(domain, values=tuple(domain.dtype.categories.tolist()))
+            if name not in known and (levels := dtype_levels(domain.dtype)):
+                domains[name] = replace(domain, values=levels)
         return read_form(model, domains, None if table is None else table.sample(CHECKED_ROWS, 0))
 
     @property

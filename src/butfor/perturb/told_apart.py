@@ -24,6 +24,7 @@ from butfor.errors import DataError, SpecError
 from butfor.population import Attribute, Domain, Population
 from butfor.population.domains import observed_domain
 from butfor.spec import DeclaredDomain
+from butfor.spec.parts import plain
 from butfor.tables import Table
 from butfor.tables.profile import is_number, profile_of
 from butfor.tables.widened import Widened
@@ -61,8 +62,9 @@ class Distinctions:
         known = self._known.get(domain.name)
         if isinstance(self.form, Form):
             listed = self.form.axes[self.model.inputs.index(domain.name)].categories or ()
-            return [value for value in listed if known is None or value in known]
-        return [value for value in known or () if domain.holds(value)]
+            return [plain(value) for value in listed if known is None or value in known]
+        listed = dtype_levels(domain.dtype) if known is None else known
+        return [plain(value) for value in domain.array(filter(domain.holds, listed))]
 
     def thresholds(self, domain: Domain) -> Floats | None:
         """All that the model asks of a number, in rising order. None if that cannot be read."""
@@ -166,7 +168,7 @@ def split_levels(model: Model, population: Population) -> dict[str, list[Any]]:
     """For each category of numbers that trees take as a number, a value in every interval."""
     assert population.table is not None
     dtypes, known = population.table.schema.dtypes, known_categories(model.raw, model.inputs)
-    coded = [name for name in model.inputs if is_coded(dtypes[name]) and name not in known]
+    coded = [name for name in model.inputs if _is_coded(dtypes[name]) and name not in known]
     if not coded or unreadable(model) is not None:
         return {}
     try:
@@ -177,13 +179,22 @@ def split_levels(model: Model, population: Population) -> dict[str, list[Any]]:
         levels = dtypes[name].categories
         seen = profile_of(np.arange(len(levels)), levels)
         domains[name] = observed_domain(name, DeclaredDomain(), levels.dtype, seen)
-    plain, found = Distinctions(model, read_form(model, domains, None)), {}
+    numeric, found = Distinctions(model, read_form(model, domains, None)), {}
     for name in coded:
         levels = dtypes[name].categories
-        missed = domains[name].array(plain.missed(domains[name], levels.to_numpy(dtype=np.float64)))
+        missed = domains[name].array(
+            numeric.missed(domains[name], levels.to_numpy(dtype=np.float64))
+        )
         found[name] = sorted([*levels.tolist(), *missed.tolist()])
     return found
 
 
-def is_coded(dtype: Any) -> bool:
+def dtype_levels(dtype: Any) -> tuple[Any, ...]:
+    """The values that a model may take as numbers, with no encoder to list those nobody has."""
+    if dtype.kind == "b":
+        return False, True
+    return tuple(dtype.categories.tolist()) if _is_coded(dtype) else ()
+
+
+def _is_coded(dtype: Any) -> bool:
     return isinstance(dtype, pd.CategoricalDtype) and is_number(dtype.categories.dtype)

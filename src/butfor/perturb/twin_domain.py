@@ -4,6 +4,7 @@ Each value comes with the columns that are derived from it. One at which such a 
 cannot be tried, and then nothing may pass.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from math import ceil, floor
 from typing import Any
@@ -20,10 +21,12 @@ from butfor.population.derived import Derivation
 from butfor.population.domains import in_order
 from butfor.population.grouping import MOST_GROUPS
 from butfor.spec import DeclaredDomain
+from butfor.tables.wanted import name_key
 
 MOST_STEPS = 128
 # With more, a declared list is a range that the user means, and not another coding.
 MOST_CODES = 12
+AGE_WORDS = ("senior", "elderly", "old", "older", "aged", "young", "minor", "pensioner")
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ def twin_domain(
     for given in (it for it in population.attributes if followers.isdisjoint(it.columns)):
         wide = given if model is None else _extended(found, population, model, given, mediators)
         found.attributes.append(attribute := _completed(found, population, model, wide))
+        if model is not None:
+            found.untried += _unreached(population, model, attribute)
         if added := [it for it in wide.values if it not in given.values and it in attribute.values]:
             found.notes.append(
                 f"Twins also take {given.name} = {listed(added)}, which the model tells apart."
@@ -181,26 +186,44 @@ def _completed(
             found.untried.append(Untried(name, name, tuple(values[dropped]), tuple(unknown)))
         stored = attribute.stored[~dropped].reset_index(drop=True)
         attribute = replace(attribute, values=tuple(values[~dropped]), stored=stored)
-    declared = population.spec.domains.get(name) or DeclaredDomain()
-    if model is not None and declared.values is None and None in (declared.min, declared.max):
-        for each in derivations:
-            if unreached := _unreached(population, model, attribute, each):
-                found.untried.append(Untried(name, each.column, unreached, (name,)))
     return attribute
 
 
 def _unreached(
-    population: Population, model: Distinctions, attribute: Attribute, derivation: Derivation
+    population: Population, model: Distinctions, attribute: Attribute
+) -> Iterator[Untried]:
+    """Values of derived columns that the model tells apart, such as a band that nobody is in."""
+    spec, table = population.spec, population.table
+    declared = spec.domains.get(attribute.name) or DeclaredDomain()
+    if table is None or declared.values is not None or None not in (declared.min, declared.max):
+        return
+    # Each column has the values that twins give it, and whether it is smooth in the attribute.
+    columns = {
+        each.column: (attribute.stored[each.column], attribute.is_quantity and not each.is_stepwise)
+        for each in population.derivations_of(attribute)
+    }
+    # A flag that nobody has shows no pattern, so only its name can say what it follows.
+    words = {name_key(attribute.name), *AGE_WORDS * attribute.is_quantity}
+    others = [it for it in model.reads if it not in (*spec.sensitive_columns, *spec.allowed)]
+    named = [it for it in others if not words.isdisjoint(name_key(it).split("_"))]
+    for name, seen in table.profile(named).items():
+        if len(seen.counts or ()) == 1 and not seen.missing:
+            columns[name] = table.sample(1, seed=0)[name], False
+    for name, (held, is_smooth) in columns.items():
+        if name in model.reads and (values := _missed(population, model, held.dropna(), is_smooth)):
+            yield Untried(attribute.name, name, values, (attribute.name,))
+
+
+def _missed(
+    population: Population, model: Distinctions, held: pd.Series, is_smooth: bool
 ) -> tuple[Any, ...]:
-    """Values of a derived column that the model tells apart, as a band that nobody is in."""
-    if (name := derivation.column) not in model.reads:
-        return ()
-    domain, held = population.domains([name])[name], attribute.stored[name].dropna()
+    name = str(held.name)
+    domain = population.domains([name])[name]
     values = [value for value in model.categories(domain) if value not in set(held)]
     if len(model.cuts(domain)):
         missed = model.missed(domain, numbers := held.to_numpy(dtype=np.float64))
-        if not derivation.is_stepwise and attribute.is_quantity:  # No age is between two squares.
+        if is_smooth:  # No age is between two squares.
             missed = missed[(missed < numbers.min()) | (missed > numbers.max())]
-        values += domain.array(missed).tolist()
+        values += pd.Series(domain.array(missed)).tolist()
     declared = population.spec.domains.get(name) or DeclaredDomain()
     return in_order(filter(declared.holds, values), None)

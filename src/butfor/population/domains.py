@@ -74,12 +74,12 @@ class Domain:
         return f"{text}, or missing" if self.missing else text
 
     def _named(self) -> str:
-        """Text that only a few people have, or only the model knows, may be someone's address."""
+        """A value that few people have, or only the model knows, may be someone's address."""
         values, counts = self.values or (), (self.seen and self.seen.counts) or Counter[Any]()
         named = [
             value
             for value in values
-            if self.public or not isinstance(value, str) or counts[value] >= FEWEST_NAMED
+            if self.public or isinstance(value, bool) or counts[value] >= FEWEST_NAMED
         ]
         if len(named) == len(values):
             return listed(values, most=MOST_NAMED)

@@ -8,7 +8,7 @@ from butfor.validity.probe import TWINS, Probe
 
 
 def untried_values(probe: Probe) -> Iterator[Threat]:
-    for it in probe.audit.twin_domain.untried if probe.audit.reads_sensitive else ():
+    for it in probe.audit.twin_domain.untried:
         yield Threat(
             code="untried_values",
             cause=f"No twin could be given {it.column} = {listed(it.values)}: nobody in the data "
