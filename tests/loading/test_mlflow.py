@@ -17,7 +17,7 @@ import xgboost
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import FunctionTransformer
 
-from butfor import load_model
+from butfor import Spec, certify, load_model
 from butfor.adapters.digest import model_digest
 from butfor.adapters.training import expected_columns
 from butfor.errors import ButforError, ModelError
@@ -138,6 +138,21 @@ def test_optional_columns_may_be_absent_or_have_gaps(mlflow):
     for data in (TEXT, TEXT.assign(cars=LABEL), TEXT.assign(cars=[None, 2] * 200)):
         data.to_csv("people.csv", index=False)
         assert flips(loaded, "people.csv") == flips_by_hand(rule, data)
+
+
+def test_an_absent_optional_column_may_be_the_attribute(mlflow):
+    from mlflow.types import ColSpec, Schema
+
+    def rule(model_input):
+        return model_input["net income"] - 20 * (model_input.get("gender", "M") == "F") > 60
+
+    inputs = Schema([ColSpec("double", "net income"), ColSpec("string", "gender", required=False)])
+    signature = mlflow.models.ModelSignature(inputs)
+    mlflow.pyfunc.save_model("saved", python_model=rule, pip_requirements=[], signature=signature)
+    loaded = load_model("saved", trust_pickle=True)
+    spec = Spec(sensitive=["sex"], allowed=["net income"])
+    assert certify(loaded, TEXT, spec).verdict.name == "INCONCLUSIVE"
+    assert certify(loaded, TEXT, spec.replace(inputs=["net income"])).verdict.name == "PROVED"
 
 
 def test_the_folder_cannot_vouch_for_itself_or_point_outside(mlflow):

@@ -10,6 +10,7 @@ OF_A_MODEL = (
     wiring.unnamed_columns,
     wiring.unknown_missing,
     wiring.ambiguous_threshold,
+    wiring.absent_input,
     wiring.withheld_attribute,
     wiring.miscoded_attribute,
 )

@@ -86,6 +86,24 @@ def _resting_on_decisions(audit: Audit) -> tuple[EvidenceKind, ...]:
     return EVERYTHING if audit.reads_sensitive or audit.other_inputs else ("groups",)
 
 
+def absent_input(probe: Probe) -> Iterator[Threat]:
+    """Find an optional input that is never filled, and may be an attribute under another name."""
+    model, spec = probe.audit.model, probe.audit.spec
+    absent = [
+        name for name in getattr(model.raw, "optional_inputs", ()) if name not in model.inputs
+    ]
+    unread = [name for name in spec.sensitive_columns if name not in model.inputs]
+    if absent and spec.inputs is None and (unread or not probe.has_data):
+        yield Threat(
+            code="absent_input",
+            cause=f"The model may also be given {listed(absent)}, and was tested without."
+            + f" That may be its name for {listed(unread)}." * bool(unread),
+            next_step="Supply that under the model's own name or, if the model never gets it in "
+            "production, list the columns that it does get in `inputs`.",
+            undermines=EVERYTHING,
+        )
+
+
 def withheld_attribute(probe: Probe) -> Iterator[Threat]:
     """Find a sensitive column that the model makes do without, but would read if it were given."""
     audit, model = probe.audit, probe.audit.model
