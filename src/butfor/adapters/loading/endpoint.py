@@ -141,10 +141,10 @@ class V2Endpoint(Endpoint):
 
 def _undeclared(column: pd.Series) -> NDArray[Any]:
     """A column in the nearest type that V2 has. Only floats and text can be missing."""
-    values = column.to_numpy()
-    if values.dtype == object and column.hasnans and column.dtype.kind in "biuf":
-        return column.to_numpy(dtype=float, na_value=np.nan)
-    return values if values.dtype in V2_NAMES else column.to_numpy(dtype=object)
+    dtype = column.to_numpy().dtype
+    if dtype.kind == "O" and column.dtype.kind in "biuf":
+        return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
+    return np.asarray(column.to_numpy(dtype=dtype if dtype in V2_NAMES else object))
 
 
 def _as_json(values: pd.DataFrame | pd.Series) -> Any:

@@ -32,7 +32,8 @@ class Tensor:
                 "as they were filled in for training."
             )
         elif self.dtype == object:
-            values = np.where(columns.isna(), None, columns.astype(str).to_numpy(dtype=object))
+            values = columns.astype(str).to_numpy(dtype=object, copy=True)
+            values[columns.isna().to_numpy()] = None
         else:
             values = columns.to_numpy(dtype=self.dtype)
             if (values != columns.to_numpy()).any():
