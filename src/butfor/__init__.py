@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from butfor.causal import fit_mechanisms
     from butfor.certificate.issuing import certify
     from butfor.certificate.verifying import verify
+    from butfor.disparities import disparity
     from butfor.effects import decompose
     from butfor.flips import flip_test
     from butfor.groups import group_metrics
@@ -28,6 +29,7 @@ __all__ = [
     "certify",
     "datasets",
     "decompose",
+    "disparity",
     "errors",
     "fit_mechanisms",
     "flip_test",
@@ -48,6 +50,7 @@ _HOMES = {
     "Verdict": "stats",
     "certify": "certificate.issuing",
     "decompose": "effects",
+    "disparity": "disparities",
     "fit_mechanisms": "causal",
     "flip_test": "flips",
     "group_metrics": "groups",

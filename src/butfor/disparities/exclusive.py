@@ -1,0 +1,95 @@
+"""Values that only one group has, such as maternity leave, and what they do to those who have them.
+
+So few people may have one that no gap shows, yet each of them is treated as nobody outside the
+group could be.
+"""
+
+from collections.abc import Callable, Iterator
+from math import log
+
+import numpy as np
+
+from butfor.adapters import Model
+from butfor.learning import Column, Sample
+from butfor.learning.columns import Codes, Floats
+from butfor.perturb import differs
+from butfor.perturb.scoring import score_settings
+from butfor.stats.rate import clopper_pearson
+
+# A few holders in other groups are allowed for, since attributes are sometimes recorded wrongly.
+MOST_OUTSIDERS = 0.02
+FEWEST_HOLDERS = 3
+DONORS = 5
+
+
+def exclusive_values(
+    sample: Sample,
+    column: Column,
+    groups: Codes,
+    chances: Callable[[int], Floats],
+    tail: float,
+) -> Iterator[tuple[int, Codes, Codes]]:
+    """Each group that has values to itself, with their holders and each holder's value.
+
+    ``groups`` is -1 where it is unknown. ``chances`` gives everyone's probability of being in a
+    group, from the allowed variables, which may explain who holds a value.
+    """
+    known = np.flatnonzero((groups >= 0) & (sample.weights > 0))
+    group, views = groups[known], [column.ranks[known]]
+    if column.counts.max() > len(column.ranks) / 2 and len(column.distinct) > 2:
+        # An amount that is 0 for most people may never repeat among the rest.
+        views.append((views[0] != column.counts.argmax()).astype(np.intp))
+    for values in views:
+        holders = np.bincount(values)
+        tried = np.count_nonzero(holders >= FEWEST_HOLDERS)
+        pairs, together = np.unique(values * (groups.max() + 1) + group, return_counts=True)
+        value, owner = np.divmod(pairs, groups.max() + 1)
+        nearly_all = (together >= (1 - MOST_OUTSIDERS) * holders[value]) & (
+            together >= FEWEST_HOLDERS
+        )
+        for each in np.unique(owner[nearly_all]).tolist():
+            mine = nearly_all & (owner == each)
+            size, inside = holders[value[mine]], together[mine]
+            usual = np.bincount(values, chances(each)[known])[value[mine]] / size
+            # A stratified sample holds more of a small group than the weights say.
+            usual = np.maximum(usual, np.mean(group == each)).clip(max=1 - 1e-9)
+            beyond = (_surprise(inside, size, usual) > log(tried / tail)) & (
+                size - inside < size * (1 - usual) / 10
+            )
+            if beyond.any():
+                held = np.isin(values, value[mine][beyond]) & (group == each)
+                yield each, known[held], values[held]
+
+
+def _surprise(inside: Codes, size: Codes, usual: Floats) -> Floats:
+    """Less than minus the log of the chance that so many holders are in the group (Chernoff)."""
+    from scipy.special import rel_entr
+
+    share = inside / size
+    surprise: Floats = size * (rel_entr(share, usual) + rel_entr(1 - share, 1 - usual))
+    return surprise
+
+
+def matters(changed: Floats, values: Codes, limit: float, tail: float) -> Codes | None:
+    """The places of the holders to report, if over ``limit`` of them owe their decision to it.
+
+    That is all of them, or else those with any one value for which it is sure, since one value
+    that matters may hide among many that do not.
+    """
+    if changed.mean() > limit:
+        return np.arange(len(changed))
+    value = np.unique(values, return_inverse=True)[1]
+    size = np.bincount(value)
+    least = clopper_pearson(np.bincount(value, changed) / size, size, tail / len(size))[0]
+    return np.flatnonzero(least[value] > limit) if (least > limit).any() else None
+
+
+def owed_to(
+    model: Model, sample: Sample, column: str, holders: Codes, donors: Codes, seed: int
+) -> Floats:
+    """1 for each holder who gets another decision under most of a few donors' values."""
+    rows = sample.frame[list(model.inputs)]
+    drawn = np.random.default_rng(abs(seed)).choice(donors, DONORS)
+    outputs = score_settings(model, rows.take(holders), rows[[column]].take(drawn))
+    owed: Floats = differs(model.rule, model(rows.take(holders)), outputs).mean(axis=0).round()
+    return owed

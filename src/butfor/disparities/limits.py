@@ -1,0 +1,68 @@
+"""The figures that the limits on the gap between like people are held against."""
+
+from collections.abc import Sequence
+from math import inf, nan
+
+import numpy as np
+
+from butfor.record.base import EstimateRecord
+from butfor.record.disparity import ComparisonRecord, DisparityRecord
+from butfor.spec import Spec
+from butfor.spec.parts import DEFAULT_ADJUSTED_GAP
+from butfor.stats.comparisons import Bounded
+
+
+def gap_limit(spec: Spec) -> float:
+    """The most that harmed plus helped may be."""
+    default = DEFAULT_ADJUSTED_GAP if spec.tolerance is None else spec.tolerance
+    return spec.limits.adjusted_gap or default
+
+
+def ratio_limit(spec: Spec) -> float | None:
+    """The least ratio either way. An amount has none unless it is declared, and 0 is none."""
+    declared = "adjusted_ratio" in spec.limits.model_fields_set
+    return (spec.limits.adjusted_ratio if declared or spec.tolerance is None else 0) or None
+
+
+def gap_excess(comparisons: Sequence[ComparisonRecord]) -> Bounded:
+    """Harmed plus helped or, under never_penalised, harmed alone."""
+    return _stacked([it.harmed if it.one_sided else it.absolute for it in comparisons], nan)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def ratio_excess(comparisons: Sequence[ComparisonRecord], higher_is_better: bool = True) -> Bounded:
+    """1 less the ratio of the lower mean to the higher, whichever group has which."""
+    value, low, high = _stacked([it.ratio for it in comparisons], inf)
+    under, over = (
+        Bounded(1 - value, 1 - high, 1 - low),
+        Bounded(1 - 1 / value, 1 - 1 / low, 1 - 1 / high),
+    )
+    worse, better = (under, over) if higher_is_better else (over, under)
+    counted = np.where([it.one_sided for it in comparisons], 0, better)
+    return Bounded(*np.maximum(np.maximum(worse, counted), 0))
+
+
+def _stacked(estimates: list[EstimateRecord], unbounded: float) -> Bounded:
+    rows = [
+        (nan, nan, nan)
+        if it.low is None
+        else (
+            unbounded if it.value is None else it.value,
+            it.low,
+            unbounded if it.high is None else it.high,
+        )
+        for it in estimates
+    ]
+    return Bounded(*np.array(rows, dtype=np.float64).reshape(-1, 3).T)
+
+
+def unsettled(found: DisparityRecord, spec: Spec) -> bool:
+    """Whether nothing fails yet, and a larger sample could still change the verdict."""
+    rows = found.comparisons
+    judged = [(gap_excess(rows), gap_limit(spec))]
+    if (least := ratio_limit(spec)) is not None:
+        judged.append((ratio_excess(rows, found.higher_is_better), 1 - least))
+    if found.exclusive_values or any((it.low > limit).any() for it, limit in judged):
+        return False
+    needed = np.array([it.known and not it.small for it in rows], dtype=bool)
+    return any(((it.high > limit) & (needed | (it.value > limit))).any() for it, limit in judged)

@@ -1,0 +1,119 @@
+"""What a model would decide for each person, given other people's inputs that are not allowed.
+
+Everyone is given the same few backgrounds, so what comes back depends on the allowed variables
+alone. Conditioning on it therefore leaves every gap as it is, and takes the noise out wherever the
+other inputs do not matter.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters import Model, Outputs
+from butfor.learning import Column, Sample
+from butfor.learning.columns import Codes, Floats
+from butfor.perturb.scoring import score_settings
+
+# Each background costs one prediction. In the simulations, twelve gave intervals no narrower.
+BACKGROUNDS = 6
+PROBES = 24
+DONORS = 200
+MOST_EXTREMES = 8
+PATTERNS = 2
+PATTERN_LEVELS = 9
+
+
+@dataclass(frozen=True)
+class Response:
+    """The model's outcomes for a sample, under typical backgrounds."""
+
+    model: Model
+    rows: pd.DataFrame
+    own: Floats
+    outcomes: Floats
+    """A row for each background."""
+    margins: Floats
+    """The same for the score, which shows the way that an input pushes before a decision turns."""
+    extremes: pd.DataFrame
+    """The backgrounds that did the most, either way, for some people who were tried with many."""
+
+    @property
+    def mean(self) -> Floats:
+        mean: Floats = self.outcomes.mean(axis=0)
+        return mean
+
+    def columns(self) -> list[Column]:
+        """The mean outcome and score, and the main patterns in how people's scores respond."""
+        level = self.margins.mean(axis=0)
+        patterns = _components(self.margins - level)[:PATTERNS]
+        # Coarse, and even about 0, so that a change of direction is one cut.
+        coarse = [
+            np.round(it / np.abs(it).max() * (PATTERN_LEVELS // 2) + np.sign(it) * 0.49)
+            for it in patterns
+        ]
+        means = [self.mean] if np.array_equal(level, self.mean) else [self.mean, level]
+        return [Column.of_numbers(f"response {n}", it) for n, it in enumerate([*means, *coarse])]
+
+    def reach(self, people: Codes) -> Floats:
+        """How far apart the best and worst outcomes of each of these people are seen to be."""
+        tried = [self.own[None, people], self.outcomes[:, people]]
+        if len(people):
+            tried.append(score_settings(self.model, self.rows.take(people), self.extremes).outcome)
+        reach: Floats = np.ptp(np.concatenate(tried), axis=0)
+        return reach
+
+
+def response_of(
+    model: Model, sample: Sample, own: NDArray[np.generic], varied: Sequence[str], seed: int
+) -> Response:
+    """``varied`` are the inputs that are not allowed. They are taken together, from one donor."""
+    rows, rng = sample.frame[list(model.inputs)], np.random.default_rng(abs(seed))
+    if not varied:
+        outputs = model(rows)[None]
+        decided = outputs.outcome.astype(np.float64)
+        return Response(model, rows, decided[0], decided, _margins(outputs), rows.iloc[:1, :0])
+    chances = sample.weights / sample.weights.sum()
+    probes, typical = (rng.choice(len(rows), size, p=chances) for size in (PROBES, DONORS))
+    unusual = np.unique([_unusual(rows[name]) for name in varied])[:DONORS]
+    donors = rows[list(varied)].take(np.concatenate([typical, unusual]))
+    pilot = _margins(score_settings(model, rows.take(probes), donors))
+    pilot = pilot - pilot.mean(axis=0)
+
+    # Evenly spaced by their effect, which makes a mean of few as good as one of many.
+    effect = next(iter(_components(pilot.T)), np.zeros(len(donors)))
+    spaced = ((np.arange(BACKGROUNDS) + 0.5) * DONORS / BACKGROUNDS).astype(int)
+    backgrounds = donors.take(np.argsort(effect[:DONORS], kind="stable")[spaced])
+    votes = np.bincount(np.concatenate([pilot.argmin(axis=0), pilot.argmax(axis=0)]))
+    chosen = [effect.argmin(), effect.argmax(), *np.argsort(-votes, kind="stable")]
+    extremes = donors.take(list(dict.fromkeys(chosen))[:MOST_EXTREMES])
+    outputs = score_settings(model, rows, backgrounds)
+    outcomes = outputs.outcome.astype(np.float64)
+    return Response(model, rows, own.astype(np.float64), outcomes, _margins(outputs), extremes)
+
+
+def _unusual(column: pd.Series) -> list[np.intp]:
+    """A row with the lowest value, one with the highest, and one with the rarest."""
+    codes = column.factorize(sort=column.dtype != object)[0] + 1
+    lowest = np.where(codes, codes, len(codes) + 1).argmin()
+    return [lowest, codes.argmax(), np.bincount(codes)[codes].argmin()]
+
+
+def _margins(outputs: Outputs) -> Floats:
+    """The score, with a probability as log-odds; or else the outcome."""
+    margins = (outputs.outcome if outputs.score is None else outputs.score).astype(np.float64)
+    if outputs.favored is None or margins.min() < 0 or margins.max() > 1 or outputs.score is None:
+        return margins
+    chances = margins.clip(1e-4, 1 - 1e-4)
+    log_odds: Floats = np.log(chances / (1 - chances))
+    return log_odds
+
+
+def _components(values: Floats) -> list[Floats]:
+    """The principal components of these rows, largest first, without those that are rounding."""
+    variances, directions = np.linalg.eigh(values @ values.T)
+    kept = np.flatnonzero(variances > max(variances[-1] * 1e-4, 1e-18))[::-1]
+    # An eigenvector's sign is arbitrary, and would differ between machines.
+    return [it @ values * np.sign(it[np.abs(it).argmax()]) for it in directions.T[kept]]

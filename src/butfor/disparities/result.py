@@ -1,0 +1,104 @@
+"""What the comparison of like people found."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from butfor.display import Shown
+from butfor.record.disparity import ComparisonRecord, DisparityRecord
+
+FIGURES = ("raw", "adjusted", "harmed", "helped", "absolute", "ratio", "swayed")
+ENDS = {"": "value", "_low": "low", "_high": "high"}
+DRIVERS_SHOWN = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Disparity(Shown):
+    """Each group's gap to like people in a reference group. See ``disparity``."""
+
+    _record: DisparityRecord
+
+    def record(self) -> DisparityRecord:
+        return self._record
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return self._record.assumptions
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each group of each attribute, against that attribute's reference."""
+        return self._table(it for it in self._record.comparisons if it.main)
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """The same for the other pairs that are judged, intersections included."""
+        return self._table(it for it in self._record.comparisons if not it.main)
+
+    @property
+    def drivers(self) -> pd.DataFrame:
+        """Each input's part in each raw gap, largest first. It is empty without a model."""
+        rows = [
+            (it.attribute, it.group, driver.input, driver.allowed, driver.contribution)
+            for it in self._record.comparisons
+            for driver in it.drivers
+        ]
+        return pd.DataFrame(
+            rows, columns=["attribute", "group", "input", "allowed", "contribution"]
+        )
+
+    @property
+    def exclusive_values(self) -> pd.DataFrame:
+        """Inputs with values that only one group has, and that change its holders' decisions."""
+        rows = [it.model_dump() for it in self._record.exclusive_values]
+        return pd.DataFrame(rows, columns=["attribute", "group", "input", "people", "changed"])
+
+    def _table(self, comparisons: Iterable[ComparisonRecord]) -> pd.DataFrame:
+        figures = [name + end for name in FIGURES for end in ENDS]
+        if self._record.amount:
+            figures += [f"{name}_smd{end}" for name in FIGURES[:2] for end in ENDS]
+        names = ["attribute", "group", "reference", "people", *figures, "unmatched"]
+        table = pd.DataFrame(map(_row, comparisons), columns=names)
+        return table.astype(dict.fromkeys(names[4:], float))
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        found, table = self._record, self.table
+        unit, scale = ("in the amount's units", 1) if found.amount else ("in points", 100)
+        yield (
+            f"Gaps to the reference, {unit}: raw, and between people with like allowed values "
+            f"({100 * found.confidence:g}% intervals, all at once):"
+        )
+        shown = table[["attribute", "group", "reference"]].assign(
+            raw=_texts(table["raw"] * scale, found.amount)
+        )
+        for name, heading in (("adjusted", "adjusted"), ("absolute", "harmed + helped")):
+            value, low, high = (_texts(table[name + end] * scale, found.amount) for end in ENDS)
+            shown[heading] = [f"{v} ({a} to {b})" for v, a, b in zip(value, low, high, strict=True)]
+        yield shown
+        if len(drivers := self.drivers):
+            yield "The largest drivers of each raw gap:"
+            largest = drivers.groupby(["attribute", "group"]).head(DRIVERS_SHOWN)
+            yield largest.assign(contribution=_texts(largest["contribution"] * scale, found.amount))
+        if found.exclusive_values:
+            yield "Inputs with values that only one group has, and that change decisions:"
+            yield self.exclusive_values
+        yield from self.assumptions
+
+
+def _row(comparison: ComparisonRecord) -> dict[str, Any]:
+    row = dict(comparison)
+    for name in FIGURES:
+        figure = getattr(comparison, name)
+        for end, field in ENDS.items():
+            number = row[name + end] = None if figure is None else getattr(figure, field)
+            if number is not None and comparison.deviation:
+                row[f"{name}_smd{end}"] = number / comparison.deviation
+    return row
+
+
+def _texts(numbers: pd.Series, amount: bool) -> list[str]:
+    return [
+        "undefined" if pd.isna(it) else f"{it:.4g}" if amount else f"{it:.1f}" for it in numbers
+    ]

@@ -1,0 +1,143 @@
+"""Each group's mean outcome over every row, and a sample that keeps the small groups whole."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters import Model
+from butfor.adapters.recorded import Recorded
+from butfor.learning.columns import Codes, Floats
+from butfor.population import Grouping, Population, Weights
+from butfor.stats import Sums, count_by
+from butfor.stats.comparisons import Bounded, combined_difference
+from butfor.stats.means import Means, compare_means, means_of
+from butfor.stats.rate import clopper_pearson, shares
+from butfor.stats.sums import weight_of
+from butfor.tables import Batch
+
+# Enough people with a rare value to show that they are all of one group, even of a large one.
+HOLDERS_WANTED = 100
+MOST_HOLDERS_ADDED = 10_000
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sums for each group of each grouping, side by side. The last axis is ``count_by``'s."""
+
+    starts: Codes
+    """Where each grouping's groups start."""
+    rows: Codes
+    counts: Sums
+    outcomes: Sums
+    squares: Sums
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
+            self.starts,
+            self.rows + other.rows,
+            self.counts + other.counts,
+            self.outcomes + other.outcomes,
+            self.squares + other.squares,
+        )
+
+    def by_attribute(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        return np.split(values, self.starts[1:])
+
+    @cached_property
+    def _floats(self) -> list[Floats]:
+        return [it.floats() for it in (self.counts, self.outcomes, self.squares)]
+
+    @property
+    def weight(self) -> Floats:
+        return weight_of(self._floats[0])
+
+    @property
+    def people(self) -> int:
+        return int(self.by_attribute(self._floats[0][:, 0])[0].sum().round())
+
+    def compare(
+        self, pair: Codes, amount: bool, tail: float
+    ) -> tuple[int, float, Bounded, float | None]:
+        """The first group's people and mean, its gap to the second, and an amount's deviation."""
+        counts, outcomes, squares = (it[pair] for it in self._floats)
+        people = round(counts[0, 0])
+        if not amount:
+            share, size = shares(outcomes, counts)
+            ours, theirs = map(Bounded, share, *clopper_pearson(share, size, tail))
+            return people, share[0], combined_difference(ours, theirs), None
+        means = means_of(counts, outcomes, squares)
+        gap = compare_means(*map(Means._make, zip(*means, strict=True)), confidence=1 - 2 * tail)[0]
+        freedom = means.size - 1
+        pooled = np.nansum(means.variance * freedom) / max(freedom.sum(), 1e-9)
+        return people, means.value[0], gap, float(np.sqrt(pooled))
+
+
+def total_by_group(
+    population: Population, groupings: list[Grouping], decider: Model | Recorded
+) -> Totals:
+    assert population.table is not None
+    work = partial(_totals, groupings, population.weights, decider)
+    return population.table.fold(work, "Comparing like people")
+
+
+def _totals(
+    groupings: list[Grouping], weights: Weights, decider: Model | Recorded, batch: Batch
+) -> Totals:
+    ends = np.cumsum([0, *(len(grouping.labels) for grouping in groupings)])
+    starts, size = ends[:-1], int(ends[-1])
+    outcome = decider(batch.frame).outcome.astype(np.float64)
+    layers = weights.layers(batch.frame, batch.start)
+
+    def summed(cells: Codes, values: Floats) -> Sums:
+        return count_by(cells, size, values[None] if layers is None else layers * values)
+
+    totals = []
+    for grouping, start in zip(groupings, starts, strict=True):
+        cells = start + grouping.codes(batch)
+        sums = count_by(cells, size, layers), summed(cells, outcome), summed(cells, outcome**2)
+        totals.append(Totals(starts, np.bincount(cells, minlength=size), *sums))
+    return sum(totals[1:], totals[0])
+
+
+@dataclass(frozen=True)
+class Inclusion:
+    """Each row's chance of being sampled: the highest that its groups or its values give it."""
+
+    by_group: list[tuple[Grouping, Floats]]
+    by_value: dict[str, dict[Any, float]]
+
+    def __call__(self, batch: Batch) -> Floats:
+        chances = [chance[grouping.codes(batch)] for grouping, chance in self.by_group]
+        for column, by_value in self.by_value.items():
+            codes, values = batch.factorised(column)
+            chances.append(np.array([by_value.get(it, 0) for it in [*values, pd.NA]])[codes])
+        highest: Floats = np.max(chances, axis=0)
+        return highest
+
+
+def inclusion(
+    population: Population, groupings: list[Grouping], totals: Totals, others: list[str], most: int
+) -> Inclusion:
+    """Chances that draw about ``most`` rows, evenly among the groups of each attribute.
+
+    The holders of a rare value of one of the ``others`` are drawn too, since such a value may
+    belong to one group.
+    """
+    assert population.table is not None
+    by_group = []
+    for grouping, rows in zip(groupings, totals.by_attribute(totals.rows), strict=True):
+        # The most rows from one group: what smaller groups cannot use goes to the larger.
+        rising = np.sort(rows)
+        left = most / len(groupings) ** 0.5 - (np.cumsum(rising) - rising)
+        quota = (left / np.arange(len(rows), 0, -1)).max()
+        by_group.append((grouping, np.minimum(quota / np.maximum(rows, 1), 1)))
+    by_value = {}
+    for column, seen in population.table.profile(others).items():
+        counts = {**(seen.counts or {}), pd.NA: seen.missing}
+        quota = min(HOLDERS_WANTED, MOST_HOLDERS_ADDED / len(others) / len(counts))
+        by_value[column] = {value: min(quota / max(rows, 1), 1) for value, rows in counts.items()}
+    return Inclusion(by_group, by_value)
