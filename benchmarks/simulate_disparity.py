@@ -137,8 +137,8 @@ def report(world, recorded, runs):
 
 def main(runs):
     print(
-        "| decisions | allowed | gap | points | PASSED | FAILED | covers adjusted | harmed | helped "
-        "| their sum |"
+        "| decisions | allowed | gap | points | PASSED | FAILED | covers adjusted | harmed "
+        "| helped | their sum |"
     )
     print("| --- " * 10 + "|")
     for recorded in (False, True):

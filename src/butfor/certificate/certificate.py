@@ -16,6 +16,7 @@ from butfor.certificate.folder import ROWS, digests, write_files
 from butfor.certificate.ownership import CERTIFICATE, REPORT, SIGNATURE, saved_files
 from butfor.certificate.remedies import Remedies
 from butfor.certificate.signing import read_private_key
+from butfor.disparities import Disparity, Overrides
 from butfor.display import Shown
 from butfor.flips import FlipResult
 from butfor.flips.result import witness_table
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 class Evidence:
     flipping: FlipEvidence
     gap: Gap | None
+    disparity: Disparity | None
+    overrides: Overrides | None
     proxies: Proxies | None
     groups: GroupMetrics
     presets: RegulatorTables
@@ -96,6 +99,14 @@ class Certificate(Shown):
         return self.evidence.gap
 
     @property
+    def disparity(self) -> Disparity | None:
+        return self.evidence.disparity
+
+    @property
+    def overrides(self) -> Overrides | None:
+        return self.evidence.overrides
+
+    @property
     def proxies(self) -> Proxies | None:
         return self.evidence.proxies
 
@@ -130,6 +141,14 @@ class Certificate(Shown):
                 "flips_by_pair": flips.stored_pairs,
                 "flip_rules": flips.rules,
             }
+        if (found := self.disparity) is not None:
+            tables |= {
+                "disparity": found.table,
+                "disparity_pairs": found.pairs,
+                "drivers": found.drivers,
+            }
+        if self.overrides is not None:
+            tables["overrides"] = self.overrides.table
         if self.remedies is not None:
             tables |= {"remedies": self.remedies.table, "thresholds": self.remedies.sweep}
         rows = {name: rows_of(table) for name, table in tables.items()}

@@ -15,6 +15,12 @@ from butfor.adapters.loading import is_remote
 from butfor.adapters.training import input_names
 from butfor.causal import Mechanisms
 from butfor.certificate.certificate import Certificate, Evidence
+from butfor.certificate.checks.disparity import (
+    disparity_checks,
+    gap_decides,
+    is_declared,
+    remaining_gap,
+)
 from butfor.certificate.checks.flips import (
     FlipEvidence,
     flip_check,
@@ -22,6 +28,7 @@ from butfor.certificate.checks.flips import (
     unchecked_flips,
 )
 from butfor.certificate.checks.groups import group_checks
+from butfor.certificate.checks.overrides import judge_overrides
 from butfor.certificate.checks.points import points_checks
 from butfor.certificate.checks.presets import preset_checks
 from butfor.certificate.checks.proxies import proxy_check
@@ -29,6 +36,7 @@ from butfor.certificate.checks.score_gap import score_gap_check
 from butfor.certificate.rare import rare_values
 from butfor.certificate.remedies import find_remedies
 from butfor.certificate.stored_spec import spec_digest, stored_spec
+from butfor.disparities import measure_disparity, most_rows_scored
 from butfor.errors import SpecError
 from butfor.groups import measure_groups, measure_presets
 from butfor.perturb import Audit, Running, prepare
@@ -39,10 +47,13 @@ from butfor.record.base import Check, overall_verdict
 from butfor.record.document import DataRecord, Document, ModelRecord
 from butfor.search import DEFAULT_BUDGET
 from butfor.spec import Spec
+from butfor.stats import Verdict
 from butfor.validity import Threat, downgraded_checks, open_threats, threats_of
 
 DEFAULT_TIMEOUT = 30.0
 PASSES_WITH_A_GRAPH = 10
+# Leakage is always reported, but only a limit on it is worth the time of a larger sample.
+REPORTED_PROXY_ROWS = 5_000
 RECORDED_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn", "xgboost", "lightgbm", "onnxruntime")
 
 
@@ -79,7 +90,9 @@ def issue(audit: Audit, timeout: float, remedies: bool = False) -> Certificate:
     if not 0 < timeout < float("inf"):
         raise SpecError(f"timeout must be a number of seconds above 0, but is {timeout}.")
     evidence = _gather(audit, timeout)
-    checks = (*_checks(audit, evidence), *points_checks(audit, timeout))
+    overrides, on_overrides = judge_overrides(audit)
+    evidence = replace(evidence, overrides=overrides)
+    checks = (*_checks(audit, evidence), *points_checks(audit, timeout), *on_overrides)
     threats = open_threats(evidence.flipping.threats(audit), checks)
     document = _document(audit, evidence, downgraded_checks(checks, threats), threats, timeout)
     certificate = Certificate(document, evidence, rare=rare_values(audit, document))
@@ -100,7 +113,9 @@ def most_rows_sent(audit: Audit) -> int | None:
     # Regulation B's check tries the twins, and searches, once more.
     runs = 1 + ("regulation_b" in audit.spec.presets)
     # Beside the twins, each row is scored for the group rates and for the proxy test.
-    return runs * (audit.table.rows * (twins * passes + 2) + DEFAULT_BUDGET)
+    return runs * (audit.table.rows * (twins * passes + 2) + DEFAULT_BUDGET) + most_rows_scored(
+        audit
+    )
 
 
 def _gather(audit: Audit, timeout: float) -> Evidence:
@@ -111,11 +126,15 @@ def _gather(audit: Audit, timeout: float) -> Evidence:
     if audit.has_model:
         flipping, gap = gather_flip_evidence(audit, timeout), _worst_gap(audit, timeout)
         gap = gap and replace(gap, threats=threats_of(audit))
-    proxies = None
+    disparity, proxies = None, None
+    if audit.has_model or audit.spec.allowed or is_declared(audit.spec):
+        disparity = replace(measure_disparity(audit), threats=threats_of(audit))
     if audit.other_inputs if audit.has_model else audit.spec.inputs:
         audit.table.report("Looking for proxies", 0)
-        proxies = measure_proxies(audit)
-    return Evidence(flipping, gap, proxies, groups, presets)
+        proxies = measure_proxies(
+            audit, None if audit.spec.limits.proxy_leakage is not None else REPORTED_PROXY_ROWS
+        )
+    return Evidence(flipping, gap, disparity, None, proxies, groups, presets)
 
 
 def _worst_gap(audit: Audit, timeout: float) -> Gap | None:
@@ -130,17 +149,24 @@ def _worst_gap(audit: Audit, timeout: float) -> Gap | None:
 def _checks(audit: Audit, evidence: Evidence) -> tuple[Check, ...]:
     spec, flipping = audit.spec, evidence.flipping
     on_outcomes = [*group_checks(evidence.groups, spec), *preset_checks(evidence.presets, spec)]
-    outcomes_judged = any(check.verdict is not None for check in on_outcomes)
+    found = None if evidence.disparity is None else evidence.disparity.record()
+    on_gaps = disparity_checks(found, spec, gap_decides(audit))
+    outcomes_judged = any(check.verdict is not None for check in (*on_gaps, *on_outcomes))
     on_flips = (
         flip_check(flipping, audit) if audit.has_model else unchecked_flips(audit, outcomes_judged)
     )
     inputs_known = audit.has_model or spec.inputs is not None
     on_proxies = proxy_check(evidence.proxies, spec, inputs_known=inputs_known)
-    if on_proxies.next_step and audit.has_model and _given_every_column(audit):
-        step = f"{on_proxies.next_step} If the model ignores a column, leave it out of `inputs`."
-        on_proxies = on_proxies.model_copy(update={"next_step": step})
-    checks = [on_flips, on_proxies, score_gap_check(evidence.gap, spec)]
-    return (*checks, *on_outcomes)
+    on_inputs = [*on_gaps, on_proxies]
+    if audit.has_model and _given_every_column(audit):
+        hint = "If the model ignores a column, leave it out of `inputs`."
+        on_inputs = [
+            it.model_copy(update={"next_step": f"{it.next_step} {hint}"})
+            if it.verdict is Verdict.INCONCLUSIVE
+            else it
+            for it in on_inputs
+        ]
+    return (on_flips, *on_inputs, score_gap_check(evidence.gap, spec), *on_outcomes)
 
 
 def _given_every_column(audit: Audit) -> bool:
@@ -161,7 +187,16 @@ def _document(
         deciding = [
             check for check in checks if check.verdict is not None or check.name == "flip_rate"
         ]
+    # The ratio restates the gap, unless it alone decides.
+    restated = {
+        check.name.replace("adjusted_gap", "adjusted_ratio")
+        for check in deciding
+        if check.name.endswith("adjusted_gap")
+    }
+    deciding = [check for check in deciding if check.name not in restated]
     reasons = list(dict.fromkeys(check.reason for check in deciding))[:2]
+    if verdict.ok and evidence.disparity is not None:
+        reasons += filter(None, [remaining_gap(evidence.disparity.record())])
     if verdict.ok and audit.spec.tolerance:
         # A tolerance in the wrong unit passes anything, and only the reader can tell.
         reasons.append(str(audit.decider.rule))
@@ -172,6 +207,8 @@ def _document(
         "proof": flipping.proof,
         "search": flipping.search,
         "worst_gap": evidence.gap,
+        "disparity": evidence.disparity,
+        "overrides": evidence.overrides,
         "proxies": evidence.proxies,
         "groups": evidence.groups,
         "presets": evidence.presets,
@@ -222,7 +259,7 @@ def _assumptions(audit: Audit, evidence: Evidence) -> Iterator[str]:
     if audit.has_model and audit.spec.allowed:
         yield "An allowed variable may sway a decision, even if it follows a sensitive one."
     if audit.has_model and (recorded := audit.spec.decision or audit.spec.score):
-        yield f"Every result is about the model's own decisions, not those in {recorded!r}."
+        yield f"A result is about the model's own decisions, unless it names {recorded!r}."
     yield from audit.table.notes
     flipping = evidence.flipping
     graph = None if flipping.flips is None else flipping.flips.graph
@@ -232,6 +269,7 @@ def _assumptions(audit: Audit, evidence: Evidence) -> Iterator[str]:
         flipping.proof,
         flipping.search,
         evidence.gap,
+        evidence.disparity,
         evidence.proxies,
         evidence.groups,
     )

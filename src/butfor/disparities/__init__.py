@@ -6,7 +6,16 @@ of r's. ``totals`` gives the raw gaps, ``response`` asks the model what its othe
 robust estimates of the mean of d and of |d|. ``drivers`` splits a gap among the inputs.
 """
 
-from butfor.disparities.measure import disparity, measure_disparity
+from butfor.disparities.measure import disparity, measure_disparity, most_rows_scored
+from butfor.disparities.overrides import Overrides, measure_overrides, recorded_beside
 from butfor.disparities.result import Disparity
 
-__all__ = ["Disparity", "disparity", "measure_disparity"]
+__all__ = [
+    "Disparity",
+    "Overrides",
+    "disparity",
+    "measure_disparity",
+    "measure_overrides",
+    "most_rows_scored",
+    "recorded_beside",
+]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -22,7 +22,7 @@ from butfor.disparities.comparisons import (
 from butfor.disparities.drivers import contributions
 from butfor.disparities.estimation import Contrast, Tails
 from butfor.disparities.limits import gap_limit, unsettled
-from butfor.disparities.response import response_of
+from butfor.disparities.response import BACKGROUNDS, response_of
 from butfor.disparities.result import Disparity
 from butfor.disparities.study import Study, fit_study, sides_of
 from butfor.disparities.totals import Totals, inclusion, total_by_group
@@ -37,6 +37,7 @@ from butfor.spec import Spec
 from butfor.spec.parts import DEFAULT_ADJUSTED_GAP
 from butfor.stats.comparisons import Bounded
 from butfor.tables import Batch
+from butfor.validity import refuse_random, threats_of
 
 FIRST_SAMPLE = 60_000
 GROWTH = 4
@@ -68,7 +69,9 @@ def disparity(
     >>> found.drivers["input"][0]
     'club'
     """
-    return measure_disparity(prepare(model, data, spec, seed=seed, **running))
+    audit = prepare(model, data, spec, seed=seed, **running)
+    refuse_random(audit)
+    return replace(measure_disparity(audit), threats=threats_of(audit))
 
 
 @dataclass(frozen=True)
@@ -134,6 +137,14 @@ def measure_disparity(audit: Audit, overrides: Recorded | None = None) -> Dispar
     return Disparity(found.model_copy(update={"exhausted": exhausted}))
 
 
+def most_rows_scored(audit: Audit) -> int:
+    """About how many rows ``measure_disparity`` can send to the model."""
+    columns = len({*audit.spec.allowed, *audit.other_inputs})
+    sizes = _sizes(rows := audit.table.rows, columns, len(audit.spec.allowed))
+    for_drivers = 2 * DRIVER_ROWS_EACH * min(max(rows, FEWEST_DRIVER_ROWS / 2), FIRST_SAMPLE)
+    return rows + sum(int(min(size, rows) * (BACKGROUNDS + 2) + for_drivers) for size in sizes)
+
+
 def _sizes(people: int, columns: int, allowed: int) -> list[int]:
     """The samples to try in turn. Only allowed columns are learnt from, so others cost less."""
     most = int(MOST_CELLS / (4 + allowed + (columns - allowed) / 8))
@@ -192,6 +203,7 @@ def _measured(
     return DisparityRecord(
         allowed=spec.allowed,
         other_inputs=tuple(name for name in subject.reads if name not in spec.allowed),
+        recorded=not subject.own,
         exact=subject.exact,
         amount=rule.is_amount,
         higher_is_better=subject.better > 0,

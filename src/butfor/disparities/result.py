@@ -8,6 +8,7 @@ import pandas as pd
 
 from butfor.display import Shown
 from butfor.record.disparity import ComparisonRecord, DisparityRecord
+from butfor.record.threats import Threat, unsaid
 
 FIGURES = ("raw", "adjusted", "harmed", "helped", "absolute", "ratio", "swayed")
 ENDS = {"": "value", "_low": "low", "_high": "high"}
@@ -19,6 +20,8 @@ class Disparity(Shown):
     """Each group's gap to like people in a reference group. See ``disparity``."""
 
     _record: DisparityRecord
+    threats: tuple[Threat, ...] = ()
+    """Every reason why a pass on this audit would mean little."""
 
     def record(self) -> DisparityRecord:
         return self._record
@@ -64,6 +67,9 @@ class Disparity(Shown):
         return table.astype(dict.fromkeys(names[4:], float))
 
     def _parts(self) -> Iterator[str | pd.DataFrame]:
+        yield from unsaid(
+            it for it in self.threats if not it.undermines or "disparity" in it.undermines
+        )
         found, table = self._record, self.table
         unit, scale = ("in the amount's units", 1) if found.amount else ("in points", 100)
         yield (

@@ -162,13 +162,17 @@ def draw_sample(
     columns = encode(frame, names, spec)
     groups = _groups(population, frame)
     allowed = [column for column in columns if column.name in spec.allowed]
-    person = repeated_people(columns, allowed, list(groups.values())) if merge_repeats else None
+    person = None
+    if merge_repeats and population.persons is not None:
+        person = pd.factorize(population.persons.of(frame.index))[0]
+    elif merge_repeats and spec.person is None:
+        person = repeated_people(columns, allowed, list(groups.values()))
     if person is not None:
         shuffled = np.argsort(uniform_noise(seed, "repeats", np.arange(len(frame))))
         first = shuffled[np.unique(person[shuffled], return_index=True)[1]]
         notes.append(
-            f"{len(frame):,} rows repeat each other too exactly for chance, so they are taken to "
-            f"be {len(first):,} people, each with the weight of their rows."
+            f"{len(frame):,} rows are taken to be {len(first):,} people. One row of each is used, "
+            "with the weight of them all."
         )
         frame, weights = frame.take(first), np.array([np.bincount(person, w) for w in weights])
         columns, groups = encode(frame, names, spec), _groups(population, frame)

@@ -71,6 +71,8 @@ class DisparityRecord(Record):
     allowed: tuple[str, ...]
     other_inputs: tuple[str, ...]
     """What the decisions rest on that is not allowed, as far as that is known."""
+    recorded: bool
+    """Whether these are the decisions that the data records, and not a model's."""
     exact: bool
     """Whether the model reads only allowed inputs, so that like people get like decisions."""
     amount: bool

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from butfor.record.base import Check, Record
+from butfor.record.disparity import DisparityRecord, OverridesRecord
 from butfor.record.flips import FlipsRecord
 from butfor.record.groups import GroupsRecord
 from butfor.record.presets import PresetRecord
@@ -75,6 +76,8 @@ class Document(Record):
     proof: ProofRecord | None
     worst_gap: GapRecord | None
     search: SearchRecord | None
+    disparity: DisparityRecord | None = None
+    overrides: OverridesRecord | None = None
     proxies: ProxiesRecord | None
     groups: GroupsRecord
     presets: tuple[PresetRecord, ...]

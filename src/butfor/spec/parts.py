@@ -131,7 +131,7 @@ class Limits(Part):
     adjusted_gap: Annotated[float, Field(gt=0)] | None = None
     """Undeclared, DEFAULT_ADJUSTED_GAP or, for an amount, the spec's tolerance."""
     adjusted_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.9
-    proxy_leakage: Share = 0.05
+    proxy_leakage: Share | None = None
     score_gap: Annotated[float, Field(ge=0)] | None = None
     impact_ratio: Annotated[float, Field(gt=0, le=1)] | None = None
     parity_difference: Share | None = None

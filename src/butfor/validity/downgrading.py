@@ -15,6 +15,8 @@ EVIDENCE_OF: dict[str, EvidenceKind] = {
     "proxy_leakage": "proxies",
     "adjusted_gap": "disparity",
     "adjusted_ratio": "disparity",
+    "recorded_adjusted_gap": "disparity",
+    "recorded_adjusted_ratio": "disparity",
 }
 
 Finding = tuple[Verdict | None, str, str | None]

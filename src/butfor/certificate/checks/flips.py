@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from math import ceil, log
 
+from butfor.disparities.limits import gap_limit
 from butfor.display import percent
 from butfor.flips import FlipResult, measure_flips
 from butfor.flips.result import NO_DIRECT_FLIPS
@@ -11,6 +12,7 @@ from butfor.proof import Proof, attempt_proof
 from butfor.proof.proving import under_threats
 from butfor.record.base import Check
 from butfor.search import Search, search_flips
+from butfor.spec.parts import DEFAULT_ADJUSTED_GAP
 from butfor.stats import Verdict
 from butfor.validity import Threat, threats_of
 from butfor.validity.downgrading import Finding
@@ -50,13 +52,24 @@ class FlipEvidence:
         return (*found, thin)
 
 
+def flip_limit(audit: Audit) -> float:
+    """Give the declared limit or else, since no estimate is exactly 0, one for fitted twins."""
+    limits = audit.spec.limits
+    if "flip_rate" in limits.model_fields_set or not audit.has_model:
+        return limits.flip_rate
+    reached = audit.structure.reached(audit.reads)
+    if audit.population.table is None or set(reached) <= set(audit.spec.equations):
+        return limits.flip_rate
+    return DEFAULT_ADJUSTED_GAP if audit.model.rule.is_amount else gap_limit(audit.spec)
+
+
 def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None) -> FlipEvidence:
     """Try the data, then the prover, then the search, stopping at a witness or a proof."""
     flips = None if audit.population.table is None else measure_flips(audit)
     if flips is not None and flips.examples:
         return FlipEvidence(flips, None, None)
     # Above a limit of 0 the prover only informs, which is not worth a long wait.
-    informing = flips is not None and audit.spec.limits.flip_rate > 0
+    informing = flips is not None and flip_limit(audit) > 0
     proof, search = attempt_proof(audit, timeout, quick=informing), None
     if proof.verdict is Verdict.INCONCLUSIVE and audit.twins_can_differ:
         search = search_flips(audit, budget=budget)
@@ -74,8 +87,8 @@ def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
     if other_limits_judged and not asked:
         return _check(audit, None, reason, None)
     next_step = (
-        "Give the model. To judge recorded decisions alone, declare a limit such as impact_ratio, "
-        "and neither flip_rate nor never_penalised."
+        "Give the model. To judge recorded decisions alone, list in `allowed` what they may rest "
+        "on or declare a limit such as impact_ratio, and neither flip_rate nor never_penalised."
     )
     if audit.spec.presets:
         next_step = (
@@ -91,22 +104,22 @@ def _check(audit: Audit, verdict: Verdict | None, reason: str, next_step: str | 
         verdict=verdict,
         reason=reason,
         next_step=next_step,
-        limit=audit.spec.limits.flip_rate,
+        limit=flip_limit(audit),
     )
 
 
 def _judge(evidence: FlipEvidence, audit: Audit) -> Finding:
     flips, proof, search = evidence.flips, evidence.proof, evidence.search
-    limit = audit.spec.limits.flip_rate
+    limit = flip_limit(audit)
     if proof is not None and proof.verdict is Verdict.PROVED:
         if limit == 0 or proof.method == "structure" or flips is None:
             return Verdict.PROVED, proof.reason, None
     elif not audit.twins_can_differ and audit.spec.graph is None and audit.other_inputs:
-        return None, f"{NO_DIRECT_FLIPS} That is no reason to pass: the proxy test decides.", None
-    held = [threat.cause for threat in threats_of(audit) if threat.code in HELD_STILL]
+        return None, f"{NO_DIRECT_FLIPS} The gap between like people decides.", None
+    held = any(threat.code in HELD_STILL for threat in threats_of(audit))
     if held and evidence.witness is None and flips is not None and not flips.lower_bound:
         # A function that wraps such a model is given the attribute, and fares as the model does.
-        return None, f"No direct flip was found. {held[0]}", None
+        return None, "No direct flip was found. The gap between like people decides.", None
 
     in_data = flips is not None and bool(flips.examples)
     found_beyond = evidence.witness is not None and not in_data
@@ -131,7 +144,7 @@ def _judge(evidence: FlipEvidence, audit: Audit) -> Finding:
 
 
 def _judge_rate(flips: FlipResult, audit: Audit) -> Finding:
-    limit, rate = audit.spec.limits.flip_rate, flips.rate
+    limit, rate = flip_limit(audit), flips.rate
     graph = flips.graph if audit.other_inputs else None
     low, high = rate.one_sided() if graph is None else graph.bounds_for_verdict
     fitted = graph is not None and not graph.exact

@@ -33,11 +33,14 @@ def proxy_check(proxies: Proxies | None, spec: Spec, *, inputs_known: bool = Tru
     if not inputs_known:
         reason = "No input is known that could be a proxy."
         step = "For recorded decisions, list what they were based on in `inputs`."
-        if "proxy_leakage" in spec.limits.model_fields_set:
+        if limit is not None:
             return check(Verdict.INCONCLUSIVE, reason, step)
         return check(None, f"{reason} {step}")
     if proxies is None or not proxies.other_inputs:
         return check(None, "Every known input is sensitive or allowed, so none could be a proxy.")
+    if limit is None:
+        seen = (f"{percent(it.value)} for {name}" for name, it in proxies.leakage.items())
+        return check(None, f"No limit is declared. Leakage is {', '.join(seen)}.")
     findings = [_judge(found, limit) for found in proxies.record().attributes]
     verdict = Verdict.worst(verdict for verdict, _, _ in findings)
     worst = [finding for finding in findings if finding[0] is verdict]

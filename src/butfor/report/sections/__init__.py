@@ -2,13 +2,25 @@
 
 from butfor.record.document import Document
 from butfor.report.blocks import Section
-from butfor.report.sections import flips, graph, groups, methods, presets, proof, proxies, remedies
+from butfor.report.sections import (
+    disparity,
+    flips,
+    graph,
+    groups,
+    methods,
+    presets,
+    proof,
+    proxies,
+    remedies,
+)
 
 
 def sections(document: Document) -> list[Section]:
     """In the order that they are read. One with nothing to show is left out."""
     every = (
         ("remedies", "What would fix it", remedies.alternatives(document)),
+        ("disparity", "The gap between like people", disparity.like_people(document)),
+        ("overrides", "Recorded decisions beside the model's", disparity.overrides(document)),
         ("flips", "Whose decision flips", flips.who_flips(document)),
         ("concentration", "Where flips concentrate", flips.concentration(document)),
         ("proof", "Beyond the people in the data", proof.beyond_the_data(document)),

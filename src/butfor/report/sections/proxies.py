@@ -37,7 +37,12 @@ def leakage(document: Document) -> Iterator[Block]:
         title="How much the inputs reveal",
         heading="Attribute",
         columns=[
-            Column("Leakage", f"dashed: the limit, {percent(limit)}", scale=scale, mark=limit),
+            Column(
+                "Leakage",
+                f"dashed: the limit, {percent(limit)}" * bool(limit),
+                scale=scale,
+                mark=limit,
+            ),
             Column("Revealed by the allowed variables alone"),
         ],
         rows=rows,

@@ -1,0 +1,317 @@
+"""Hold the gap between like people to ``adjusted_gap`` and ``adjusted_ratio``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from butfor.certificate.checks.clearing import Ruling, Standing, rule_on
+from butfor.disparities.limits import gap_excess, gap_limit, ratio_excess, ratio_limit
+from butfor.display import TIMES, percent
+from butfor.errors import listed
+from butfor.perturb import Audit
+from butfor.record.base import Check
+from butfor.record.disparity import ComparisonRecord, DisparityRecord, DriverRecord
+from butfor.spec import Spec
+from butfor.stats import Verdict
+from butfor.stats.comparisons import Bounded
+from butfor.validity.downgrading import Finding
+
+TITLES = {
+    "adjusted_gap": "Like people get like decisions",
+    "adjusted_ratio": "Like people are favoured at like rates",
+}
+MOST_NAMED = 6
+MOST_DRIVERS = 3
+# An input is named if it carries this share of what the largest does.
+LEAST_CARRIED = 0.2
+# Sample sizes are worked out for a gap at least this share of the limit away from it.
+NEAREST = 1 / 3
+# Just enough people to settle it would do so only half of the time.
+SPARE = 1.5
+
+
+def gap_decides(audit: Audit) -> bool:
+    """Whether the gap is judged although no limit on it is declared."""
+    if not audit.has_model:
+        return bool(audit.spec.allowed)
+    has_equation = set(audit.spec.equations)
+    return audit.spec.graph is None and not has_equation.issuperset(audit.other_inputs)
+
+
+def is_declared(spec: Spec) -> bool:
+    return not spec.limits.model_fields_set.isdisjoint(TITLES)
+
+
+def disparity_checks(found: DisparityRecord | None, spec: Spec, by_default: bool) -> list[Check]:
+    """A limit is judged if it is declared, or ``by_default``. The gap alone has a reason if not."""
+    limits = {"adjusted_gap": gap_limit(spec), "adjusted_ratio": ratio_limit(spec)}
+    checks = []
+    for name, limit in limits.items():
+        finding: Finding
+        if found is None:
+            finding = None, "With no model and no `allowed`, nothing says who is alike.", None
+        elif limit is None:
+            finding = None, "No limit is declared.", None
+        else:
+            finding = _Question(found, spec, name == "adjusted_ratio", limit).finding()
+            if not by_default and name not in spec.limits.model_fields_set:
+                finding = None, f"The test of flips decides. {finding[1]}", None
+        verdict, reason, next_step = finding
+        checks.append(
+            Check(
+                name=name,
+                title=TITLES[name],
+                verdict=verdict,
+                reason=reason,
+                next_step=next_step,
+                limit=limit,
+            )
+        )
+    return checks
+
+
+def remaining_gap(found: DisparityRecord) -> str:
+    """The widest gap between groups, and its drivers, for a model that has been cleared."""
+    rows = [it for it in found.comparisons if it.main and it.known and it.raw.value]
+    if not (rows := [it for it in rows if not it.small] or rows):
+        return ""
+    row = max(rows, key=lambda it: abs(it.raw.value or 0))
+    gap = row.raw.value or 0
+    noun, side = (
+        "mean amount" if found.amount else "selection rate",
+        "below" if gap < 0 else "above",
+    )
+    drivers = _named([it for it in row.drivers if it.contribution * gap > 0], found)
+    return (
+        f"Groups still differ: the {noun} of {_group(row)} is {_size(abs(gap), found)} {side} "
+        f"that of {_group(row, reference=True)}{', mostly through ' * bool(drivers)}{drivers}."
+    )
+
+
+@dataclass(frozen=True)
+class _Question:
+    found: DisparityRecord
+    spec: Spec
+    as_ratio: bool
+    limit: float
+
+    @property
+    def most(self) -> float:
+        return 1 - self.limit if self.as_ratio else self.limit
+
+    @property
+    def the_limit(self) -> str:
+        shown = f"{self.limit:g}"
+        if not self.as_ratio and not self.found.amount:
+            shown = f"{100 * self.limit:g} points"
+        return f"the limit of {shown}"
+
+    def finding(self) -> Finding:
+        found, rows = self.found, self.found.comparisons
+        if found.exact:
+            return Verdict.PROVED, "The model reads only allowed inputs.", None
+        excess = ratio_excess(rows, found.higher_is_better) if self.as_ratio else gap_excess(rows)
+        ruling = rule_on(
+            excess,
+            self.most,
+            exempt=[it.small or not it.known for it in rows],
+            clears=[it.attribute if it.main and it.known else None for it in rows],
+            attributes=self.spec.sensitive,
+        )
+        if ruling.verdict is not Verdict.FAILED and found.exclusive_values and not self.as_ratio:
+            return self._exclusive()
+        if ruling.deciding is None or (
+            ruling.lacking and ruling.standing.max() <= Standing.TOO_SMALL
+        ):
+            return self._lacking(ruling)
+        row = rows[ruling.deciding]
+        if ruling.verdict is Verdict.FAILED:
+            # Of the groups that fail, one that is told in full, and whose cause is known.
+            failed = [
+                it for it, at in zip(rows, ruling.standing, strict=True) if at == Standing.BEYOND
+            ]
+            return self._failed(next((it for it in failed if it.carriers), row), len(failed))
+        if ruling.verdict is Verdict.PASSED:
+            return Verdict.PASSED, self._passed(row, ruling), None
+        if row.adjusted.value is None:
+            return _no_overlap(row)
+        doubt = f"There are too few people to tell whether that is within {self.the_limit}."
+        return Verdict.INCONCLUSIVE, f"{self._told(row)} {doubt}", self._to_settle(excess, ruling)
+
+    def _told(self, row: ComparisonRecord) -> str:
+        found = self.found
+        who, whom = _group(row), f"like people of {_group(row, reference=True)}"
+        if self.as_ratio:
+            value, low, high = (
+                "any" if it is None else f"{it:.3f}"
+                for it in (row.ratio.value, row.ratio.low, row.ratio.high)
+            )
+            noun = "mean amount" if found.amount else "selection rate"
+            like = max(row.mean - (row.adjusted.value or 0), 0)
+            ours, theirs = (
+                f"{it:,.4g}" if found.amount else percent(it) for it in (row.mean, like)
+            )
+            return (
+                f"The {noun} of {who} is {ours}, against {theirs} for {whom}: a ratio of {value} "
+                f"(plausibly {low} to {high})."
+            )
+        judged = row.harmed if row.one_sided else row.absolute
+        harmed, helped = row.harmed.value or 0, 0 if row.one_sided else row.helped.value or 0
+        ends = f"plausibly {_size(judged.low, found, '')} to {_size(judged.high, found, '')}"
+        worse, better = "worse off", "better off"
+        if found.amount and self.spec.favorable is None:
+            worse, better = "lower", "higher"
+        if min(harmed, helped) > LEAST_CARRIED * max(harmed, helped):
+            told = (
+                f"Some people of {who} are {worse} than {whom}, by {_size(harmed, found)} over the "
+                f"group, and others {better}, by {_size(helped, found)}: "
+                f"{_size(judged.value, found)} in all ({ends})"
+            )
+        else:
+            side = worse if harmed >= helped else better
+            told = (
+                f"People of {who} are {side} than {whom}, by {_size(judged.value, found)} ({ends})"
+            )
+        if found.amount or not judged.low:
+            return f"{told}."
+        affected = round((judged.value or 0) * row.people)
+        return f"{told}, or about {affected:,} of {row.people:,} people."
+
+    def _failed(self, row: ComparisonRecord, failures: int) -> Finding:
+        reason = f"{self._told(row)} That is beyond {self.the_limit}"
+        reason += (
+            f", as in {failures - 1:,} other comparison{'s' * (failures > 2)}."
+            if failures > 1
+            else "."
+        )
+        if carriers := _carriers(row):
+            reason += f" It is carried by {_named(carriers, self.found)}."
+        return Verdict.FAILED, reason, self._to_change(row)
+
+    def _to_change(self, row: ComparisonRecord) -> str:
+        if self.found.recorded:
+            return (
+                "Look at how these decisions were made. If they rest on something that the policy "
+                "allows, add its column to `allowed` and certify again."
+            )
+        names = [it.input for it in _carriers(row)] or self.found.other_inputs
+        allowable = [
+            it for it in names if it not in (*self.spec.sensitive, *self.spec.sensitive_columns)
+        ]
+        step = f"Retrain the model without {listed(names)}"
+        if allowable:
+            step += ", or add to `allowed` what the policy can justify"
+        return f"{step}. Then certify again, since another input may carry the same information."
+
+    def _exclusive(self) -> Finding:
+        worst = max(self.found.exclusive_values, key=lambda it: it.changed)
+        reason = (
+            f"Only people of {worst.attribute} = {worst.group} have certain values of "
+            f"{worst.input!r}, which is not allowed, and those values change the decision for "
+            f"{worst.changed:,} of the {worst.people:,} who were tested."
+        )
+        names = dict.fromkeys(it.input for it in self.found.exclusive_values)
+        return Verdict.FAILED, reason, f"Decide without {listed(names)}, and certify again."
+
+    def _passed(self, row: ComparisonRecord, ruling: Ruling) -> str:
+        told = self._told(row)
+        reason = (
+            f"Every group is within {self.the_limit} of people with like allowed values. The least "
+            f"certain: {told[0].lower()}{told[1:]}"
+        )
+        return reason + self._not_cleared(ruling)
+
+    def _not_cleared(self, ruling: Ruling) -> str:
+        rows = zip(self.found.comparisons, ruling.standing, strict=True)
+        names = list(dict.fromkeys(_group(it) for it, at in rows if at == Standing.TOO_SMALL))
+        more = f"; and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+        return f" Too small to clear: {'; '.join(names[:MOST_NAMED])}{more}." * bool(names)
+
+    def _lacking(self, ruling: Ruling) -> Finding:
+        name = ruling.lacking[0]
+        rows = [
+            it for it in self.found.comparisons if it.attribute == name and it.main and it.known
+        ]
+        if rows and all(it.adjusted.value is None for it in rows):
+            return _no_overlap(rows[0])
+        reason = f"No two known groups of {name} are large enough to clear {self.the_limit}."
+        step = f"Add people from the smaller groups of {name} to the data."
+        return Verdict.INCONCLUSIVE, reason + self._not_cleared(ruling), step
+
+    def _to_settle(self, excess: Bounded, ruling: Ruling) -> str:
+        """More people, or what would do instead."""
+        assert ruling.deciding is not None
+        found, row = self.found, self.found.comparisons[ruling.deciding]
+        if not self.most:
+            return "No estimate is exactly 0. Set limits.adjusted_gap to the gap that matters."
+        slack = row.slack / (max(row.mean, 1e-9) if self.as_ratio else 1)
+        if slack > self.most / 2:
+            return _no_overlap(row)[2] or ""
+        open_ = ruling.standing >= Standing.UNSETTLED
+        value, low, high = (np.nan_to_num(it[open_], nan=1.0).clip(max=1e12) for it in excess)
+        reach = np.where(value > self.most, value - low, high - value)
+        multiple = SPARE * (reach / np.maximum(abs(value - self.most), NEAREST * self.most)) ** 2
+        # One failure settles it, but a pass needs every comparison.
+        beyond = (value > self.most) & (low > 0)
+        times = max(multiple[beyond].min() if beyond.any() else multiple.max(), SPARE)
+        more = float(f"{(times - 1) * found.people:.2g}")
+        step = f"About {ceil(more):,} more people ({times:.2g} times the data) should settle it."
+        if found.exhausted:
+            step = "The largest sample leaves it open, so more data will not help."
+        if not row.main and row.attribute not in self.spec.reference and not self.spec.reference:
+            step += " Declaring each attribute's `reference` leaves fewer pairs to clear."
+        share = row.people / found.people
+        if ruling.standing.max() == Standing.UNSETTLED and share < 0.1:
+            step += (
+                f" With limits.min_group_share over {percent(share)}, that group need not be "
+                "cleared, and is named as too small."
+            )
+        if not found.recorded:
+            step += (
+                f" A model without {listed(found.other_inputs)}, or a policy that allows them, "
+                "needs no more data."
+            )
+        return step
+
+
+def _no_overlap(row: ComparisonRecord) -> Finding:
+    return (
+        Verdict.INCONCLUSIVE,
+        f"The allowed variables set {_group(row)} apart: {percent(row.unmatched)} of them have "
+        f"nobody like them in {_group(row, reference=True)} to be compared with.",
+        f"Take out of `allowed` whatever stands in for {row.attribute}, or certify only the people "
+        "whose allowed values both groups have.",
+    )
+
+
+def _carriers(row: ComparisonRecord) -> Sequence[DriverRecord]:
+    """The inputs that push the way that the gap goes, largest first."""
+    total = sum(it.contribution for it in row.carriers)
+    return _leading([it for it in row.carriers if it.contribution * total > 0])
+
+
+def _leading(drivers: Sequence[DriverRecord]) -> Sequence[DriverRecord]:
+    least = LEAST_CARRIED * abs(drivers[0].contribution) if drivers else 0
+    return [it for it in drivers[:MOST_DRIVERS] if abs(it.contribution) >= least]
+
+
+def _named(drivers: Sequence[DriverRecord], found: DisparityRecord) -> str:
+    return ", ".join(
+        f"{it.input} ({_size(abs(it.contribution), found)})" for it in _leading(drivers)
+    )
+
+
+def _size(gap: float | None, found: DisparityRecord, unit: str = " points") -> str:
+    if gap is None:
+        return "any size"
+    return f"{gap:,.4g}" if found.amount else f"{100 * gap:.1f}{unit}"
+
+
+def _group(row: ComparisonRecord, reference: bool = False) -> str:
+    label = row.reference if reference else row.group
+    names, labels = row.attribute.split(TIMES), label.split(TIMES)
+    if len(names) != len(labels):
+        names, labels = [row.attribute], [label]
+    return ", ".join(f"{name} = {value}" for name, value in zip(names, labels, strict=True))

@@ -1,0 +1,66 @@
+"""Judge the decisions that the data records, where they are not all the model's."""
+
+from dataclasses import replace
+
+from butfor.certificate.checks.disparity import disparity_checks
+from butfor.certificate.checks.groups import group_checks
+from butfor.certificate.checks.presets import preset_checks
+from butfor.disparities import Overrides, measure_overrides, recorded_beside
+from butfor.display import percent
+from butfor.errors import DataError, SpecError
+from butfor.groups import measure_groups, measure_presets
+from butfor.perturb import Audit
+from butfor.record.base import Check
+from butfor.stats import Verdict
+
+NAME, TITLE = "recorded_decisions", "The recorded decisions are the model's"
+
+
+def judge_overrides(audit: Audit) -> tuple[Overrides | None, list[Check]]:
+    """Hold the recorded decisions to every limit on outcomes that the model is held to."""
+    spec = audit.spec
+    if not audit.has_model or (recorded := recorded_beside(audit.model, spec)) is None:
+        return None, []
+    column = recorded.decision or recorded.score
+    advice = (
+        f"Write {column!r} for everyone, with the values of the model's own decisions. To judge "
+        "the model alone, take that column out of the spec."
+    )
+    try:
+        found = measure_overrides(audit, recorded)
+    except (DataError, SpecError) as error:
+        return None, [_check(Verdict.INCONCLUSIVE, f"{column!r} cannot be judged. {error}", advice)]
+    differing = found.differing
+    reason = (
+        f"The decisions in {column!r} differ from the model's for {differing.count:,} of "
+        f"{differing.total:,} people ({percent(differing.value)})."
+    )
+    if found.disparity is None:
+        return found, [_check(None, f"Every decision in {column!r} is the model's.")]
+    groups = measure_groups(as_recorded := replace(audit, decider=recorded))
+    if not recorded.rule.is_amount and (groups.constant or (differing.value or 0) > 0.5):
+        reason += " They seem to be coded otherwise than the model's."
+        return found, [_check(Verdict.INCONCLUSIVE, reason, advice)]
+    checks = [
+        *disparity_checks(found.disparity.record(), spec, by_default=True),
+        *group_checks(groups, spec),
+        *preset_checks(measure_presets(as_recorded, groups), spec),
+    ]
+    return found, [
+        _check(None, reason),
+        *(
+            check.model_copy(
+                update={
+                    "name": f"recorded_{check.name}",
+                    "title": f"As recorded: {check.title[0].lower()}{check.title[1:]}",
+                    "reason": f"In the decisions that {column!r} records: {check.reason}",
+                }
+            )
+            for check in checks
+            if check.verdict is not None
+        ),
+    ]
+
+
+def _check(verdict: Verdict | None, reason: str, next_step: str | None = None) -> Check:
+    return Check(name=NAME, title=TITLE, verdict=verdict, reason=reason, next_step=next_step)

@@ -1,0 +1,108 @@
+"""Where the decisions that the data records differ from the model's, group by group."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from butfor.adapters import DecisionRule, Model
+from butfor.adapters.outputs import DIRECTIONS
+from butfor.adapters.recorded import Recorded
+from butfor.disparities.measure import measure_disparity
+from butfor.disparities.result import Disparity
+from butfor.display import Shown
+from butfor.perturb import Audit, does_better
+from butfor.population import Grouping, Weights
+from butfor.record.base import RateRecord
+from butfor.record.disparity import OverrideRecord, OverridesRecord
+from butfor.spec import Spec
+from butfor.stats import Rate, Sums, count_by
+from butfor.tables import Batch
+
+SAME, WORSE, BETTER = range(3)
+
+
+@dataclass(frozen=True, repr=False)
+class Overrides(Shown):
+    """The recorded decisions beside the model's."""
+
+    column: str
+    differing: Rate
+    """The people whose recorded decision is better or worse for them than the model's."""
+    groups: tuple[OverrideRecord, ...]
+    disparity: Disparity | None
+    """The gaps in the recorded decisions. None where they are all the model's, and not amounts."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """For each group, the shares whose recorded decision is worse, and better."""
+        rows = [
+            (it.attribute, it.group, it.people, it.worse.value, it.better.value)
+            for it in self.groups
+        ]
+        return pd.DataFrame(rows, columns=["attribute", "group", "people", "worse", "better"])
+
+    def record(self) -> OverridesRecord:
+        return OverridesRecord(
+            column=self.column,
+            differing=RateRecord.of(self.differing),
+            groups=self.groups,
+            disparity=None if self.disparity is None else self.disparity.record(),
+        )
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        yield f"The decisions in {self.column!r} differ from the model's for {self.differing}."
+        yield self.table
+
+
+def recorded_beside(model: Model, spec: Spec) -> Recorded | None:
+    """The decisions that the data records beside the model's, if the spec names any."""
+    if spec.decision is None:
+        is_decided = spec.threshold is not None or spec.tolerance is not None
+        return Recorded(None, spec.score, model.rule) if spec.score and is_decided else None
+    if spec.tolerance is not None:
+        return Recorded(spec.decision, None, model.rule)
+    # Under a threshold, a decision is 1 where the score reaches it.
+    favorable = int(spec.favorable == "higher") if spec.favorable in DIRECTIONS else spec.favorable
+    rule = DecisionRule.of(spec.replace(threshold=None, favorable=favorable))
+    return Recorded(spec.decision, None, rule)
+
+
+def measure_overrides(audit: Audit, recorded: Recorded) -> Overrides:
+    groupings = [attribute.grouping for attribute in audit.attributes]
+    work = partial(_counts, audit.model, recorded, groupings, audit.population.weights)
+    counts = audit.table.fold(work, "Comparing recorded decisions").floats()
+    counts = counts.reshape(-1, 3, counts.shape[-1])
+    confidence = audit.spec.confidence
+    names = [(grouping.name, label) for grouping in groupings for label in grouping.labels]
+    groups = []
+    for (attribute, label), cells in zip(names, counts, strict=True):
+        if people := round(cells[:, 0].sum()):
+            worse, better = (
+                RateRecord.of(Rate.from_counts(cells[it], cells.sum(axis=0), confidence))
+                for it in (WORSE, BETTER)
+            )
+            groups.append(
+                OverrideRecord(
+                    attribute=attribute, group=label, people=people, worse=worse, better=better
+                )
+            )
+    everyone = counts[: len(groupings[0].labels)].sum(axis=0)
+    differing = Rate.from_counts(everyone[WORSE:].sum(axis=0), everyone.sum(axis=0), confidence)
+    gaps = (
+        measure_disparity(audit, recorded) if differing.value or recorded.rule.is_amount else None
+    )
+    return Overrides(str(recorded.decision or recorded.score), differing, tuple(groups), gaps)
+
+
+def _counts(
+    model: Model, recorded: Recorded, groupings: list[Grouping], weights: Weights, batch: Batch
+) -> Sums:
+    ours, theirs = model(batch.frame), recorded(batch.frame)
+    change = WORSE * does_better(model.rule, theirs, ours)
+    change += BETTER * does_better(model.rule, ours, theirs)
+    layers = weights.layers(batch.frame, batch.start)
+    parts = [count_by(3 * it.codes(batch) + change, 3 * len(it.labels), layers) for it in groupings]
+    return Sums(np.concatenate([it.units for it in parts]), parts[0].exponent)
