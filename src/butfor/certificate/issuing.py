@@ -128,7 +128,8 @@ def _gather(audit: Audit, timeout: float) -> Evidence:
         gap = gap and replace(gap, threats=threats_of(audit))
     disparity, proxies = None, None
     if audit.has_model or audit.spec.allowed or is_declared(audit.spec):
-        disparity = replace(measure_disparity(audit), threats=threats_of(audit))
+        found = measure_disparity(audit, judged=gap_decides(audit) or is_declared(audit.spec))
+        disparity = replace(found, threats=threats_of(audit))
     if audit.other_inputs if audit.has_model else audit.spec.inputs:
         audit.table.report("Looking for proxies", 0)
         proxies = measure_proxies(

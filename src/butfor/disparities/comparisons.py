@@ -13,6 +13,7 @@ from butfor.population import Attribute, Grouping
 from butfor.spec import Spec
 
 FEWEST_IN_AN_INTERSECTION = 10
+MOST_PEERS = 12
 
 
 @dataclass(frozen=True)
@@ -36,19 +37,24 @@ class Comparison:
     """The places of its one or two attributes."""
     group: tuple[int, ...]
     reference: tuple[int, ...]
-    main: bool
+    against_reference: bool
     known: bool
     small: bool
     one_sided: bool
 
-    def titles(self, divisions: list[Division]) -> dict[str, str]:
+    @property
+    def main(self) -> bool:
+        """Whether it is a row of the table: a group of one attribute, against its reference."""
+        return self.against_reference and len(self.axes) == 1
+
+    def titles(self, divisions: list[Division]) -> tuple[str, str, str]:
+        """The attribute, the group and the reference, as tables spell them."""
         groupings = [divisions[axis].grouping for axis in self.axes]
         group, reference = (
             joined([it.labels[code] for it, code in zip(groupings, codes, strict=True)])
             for codes in (self.group, self.reference)
         )
-        attribute = joined([it.name for it in groupings])
-        return {"attribute": attribute, "group": group, "reference": reference}
+        return joined([it.name for it in groupings]), group, reference
 
 
 def division_of(attribute: Attribute, spec: Spec) -> Division:
@@ -97,12 +103,16 @@ def main_comparisons(
 
 
 def further_comparisons(
-    divisions: list[Division], spec: Spec, codes: list[Codes], weights: Floats, references: Codes
+    divisions: list[Division],
+    spec: Spec,
+    codes: list[Codes],
+    weights: Floats,
+    references: list[int],
 ) -> Iterator[Comparison]:
     """Other pairs within an attribute, and the intersections of two, among the people sampled.
 
-    Of each pair the smaller is the group. One that is small or unknown, or whose attributes all
-    have a declared reference, is held only against the reference.
+    An intersection's reference is its largest group with the declared values. Where an attribute
+    has none, each group that is neither small nor unknown is also held against every larger one.
     """
     places = range(len(divisions))
     for axes in (*combinations(places, 1), *combinations(places, 2)):
@@ -125,29 +135,25 @@ def _pairs(
     shares: dict[tuple[int, ...], float],
     divisions: list[Division],
     spec: Spec,
-    references: Codes,
+    references: list[int],
 ) -> Iterator[Comparison]:
     """``shares`` has the largest group first."""
-    here = [divisions[axis] for axis in axes]
-    declared = [at for at, it in enumerate(here) if it.grouping.name in spec.reference]
-    one_sided = [at for at, it in enumerate(here) if it.protected]
+    here, least = [divisions[axis] for axis in axes], spec.limits.min_group_share
     known = [key for key in shares if all(k < it.unknown for k, it in zip(key, here, strict=True))]
-    # Within a one-sided attribute only the protected are compared, which the main ones do.
-    bases = [
-        key
-        for key in known
-        if all(key[at] == references[axes[at]] for at in {*declared} - {*one_sided})
-    ]
-    rank = {key: (key not in bases, place) for place, key in enumerate(shares)}
+    # Only the main comparisons may cross a one-sided attribute, since they know which way is harm.
+    apart = [at for at, it in enumerate(here) if it.protected]
+    declared = [at for at, it in enumerate(here) if it.grouping.name in spec.reference]
+    pinned = [at for at in declared if at not in apart] if len(axes) > 1 else [0]
     for group, share in shares.items():
-        small, is_known = share < spec.limits.min_group_share, group in known
-        against = [
-            base
-            for base in bases
-            if rank[base] < rank[group] and all(base[at] == group[at] for at in one_sided)
-        ]
-        for base in against[: 1 if small or not is_known else None]:
-            main = len(axes) == 1 and references[axes[0]] in (base[0], group[0])
-            if not main:
-                tiny = small or shares[base] < spec.limits.min_group_share
-                yield Comparison(axes, group, base, False, is_known, tiny, False)
+        peers = [key for key in known if all(key[at] == group[at] for at in apart)]
+        bases = (key for key in peers if all(key[at] == references[axes[at]] for at in pinned))
+        if (reference := next(bases, None)) in (None, group):
+            continue
+        small = share < least
+        if len(axes) > 1 and reference is not None:
+            tiny = small or shares[reference] < least
+            yield Comparison(axes, group, reference, True, group in known, tiny, False)
+        if not small and group in known and len(declared) < len(axes):
+            for other in peers[: min(peers.index(group), MOST_PEERS)]:
+                if other != reference:
+                    yield Comparison(axes, group, other, False, True, False, False)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import inf, nan
 
 import numpy as np
+from numpy.typing import NDArray
 
 from butfor.record.base import EstimateRecord
 from butfor.record.disparity import ComparisonRecord, DisparityRecord
@@ -22,6 +23,12 @@ def ratio_limit(spec: Spec) -> float | None:
     """The least ratio either way. An amount has none unless it is declared, and 0 is none."""
     declared = "adjusted_ratio" in spec.limits.model_fields_set
     return (spec.limits.adjusted_ratio if declared or spec.tolerance is None else 0) or None
+
+
+def exempt(comparisons: Sequence[ComparisonRecord]) -> NDArray[np.bool_]:
+    """Those that need not be cleared, although they can fail."""
+    needed = [it.against_reference and it.known and not it.small for it in comparisons]
+    return ~np.array(needed, dtype=bool)
 
 
 def gap_excess(comparisons: Sequence[ComparisonRecord]) -> Bounded:
@@ -64,5 +71,8 @@ def unsettled(found: DisparityRecord, spec: Spec) -> bool:
         judged.append((ratio_excess(rows, found.higher_is_better), 1 - least))
     if found.exclusive_values or any((it.low > limit).any() for it, limit in judged):
         return False
-    needed = np.array([it.known and not it.small for it in rows], dtype=bool)
-    return any(((it.high > limit) & (needed | (it.value > limit))).any() for it, limit in judged)
+    needed = ~exempt(rows)
+    return any(
+        ((it.high > limit) & (needed | ((it.value > limit) & (it.low > 0)))).any()
+        for it, limit in judged
+    )

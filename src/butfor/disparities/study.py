@@ -1,36 +1,54 @@
-"""Everything that is fitted on one sample, and the comparisons that are drawn from it."""
+"""Everything that is fitted on one sample, and the figures of a comparison that come from it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from butfor.disparities.comparisons import Comparison, Division
-from butfor.disparities.estimation import Contrast, Members, contrast
+from butfor.disparities import estimation
+from butfor.disparities.comparisons import Comparison
+from butfor.disparities.contrast import MOST_UNMATCHED, Contrast, contrast
+from butfor.disparities.drivers import Sides
+from butfor.disparities.estimation import UNDEFINED, Interval, Tails
 from butfor.disparities.exclusive import exclusive_values, matters, owed_to
 from butfor.disparities.nuisances import Propensity, expected_outcome, propensity
-from butfor.disparities.response import Response
-from butfor.learning import Column, Sample
+from butfor.disparities.response import Response, response_of
+from butfor.disparities.signs import absolute_gap
+from butfor.disparities.subject import Members, People, Subject
+from butfor.errors import ModelError
+from butfor.learning import Column
 from butfor.learning.columns import Codes, Floats
 from butfor.learning.sample import normal_bound
 from butfor.record.disparity import ExclusiveValueRecord
 from butfor.stats import Rate, uniform_noise
 
-# Sway is a rate, and this many people of a group put it within three points.
-SWAY_SAMPLE = 1_000
-MOST_REACHED = 4_000
+# Sway is a rate, and this many people of a group put it within about four points.
+SWAY_SAMPLE = 500
+ZERO = Interval(0, 0, 0)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What one comparison of like people shows. The defaults are for no gap, by construction."""
+
+    adjusted: Interval = ZERO
+    harmed: Interval = ZERO
+    helped: Interval = ZERO
+    absolute: Interval = ZERO
+    ratio: Interval = Interval(1, 1, 1)  # noqa: RUF009 (a tuple)
+    unmatched: float = 0.0
+    slack: float = 0.0
+    swayed: Rate | None = None
+    widest: Sides | None = None
+    """Where there is surely a gap: the members on its wider side, and their like people."""
 
 
 @dataclass(frozen=True)
 class Study:
-    sample: Sample
-    divisions: list[Division]
-    codes: list[Codes]
-    """For each attribute, each person's group."""
-    outcome: NDArray[Any]
+    subject: Subject
+    people: People
     columns: list[Column]
     """What makes people alike: the allowed variables, and the model's response to the rest."""
     propensities: list[Propensity]
@@ -38,67 +56,72 @@ class Study:
     """For each attribute, everyone's expected outcome as a member of its reference."""
     response: Response | None
     """None where the outcome is not the model's own."""
-    better: int
-    """1, or -1 where a lower amount is the better one."""
 
-    def sides(self, comparison: Comparison) -> tuple[Members, Members]:
-        return sides_of(comparison, self.codes)
+    def figures(self, comparison: Comparison, tails: Tails) -> Figures:
+        found = self._contrast(comparison)
+        swayed = self._swayed(self.people.sides(comparison)[0]) if comparison.main else None
+        if found.unmatched > MOST_UNMATCHED:
+            undefined = (UNDEFINED,) * 5
+            return Figures(*undefined, found.unmatched, found.slack, swayed)
+        net = estimation.adjusted_gap(found, tails.shared)
+        absolute, signs = absolute_gap(found, self.columns, tails, thorough=comparison.main)
+        harmed, helped = estimation.harmed_and_helped(net, absolute)[:: self.subject.better]
+        ratio = estimation.adjusted_ratio(found, tails)
+        widest = found.widest(signs) if absolute.low else None
+        return Figures(
+            net, harmed, helped, absolute, ratio, found.unmatched, found.slack, swayed, widest
+        )
 
-    def contrast(self, comparison: Comparison) -> Contrast:
+    def _contrast(self, comparison: Comparison) -> Contrast:
         # For an intersection this takes the two attributes to be related alike at all allowed
-        # values. Where they are not, the expected outcome still adjusts.
-        steps = zip(comparison.axes, comparison.group, comparison.reference, strict=True)
-        log_odds = np.sum(
-            [
-                self.propensities[axis].log_chance(one) - self.propensities[axis].log_chance(other)
-                for axis, one, other in steps
-            ],
-            axis=0,
-        )
+        # values. Where they are not, the expected outcome and the balancing still adjust.
+        log_odds = np.zeros(len(self.people.outcome))
+        for axis, one, other in zip(
+            comparison.axes, comparison.group, comparison.reference, strict=True
+        ):
+            chances = self.propensities[axis]
+            log_odds += chances.log_chance(one) - chances.log_chance(other)
         expected = np.mean([self.expected[axis] for axis in comparison.axes], axis=0)
-        sides = self.sides(comparison)
-        return contrast(
-            self.sample, sides, self.outcome, expected, log_odds, self.columns, self._reach
-        )
+        sides = self.people.sides(comparison)
+        return contrast(self.people, sides, expected, log_odds, self.columns, self._reach)
 
-    def _reach(self, people: Codes) -> float:
+    def _reach(self, members: Codes) -> float:
         """The mean over these people of how far their outcome could be from a like person's."""
+        outcome = self.people.outcome
         if self.response is None:
-            return 1.0 if self.outcome.dtype == bool else 2 * float(self.outcome.std())
-        return float(self.response.reach(self._some(people, MOST_REACHED)).mean())
+            return 1.0 if outcome.dtype == bool else 2 * float(outcome.std())
+        return float(self.response.reach(self._some(members)).mean())
 
-    def swayed(self, members: Members, tolerance: float, confidence: float) -> Rate | None:
+    def _swayed(self, members: Members) -> Rate | None:
         """The members whose decision is seen to turn on the inputs that are not allowed."""
         if self.response is None:
             return None
-        people = self._some(np.flatnonzero(members & (self.sample.weights > 0)), SWAY_SAMPLE)
-        layers = self.sample.weights[people] ** np.arange(3)[:, None]
-        turned = self.response.reach(people) > tolerance
-        return Rate.from_counts(layers @ turned, layers.sum(axis=1), confidence)
+        some, spec = self._some(np.flatnonzero(members)), self.subject.spec
+        layers = self.people.sample.weights[some] ** np.arange(3)[:, None]
+        turned = self.response.reach(some) > (spec.tolerance or 0)
+        return Rate.from_counts(layers @ turned, layers.sum(axis=1), spec.confidence)
 
-    def _some(self, people: Codes, most: int) -> Codes:
-        return people[np.argsort(self._draws[people])[:most]]
+    def _some(self, members: Codes) -> Codes:
+        return members[np.argsort(self._draws[members])[:SWAY_SAMPLE]]
 
     @cached_property
     def _draws(self) -> Floats:
-        return uniform_noise(0, "swayed", np.arange(len(self.outcome)))
+        return uniform_noise(self.subject.seed, "swayed", np.arange(len(self.people.outcome)))
 
-    def exclusive_values(
-        self, inputs: tuple[str, ...], limit: float, tail: float, seed: int
-    ) -> Iterator[ExclusiveValueRecord]:
+    def exclusive_values(self, limit: float, tail: float) -> Iterator[ExclusiveValueRecord]:
         """``limit`` is the share of holders whose decisions a value must change, to count."""
-        tail /= max(len(inputs) * len(self.divisions), 1)
-        for axis, division in enumerate(self.divisions):
-            groups = np.where(self.codes[axis] == division.unknown, -1, self.codes[axis])
-            chances = self.propensities[axis].chance_if_known
-            for name in inputs:
+        subject, sample = self.subject, self.people.sample
+        tail /= max(len(subject.others) * len(subject.divisions), 1)
+        for axis, division in enumerate(subject.divisions):
+            codes, chances = self.people.codes[axis], self.propensities[axis].chance_if_known
+            groups = np.where(codes == division.unknown, -1, codes)
+            for name in subject.others:
                 reported = set()
-                column = self.sample.columns[name]
                 for group, holders, values in exclusive_values(
-                    self.sample, column, groups, chances, tail
+                    sample, sample.columns[name], groups, chances, tail
                 ):
                     donors = np.flatnonzero((groups != group) & (groups >= 0))
-                    changed = self._changed(axis, name, holders, donors, tail, seed)
+                    changed = self._changed(name, holders, donors, tail)
                     found = matters(changed, values, limit, tail)
                     if found is None or group in reported or self._may_gain(axis, group, holders):
                         continue
@@ -111,66 +134,54 @@ class Study:
                         changed=round(changed[found].sum()),
                     )
 
-    def _changed(
-        self, axis: int, name: str, holders: Codes, donors: Codes, tail: float, seed: int
-    ) -> Floats:
+    def _changed(self, name: str, holders: Codes, donors: Codes, tail: float) -> Floats:
+        """For each holder, 1 if their decision is owed to the value, or else the chance of that."""
+        sample, outcome = self.people.sample, self.people.outcome
         if self.response is not None:
-            return owed_to(self.response.model, self.sample, name, holders, donors, seed)
+            with suppress(ModelError):
+                return owed_to(
+                    self.response.model, sample, name, holders, donors, self.subject.seed
+                )
         # Nothing can be replayed, so the holders are compared with like people who are not.
-        others = np.ones(len(self.outcome), dtype=bool)
+        others = np.ones(len(outcome), dtype=bool)
         others[holders] = False
-        expected = expected_outcome(self.sample, self.columns, self.outcome, others, None)
-        residual = self.outcome - expected
-        shift, spread = abs(residual[holders].mean()), residual[others].std()
-        sure = (
-            shift > normal_bound(tail) * max(spread, residual[holders].std()) / len(holders) ** 0.5
+        allowed = [it for it in self.columns if not it.derived]
+        residual = outcome - expected_outcome(sample, allowed, outcome, others, None)
+        shift = abs(residual[holders].mean())
+        error = max(residual[others].std(), residual[holders].std()) / len(holders) ** 0.5
+        share = (
+            min(shift, 1) if outcome.dtype == bool else shift > (self.subject.spec.tolerance or 0)
         )
-        return np.full(len(holders), sure * min(shift if self.outcome.dtype == bool else 1, 1))
+        return np.full(len(holders), float(share) * (shift > normal_bound(tail) * error))
 
     def _may_gain(self, axis: int, group: int, holders: Codes) -> bool:
         """Whether never_penalised lets the holders fare as they do."""
-        protected = self.divisions[axis].protected
-        better = (self.outcome[holders] - self.expected[axis][holders]).mean() * self.better > 0
-        return bool(protected) and better == (group in protected)
+        protected = self.subject.divisions[axis].protected
+        gain = (self.people.outcome[holders] - self.expected[axis][holders]).mean()
+        return bool(protected) and (gain * self.subject.better > 0) == (group in protected)
 
 
-def sides_of(comparison: Comparison, codes: list[Codes]) -> tuple[Members, Members]:
-    group, reference = (
-        np.all([codes[axis] == code for axis, code in zip(comparison.axes, key, strict=True)], 0)
-        for key in (comparison.group, comparison.reference)
-    )
-    return group, reference
-
-
-def fit_study(
-    sample: Sample,
-    divisions: list[Division],
-    codes: list[Codes],
-    references: Codes,
-    outcome: NDArray[Any],
-    allowed: list[Column],
-    response: Response | None,
-    *,
-    own: bool,
-    better: int,
-) -> Study:
-    """``own`` says that the outcome is the model's, and not one that the data records."""
+def fit_study(subject: Subject, people: People, references: list[int]) -> Study:
+    sample, outcome, response = people.sample, people.outcome, None
+    if subject.model is not None:
+        # A model may refuse a mixture of two people's values. The estimates are then less sharp.
+        with suppress(ModelError):
+            response = response_of(subject.model, sample, outcome, subject.varied, subject.seed)
+    allowed = [sample.columns[name] for name in subject.spec.allowed]
     columns = allowed + ([] if response is None else response.columns())
     guess = None if response is None else response.mean
     return Study(
-        sample,
-        divisions,
-        codes,
-        outcome,
+        subject,
+        people,
         columns,
+        # Given the response too, the learner takes it in place of what it is made from.
         [
             propensity(sample, allowed, groups, division.unknown + 1)
-            for groups, division in zip(codes, divisions, strict=True)
+            for groups, division in zip(people.codes, subject.divisions, strict=True)
         ],
         [
             expected_outcome(sample, columns, outcome, groups == reference, guess)
-            for groups, reference in zip(codes, references, strict=True)
+            for groups, reference in zip(people.codes, references, strict=True)
         ],
-        response if own else None,
-        better,
+        None if subject.recorded else response,
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.recorded import Recorded
+from butfor.disparities.estimation import Interval
 from butfor.learning.columns import Codes, Floats
 from butfor.population import Grouping, Population, Weights
 from butfor.stats import Sums, count_by
@@ -22,6 +23,17 @@ from butfor.tables import Batch
 # Enough people with a rare value to show that they are all of one group, even of a large one.
 HOLDERS_WANTED = 100
 MOST_HOLDERS_ADDED = 10_000
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A group as it stands, beside another."""
+
+    people: int
+    mean: float
+    gap: Interval
+    deviation: float | None
+    """An amount's standard deviation, pooled within the two groups."""
 
 
 @dataclass(frozen=True)
@@ -59,21 +71,22 @@ class Totals:
     def people(self) -> int:
         return int(self.by_attribute(self._floats[0][:, 0])[0].sum().round())
 
-    def compare(
-        self, pair: Codes, amount: bool, tail: float
-    ) -> tuple[int, float, Bounded, float | None]:
-        """The first group's people and mean, its gap to the second, and an amount's deviation."""
+    def raw(self, pair: Codes, amount: bool, tail: float) -> Raw:
+        """The first of these groups beside the second."""
         counts, outcomes, squares = (it[pair] for it in self._floats)
         people = round(counts[0, 0])
         if not amount:
             share, size = shares(outcomes, counts)
             ours, theirs = map(Bounded, share, *clopper_pearson(share, size, tail))
-            return people, share[0], combined_difference(ours, theirs), None
+            return Raw(
+                people, share[0], Interval(*map(float, combined_difference(ours, theirs))), None
+            )
         means = means_of(counts, outcomes, squares)
-        gap = compare_means(*map(Means._make, zip(*means, strict=True)), confidence=1 - 2 * tail)[0]
+        first, second = map(Means._make, zip(*means, strict=True))
+        gap = Interval(*map(float, compare_means(first, second, 1 - 2 * tail)[0]))
         freedom = means.size - 1
         pooled = np.nansum(means.variance * freedom) / max(freedom.sum(), 1e-9)
-        return people, means.value[0], gap, float(np.sqrt(pooled))
+        return Raw(people, means.value[0], gap, float(np.sqrt(pooled)))
 
 
 def total_by_group(

@@ -102,7 +102,9 @@ class Sample:
         return Estimate(float(value), float(value - margin), float(value + margin))
 
 
-def splits(order: Sequence[int], sizes: Floats) -> Iterator[tuple[Sequence[int], Sequence[int]]]:
+def splits(
+    order: Sequence[int], sizes: NDArray[Any]
+) -> Iterator[tuple[Sequence[int], Sequence[int]]]:
     """Yes-or-no questions that between them tell every group apart, the broadest first.
 
     Each splits some groups into two sides of about equal size. Neighbours are told apart last.

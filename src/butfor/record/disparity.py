@@ -9,6 +9,8 @@ class DriverRecord(Record):
     input: str
     allowed: bool
     contribution: float
+    error: float
+    """Its standard error, from sampling the pairs of people that the model was asked about."""
 
 
 class ComparisonRecord(Record):
@@ -21,6 +23,8 @@ class ComparisonRecord(Record):
     people: int
     main: bool
     """Whether it holds a group of one attribute against that attribute's reference."""
+    against_reference: bool
+    """False for a pair of which neither is the reference. It can fail, and need not be cleared."""
     known: bool
     """False where the group's value is missing."""
     small: bool
@@ -47,9 +51,9 @@ class ComparisonRecord(Record):
     """People whose decision some values of the other inputs would change. It bounds the rest."""
     deviation: float | None
     """For an amount, its standard deviation, pooled within the two groups."""
-    drivers: tuple[DriverRecord, ...]
+    drivers: tuple[DriverRecord, ...] = ()
     """Parts of the raw gap, which add up to it."""
-    carriers: tuple[DriverRecord, ...]
+    carriers: tuple[DriverRecord, ...] = ()
     """Parts of the gap between like people, where it is surest. Only the widest gap has them."""
 
 
@@ -78,7 +82,6 @@ class DisparityRecord(Record):
     amount: bool
     higher_is_better: bool
     people: int
-    rows: int
     rows_used: int
     exhausted: bool
     """Whether the largest sample that is ever drawn leaves some people out."""

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from butfor.certificate.checks.clearing import Ruling, Standing, rule_on
-from butfor.disparities.limits import gap_excess, gap_limit, ratio_excess, ratio_limit
+from butfor.disparities.limits import exempt, gap_excess, gap_limit, ratio_excess, ratio_limit
 from butfor.display import TIMES, percent
 from butfor.errors import listed
 from butfor.perturb import Audit
@@ -116,7 +116,7 @@ class _Question:
         ruling = rule_on(
             excess,
             self.most,
-            exempt=[it.small or not it.known for it in rows],
+            exempt=exempt(rows),
             clears=[it.attribute if it.main and it.known else None for it in rows],
             attributes=self.spec.sensitive,
         )
@@ -132,8 +132,11 @@ class _Question:
             failed = [
                 it for it, at in zip(rows, ruling.standing, strict=True) if at == Standing.BEYOND
             ]
-            return self._failed(next((it for it in failed if it.carriers), row), len(failed))
+            told = min(failed, key=lambda it: (not it.carriers, not it.main, it is not row))
+            return self._failed(told, len(failed))
         if ruling.verdict is Verdict.PASSED:
+            needed = ~exempt(rows) & (ruling.standing == Standing.CLEARED)
+            row = rows[np.argmax(np.where(needed, excess.high, -1))] if needed.any() else row
             return Verdict.PASSED, self._passed(row, ruling), None
         if row.adjusted.value is None:
             return _no_overlap(row)
@@ -163,6 +166,8 @@ class _Question:
         worse, better = "worse off", "better off"
         if found.amount and self.spec.favorable is None:
             worse, better = "lower", "higher"
+        if not judged.low:
+            return f"The gap between {who} and {whom} is {_size(judged.value, found)} ({ends})."
         if min(harmed, helped) > LEAST_CARRIED * max(harmed, helped):
             told = (
                 f"Some people of {who} are {worse} than {whom}, by {_size(harmed, found)} over the "
@@ -174,7 +179,7 @@ class _Question:
             told = (
                 f"People of {who} are {side} than {whom}, by {_size(judged.value, found)} ({ends})"
             )
-        if found.amount or not judged.low:
+        if found.amount:
             return f"{told}."
         affected = round((judged.value or 0) * row.people)
         return f"{told}, or about {affected:,} of {row.people:,} people."
@@ -187,7 +192,7 @@ class _Question:
             else "."
         )
         if carriers := _carriers(row):
-            reason += f" It is carried by {_named(carriers, self.found)}."
+            reason += f" It is carried by {', '.join(it.input for it in carriers)}."
         return Verdict.FAILED, reason, self._to_change(row)
 
     def _to_change(self, row: ComparisonRecord) -> str:
@@ -218,14 +223,14 @@ class _Question:
     def _passed(self, row: ComparisonRecord, ruling: Ruling) -> str:
         told = self._told(row)
         reason = (
-            f"Every group is within {self.the_limit} of people with like allowed values. The least "
-            f"certain: {told[0].lower()}{told[1:]}"
+            f"Every group is within {self.the_limit} of people with like allowed values. The "
+            f"closest to it: {told[0].lower()}{told[1:]}"
         )
         return reason + self._not_cleared(ruling)
 
     def _not_cleared(self, ruling: Ruling) -> str:
         rows = zip(self.found.comparisons, ruling.standing, strict=True)
-        names = list(dict.fromkeys(_group(it) for it, at in rows if at == Standing.TOO_SMALL))
+        names = [_group(it) for it, at in rows if at == Standing.TOO_SMALL and it.against_reference]
         more = f"; and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
         return f" Too small to clear: {'; '.join(names[:MOST_NAMED])}{more}." * bool(names)
 
@@ -260,8 +265,8 @@ class _Question:
         step = f"About {ceil(more):,} more people ({times:.2g} times the data) should settle it."
         if found.exhausted:
             step = "The largest sample leaves it open, so more data will not help."
-        if not row.main and row.attribute not in self.spec.reference and not self.spec.reference:
-            step += " Declaring each attribute's `reference` leaves fewer pairs to clear."
+        if not row.against_reference:
+            step += " With a declared `reference`, groups are held only against that."
         share = row.people / found.people
         if ruling.standing.max() == Standing.UNSETTLED and share < 0.1:
             step += (
@@ -281,8 +286,8 @@ def _no_overlap(row: ComparisonRecord) -> Finding:
         Verdict.INCONCLUSIVE,
         f"The allowed variables set {_group(row)} apart: {percent(row.unmatched)} of them have "
         f"nobody like them in {_group(row, reference=True)} to be compared with.",
-        f"Take out of `allowed` whatever stands in for {row.attribute}, or certify only the people "
-        "whose allowed values both groups have.",
+        f"Take out of `allowed` whatever stands in for {row.attribute.replace(TIMES, ' or ')}, or "
+        "certify only the people whose allowed values both groups have.",
     )
 
 

@@ -1,9 +1,10 @@
 """The gap between like people, its drivers, and the decisions that override the model's."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from butfor.display import percent
-from butfor.record.disparity import ComparisonRecord, DisparityRecord
+from butfor.record.disparity import ComparisonRecord, DisparityRecord, DriverRecord
 from butfor.record.document import Document
 from butfor.report.blocks import Block, Caveat, Cell, Column, Row, Table
 from butfor.report.sections import cells
@@ -86,6 +87,7 @@ def _tables(found: DisparityRecord, name: str, limit: float | None) -> Iterator[
             every, lambda it: it.absolute.low or 0, lambda it: it.people, most=most
         )
         if shown:
+            rows, columns = _gaps(found, shown, limit)
             yield Table(
                 name=name + suffix,
                 title=title,
@@ -96,13 +98,14 @@ def _tables(found: DisparityRecord, name: str, limit: float | None) -> Iterator[
                 )
                 + cells.left_out(len(shown), len(every), "the surest gaps, and the largest groups"),
                 heading="Group",
-                **_gaps(found, shown, limit),
+                columns=columns,
+                rows=rows,
             )
 
 
 def _gaps(
     found: DisparityRecord, comparisons: Sequence[ComparisonRecord], limit: float | None
-) -> dict[str, list[Row] | list[Column]]:
+) -> tuple[list[Row], list[Column]]:
     signed = cells.number if found.amount else cells.points
 
     def size(value: float | None) -> str:
@@ -120,12 +123,12 @@ def _gaps(
                 cells.estimate(it.absolute, size),
                 Cell(parts),
             ]
-            figures += [Cell(percent(it.swayed and it.swayed.value))] * has_sway
+            figures += [Cell(percent(it.swayed.value if it.swayed else None))] * has_sway
         note = f"{it.people:,} people, against {it.reference}"
         rows.append(Row(it.group, figures, note, it.attribute))
     if found.exact:
         scale = cells.scale_of(rows, 0, 0, is_share=not found.amount)
-        return {"rows": rows, "columns": [Column("Raw gap", scale=scale, mark=0)]}
+        return rows, [Column("Raw gap", scale=scale, mark=0)]
     # A tiny group's interval would squeeze everyone else's into a corner.
     large = [row for row, it in zip(rows, comparisons, strict=True) if not it.small] or rows
     scale = cells.scale_of(large, 2, 0, limit, is_share=not found.amount)
@@ -137,7 +140,13 @@ def _gaps(
         Column("Harmed, helped"),
         *[Column("Can be swayed", "by inputs not allowed")] * has_sway,
     ]
-    return {"rows": rows, "columns": columns}
+    return rows, columns
+
+
+def _part(driver: DriverRecord, shown: cells.Format) -> Cell:
+    value, margin = driver.contribution, 2 * driver.error
+    cell = cells.interval(value, value - margin, value + margin, shown)
+    return replace(cell, alarming=not driver.allowed)
 
 
 def _drivers(found: DisparityRecord) -> Table:
@@ -149,13 +158,7 @@ def _drivers(found: DisparityRecord) -> Table:
     rows = [
         Row(
             driver.input,
-            [
-                Cell(
-                    shown(driver.contribution),
-                    value=driver.contribution,
-                    alarming=not driver.allowed,
-                )
-            ],
+            [_part(driver, shown)],
             note="allowed" if driver.allowed else "not allowed",
             under=f"{it.attribute} = {it.group}: {shown(it.raw.value)} against {it.reference}",
         )
