@@ -73,8 +73,13 @@ def test_stored_decisions_dressed_as_a_model(name):
     def lender(rows):
         return rows["id"].map(stored).fillna(0)
 
-    doubted(lender, data, SPEC, "look people up")
-    doubted(lender, pd.concat([data, data]), SPEC, "look people up")
+    for rows in (data, pd.concat([data, data])):
+        certificate = certify(lender, rows, SPEC)
+        verdicts = {check.name: check.verdict for check in certificate.checks}
+        assert "looked_up" in [threat.code for threat in certificate.threats]
+        # No twin shows the bias, but the stored decisions do.
+        assert verdicts["flip_rate"] is Verdict.INCONCLUSIVE
+        assert verdicts["adjusted_gap"] is Verdict.FAILED
     with pytest.raises(AssertionError, match="look people up"):
         assert_no_flips(lender, data, SPEC)
 

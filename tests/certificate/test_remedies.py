@@ -22,8 +22,9 @@ def case():
 def test_the_table_shows_what_each_alternative_does_not_fix(case):
     model, data, certificate = case
     table = certificate.remedies.table.set_index("name")
-    assert table.loc["as it is", "unmet"] == "flip_rate, proxy_leakage"
-    assert table.loc["sex averaged out", ["flip_rate", "unmet"]].tolist() == [0, "proxy_leakage"]
+    assert table.loc["as it is", "unmet"] == "flip_rate, adjusted_gap, adjusted_ratio"
+    unmet = "adjusted_gap, adjusted_ratio"
+    assert table.loc["sex averaged out", ["flip_rate", "unmet"]].tolist() == [0, unmet]
     assert table.loc["sex, club averaged out", "verdict"] == "PROVED"
     blind = certificate.remedies.models["sex, club averaged out"].predict(data[["income"]])
     cost = model.score(data[INPUTS], data["repaid"]) - (blind == data["repaid"]).mean()

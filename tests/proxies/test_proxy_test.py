@@ -31,6 +31,7 @@ def lender(rows):
 
 def test_only_the_models_inputs_are_tested(people):
     spec = butfor.Spec(sensitive="sex", allowed="income", inputs=["income", "noise1"])
+    spec = spec.replace(limits={"proxy_leakage": 0.05})
     proxies = butfor.proxy_test(lambda rows: rows["income"] > 0, people, spec)
     assert proxies.other_inputs == ("noise1",)
     assert proxy_check(proxies, spec).verdict is Verdict.PASSED

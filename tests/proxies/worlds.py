@@ -37,7 +37,7 @@ def audit(group, others, allowed=None, *, extra=None, seed=0, sample=None, **key
         allowed=list(allowed or ()),
         inputs=list(columns),
         decision="approved",
-        **keys,
+        **{"limits": {"proxy_leakage": 0.05}} | keys,
     )
     proxies = butfor.proxy_test(None, data, spec, seed=seed, sample=sample)
     return proxies, proxy_check(proxies, spec)

@@ -53,7 +53,7 @@ from butfor.validity import Threat, downgraded_checks, open_threats, threats_of
 DEFAULT_TIMEOUT = 30.0
 PASSES_WITH_A_GRAPH = 10
 # Leakage is always reported, but only a limit on it is worth the time of a larger sample.
-REPORTED_PROXY_ROWS = 5_000
+REPORTED_PROXY_ROWS = 3_000
 RECORDED_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn", "xgboost", "lightgbm", "onnxruntime")
 
 

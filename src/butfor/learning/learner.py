@@ -61,9 +61,15 @@ def one_thread() -> AbstractContextManager[Any]:
 
 
 def learn(
-    columns: Sequence[Column], target: NDArray[Any], weights: Floats, start: Fit | None = None
+    columns: Sequence[Column],
+    target: NDArray[Any],
+    weights: Floats,
+    start: Fit | None = None,
+    additive: bool = False,
 ) -> Fit:
     """Predict ``target``, booleans or amounts, from the columns, going on from ``start``.
+
+    An ``additive`` fit looks for no interactions, which takes most of the time with many columns.
 
     >>> xor = np.tile([[0.0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], (50, 1)).T
     >>> columns = [Column.of_numbers("a", xor[0]), Column.of_numbers("b", xor[1])]
@@ -78,7 +84,8 @@ def learn(
             # Past the people fitted, a line carries on where a wigglier curve would swerve.
             learner.sweep()
         _add_singles(learner, columns)
-        _add_interactions(learner, columns)
+        if not additive:
+            _add_interactions(learner, columns)
     return Fit(learner.everyone, learner.credit)
 
 

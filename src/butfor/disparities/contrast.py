@@ -1,0 +1,170 @@
+"""A group beside the reference, once that is reweighted to have the group's allowed values.
+
+Each person has a residual: their outcome less what is expected of a like person in the reference.
+The mean of d(A) is the group's mean residual less the reweighted reference's. That is right if
+either the expectation or the weights are: it is doubly robust.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from butfor.disparities.subject import Members, People
+from butfor.learning import Column, Sample
+from butfor.learning.columns import Codes, Floats
+from butfor.learning.sample import normal_bound
+
+MOST_DENSITY_RATIO = 50.0
+"""Past this, too few people in the reference are like a person to say what they would get."""
+MOST_UNMATCHED = 0.5
+BANDS = 8
+FEWEST_IN_A_LEVEL = 5
+LEAST_KEPT = 1 / 2
+"""The share of the reference's effective size that balancing must leave."""
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A group beside the reference, reweighted to be like it. Arrays cover just these people."""
+
+    sample: Sample
+    people: Codes
+    member: Members
+    pull: Floats
+    """Each person's weight in the difference: a member's is positive. Each side adds up to 1."""
+    outcome: Floats
+    residual: Floats
+    density_ratio: Floats
+    unmatched: float
+    """The share of the group that has no like people in the reference."""
+    slack: float
+    """How far those people could move the gap."""
+    unit: float
+    """The size of a residual that nobody in the sample has, but somebody might."""
+
+    @cached_property
+    def parts(self) -> Floats:
+        return self.pull * self.residual
+
+    @cached_property
+    def fewest(self) -> float:
+        """The effective number of people on the thinner side."""
+        return 1 / max(float((self.pull[it] ** 2).sum()) for it in (self.member, ~self.member))
+
+    def influence(self, values: Floats) -> Floats:
+        """Each person's part in the error of the difference between the two sides' means."""
+        means = np.bincount(self.member, np.abs(self.pull) * values, 2)
+        centred: Floats = self.pull * (values - means[self.member.astype(np.intp)])
+        return centred
+
+    def error(self, influence: Floats) -> float:
+        if not len(self.sample.replicates):
+            return float(np.sqrt(influence @ influence))
+        each = np.zeros(len(self.sample.weights))
+        each[self.people] = influence / self.sample.weights[self.people]
+        return self.sample.error(each)
+
+    def margin(self, error: float, tail: float) -> float:
+        return float(self.margins(np.asarray(error), tail))
+
+    def margins(self, error: Floats, tail: float) -> Floats:
+        """As in a score interval, it has a width even where every residual is 0."""
+        z = normal_bound(tail)
+        unseen = self.unit * z**2 / (self.fewest + z**2) / 2
+        margin: Floats = unseen + np.hypot(z * error, unseen) + self.slack
+        return margin
+
+    def widest(self, signs: Floats) -> tuple[Floats, Floats] | None:
+        """Everyone's weight on each side, among those with the sign that shows the most."""
+        region = signs == max((-1, 1), key=lambda sign: sign * self.parts @ (signs == sign))
+        weights = np.zeros((2, len(self.sample.weights)))
+        weights[:, self.people] = np.maximum([self.pull * region, -self.pull * region], 0)
+        return (weights[0], weights[1]) if weights.any(axis=1).all() else None
+
+
+def contrast(
+    everyone: People,
+    sides: tuple[Members, Members],
+    expected: Floats,
+    log_odds: Floats,
+    columns: Sequence[Column],
+    reach: Callable[[Codes], float],
+) -> Contrast:
+    """``reach`` says how far some people's outcomes could be, on average, from what is expected."""
+    sample, people = everyone.sample, np.flatnonzero(sides[0] | sides[1])
+    member, weights = sides[0][people], sample.weights[people]
+    shares = weights / np.bincount(member, weights)[member.astype(np.intp)]
+    ratio = _density_ratio(log_odds[people], member, weights)
+    most = min(MOST_DENSITY_RATIO, max(np.count_nonzero(~member) / 10, 3))
+    like = ~member * shares * np.minimum(ratio, most)
+    strata = sorted((_strata(column)[people] for column in columns), key=np.max)
+    cuts = np.quantile(expected[people], np.linspace(0, 1, 2 * BANDS + 1)[1:-1])
+    strata.append(np.searchsorted(cuts, expected[people]))
+    like = _raked(like / like.sum(), shares * member, strata)
+
+    unmatched, edge = _unmatched(ratio, np.where(member, shares, -most * shares))
+    values = everyone.outcome[people].astype(np.float64)
+    residual = values - expected[people]
+    return Contrast(
+        sample,
+        people,
+        member,
+        np.where(member, shares, -like),
+        values,
+        residual,
+        ratio,
+        unmatched,
+        unmatched * reach(people[member & (ratio >= edge)]) if unmatched else 0.0,
+        1.0 if everyone.outcome.dtype == bool else float(residual.std()),
+    )
+
+
+def _unmatched(ratio: Floats, surplus: Floats) -> tuple[float, float]:
+    """The share of the group that the reference cannot stand for, and the ratio where they start.
+
+    Both sides are counted down from the highest ratio, so the propensity need only rank people.
+    """
+    distinct, ranks = np.unique(ratio, return_inverse=True)
+    running = np.cumsum(np.bincount(ranks, surplus)[::-1])[::-1]
+    return float(running.max().clip(0, 1)), float(distinct[running.argmax()])
+
+
+def _strata(column: Column) -> Codes:
+    """The column's values where most people share theirs, and else bands of it."""
+    return column.levels if is_discrete(column) else column.bins(BANDS)
+
+
+def is_discrete(column: Column) -> bool:
+    return FEWEST_IN_A_LEVEL * len(column.distinct) <= len(column.ranks)
+
+
+def _raked(like: Floats, group: Floats, strata: Iterable[Codes]) -> Floats:
+    """The reference's weights, rescaled to give each stratum of each column the group's share.
+
+    A learner shrinks small effects towards 0. Over hundreds of branches, what the two fits leave
+    adds up to a bias, which exact balance removes.
+    """
+    fewest = 1 / (like @ like) * LEAST_KEPT
+    for cells in strata:
+        wanted, held = np.bincount(cells, group), np.bincount(cells, like)
+        raked = like * (wanted / np.where(held > 0, held, 1))[cells]
+        if (total := raked.sum()) > 0.5 and total**2 / (raked @ raked) >= fewest:
+            like = raked / total
+    return like
+
+
+def _density_ratio(log_odds: Floats, member: Members, weights: Floats) -> Floats:
+    """How much commoner each person's allowed values are in the group than in the reference."""
+    sizes = np.bincount(member, weights)
+    # The odds are known up to a constant, which the group's size settles.
+    shift = np.log(sizes[1] / sizes[0]) - np.average(log_odds, weights=weights)
+    for _ in range(30):
+        chance = (1 + np.tanh((log_odds + shift) / 2)) / 2
+        step = (sizes[1] - weights @ chance) / (weights @ (chance * (1 - chance)) + 1e-9)
+        shift += np.clip(step, -2, 2)
+        if abs(step) < 1e-6:
+            break
+    ratio: Floats = np.exp((log_odds + shift).clip(-30, 30)) * sizes[0] / sizes[1]
+    return ratio

@@ -1,0 +1,90 @@
+"""Whose outcomes are compared, and what is known of how they came about."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.adapters import Model
+from butfor.adapters.recorded import Recorded
+from butfor.disparities.comparisons import Comparison, Division, division_of
+from butfor.learning import Sample
+from butfor.learning.columns import Codes
+from butfor.perturb import Audit
+from butfor.spec import Spec
+
+Members = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model's decisions, or recorded ones with or without a model behind them."""
+
+    spec: Spec
+    divisions: list[Division]
+    decider: Model | Recorded
+    model: Model | None
+    """The decider itself, or the model whose decisions the recorded ones override."""
+    reads: tuple[str, ...]
+    varied: tuple[str, ...]
+    """The model's inputs in which like people may differ."""
+    seed: int
+
+    @property
+    def others(self) -> tuple[str, ...]:
+        """The inputs that are neither sensitive nor allowed."""
+        declared = {*self.spec.allowed, *self.spec.sensitive_columns}
+        return tuple(name for name in self.reads if name not in declared)
+
+    @property
+    def recorded(self) -> bool:
+        return self.decider is not self.model
+
+    @property
+    def exact(self) -> bool:
+        """Whether like people get like decisions by construction."""
+        return not self.recorded and not self.varied
+
+    @property
+    def better(self) -> int:
+        """1, or -1 where a lower amount is the better one."""
+        rule = self.decider.rule
+        return 1 if rule.score_is_favorable or not rule.is_amount else -1
+
+
+def subject_of(audit: Audit, overrides: Recorded | None) -> Subject:
+    spec = audit.spec
+    reads = audit.reads if audit.has_model else spec.inputs or ()
+    varied = tuple(name for name in reads if name not in spec.allowed)
+    return Subject(
+        spec,
+        [division_of(attribute, spec) for attribute in audit.attributes],
+        overrides or audit.decider,
+        audit.model if audit.has_model else None,
+        reads,
+        # A graph judges all that the model does, which leaves only what was done to its decisions.
+        () if overrides is not None and spec.graph is not None else varied,
+        audit.seed,
+    )
+
+
+@dataclass(frozen=True)
+class People:
+    """A sample, with each person's outcome and groups."""
+
+    sample: Sample
+    outcome: NDArray[Any]
+    codes: list[Codes]
+    """For each attribute, each person's group."""
+
+    def sides(self, comparison: Comparison) -> tuple[Members, Members]:
+        """Who is in the group, and who is in the one that it is held against."""
+        counted = self.sample.weights > 0
+        group, reference = counted.copy(), counted
+        for axis, one, other in zip(
+            comparison.axes, comparison.group, comparison.reference, strict=True
+        ):
+            group &= self.codes[axis] == one
+            reference &= self.codes[axis] == other
+        return group, reference
