@@ -91,6 +91,8 @@ class Distinctions:
         if kind_of(steps[-1]).startswith("xgboost."):
             beyond = cuts - 2 * max(seen.high, 0)
             outside |= (beyond >= 0) & ((beyond < MARGIN) | parts_missing)
+            # Its exact method also parts them by a cut just under zero.
+            outside |= (cuts < 0) & (cuts > -MARGIN) & (seen.low >= 0)
             # It takes sparse zeros for missing, which the form states by a cut below zero.
             if any(getattr(step, "sparse_output_", False) for step in steps):
                 outside |= (cuts >= -1) & (cuts < min(seen.low, 0))
