@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from butfor import Verdict, certify
@@ -72,3 +74,15 @@ def test_more_people_settle_a_small_group_that_is_suspect():
     step = certified(data, RATIO).document.next_step
     times = float(re.search(r"([\d.]+) times the data", step)[1])
     assert certified(data.assign(n=data["n"] * times), RATIO).verdict is Verdict.FAILED
+
+
+@pytest.mark.parametrize(("overcharge", "verdict"), [(0, Verdict.PASSED), (0.25, Verdict.FAILED)])
+def test_a_limit_on_rates_for_an_amount_leads_to_the_adjusted_gap(overcharge, verdict):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"group": ["a", "b"] * 500, "sheet": rng.normal(7, 1, 1000)})
+    data["score"] = data["sheet"] + rng.normal(0, 0.1, 1000) + overcharge * (data["group"] == "a")
+    amount = {"favorable": "lower", "tolerance": 0.1}
+    first = certified(data, amount | RATIO)
+    assert first.verdict is Verdict.INCONCLUSIVE
+    assert "adjusted_gap" in first.document.next_step
+    assert certified(data, amount | {"allowed": ["sheet"]}).verdict is verdict

@@ -75,6 +75,18 @@ def test_points_for_a_column_derived_from_age_count(points, verdict):
     assert found.verdict is Verdict[verdict]
 
 
+def test_points_for_age_crossed_with_another_attribute_do_not_pass():
+    def crossed(rows):
+        return rows.assign(old_woman=(rows.age >= 62) * rows.sex)
+
+    def model(rows):
+        return 110.0 * rows.sound - 5 * rows.old_woman
+
+    spec = SPEC.replace(sensitive=["age", "sex"], inputs=["old_woman", "sound"])
+    assert certify(model, crossed(PEOPLE), spec).verdict is Verdict.INCONCLUSIVE
+    assert judged(lambda rows: model(crossed(rows)), spec.replace(inputs=None))[0] is Verdict.FAILED
+
+
 def test_decisions_alone_show_no_points_unless_age_is_not_read():
     spec = SPEC.replace(threshold=None)
     assert judged(lambda rows: scorecard(25)(rows) >= 100, spec)[0] is Verdict.INCONCLUSIVE

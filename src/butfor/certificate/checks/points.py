@@ -3,6 +3,7 @@
 It is the one-sided flip test again, with the score as an amount and age as the only attribute.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from math import ceil
 
@@ -20,6 +21,7 @@ from butfor.spec import Limits
 from butfor.stats import Verdict
 from butfor.validity import downgraded_checks
 from butfor.validity.inputs import HELD_STILL
+from butfor.validity.probe import probe_of
 
 # As a share of the largest score. It is about ten steps of a float32, which is only rounding.
 ROUNDING = 1e-6
@@ -51,6 +53,13 @@ def points_checks(audit: Audit, timeout: float) -> list[Check]:
             "Give the model. For the tables alone, with no verdict, run `butfor tables`.",
         )
     scoring = _on_points(audit, name)
+    if crossed := next(_crossed_with_age(audit, scoring, name), None):
+        return check(
+            Verdict.INCONCLUSIVE,
+            f"The model reads {crossed!r}, which follows from {name} together with another "
+            "sensitive attribute. No twin changes it, so its points are not tested.",
+            f"Give a model that works {crossed!r} out from those attributes itself.",
+        )
     if not scoring.twins_can_differ:
         return check(
             None, f"The model does not read {name}. Other checks judge what stands in for it."
@@ -116,6 +125,23 @@ def _on_points(audit: Audit, name: str) -> Audit:
         **amount,
     )
     return prepare(model.raw, audit.table, points, seed=audit.seed)
+
+
+def _crossed_with_age(audit: Audit, scoring: Audit, name: str) -> Iterator[str]:
+    """Inputs such as "woman of 62 or over", which the attributes fix only when taken together."""
+    every = list(audit.spec.sensitive_columns)
+    others = [column for column in every if column not in audit.spec.columns_of(name)]
+    if not others or not scoring.other_inputs:
+        return
+    people = audit.table.sample(SAMPLED_SCORES, audit.seed)
+    # Someone with nobody alike shows nothing of what follows from the attributes.
+    people = people[people.duplicated(every, keep=False)]
+
+    def follows(column: str, columns: list[str]) -> bool:
+        return bool(people.duplicated([*columns, column]).sum() == people.duplicated(columns).sum())
+
+    found = [it for it in scoring.other_inputs if follows(it, every) and not follows(it, others)]
+    yield from probe_of(scoring).used(found)
 
 
 def _at_every_age(audit: Audit, name: str) -> Audit:
