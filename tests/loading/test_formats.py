@@ -155,6 +155,13 @@ def test_a_csv_reaches_a_saved_booster_in_its_category_order(make, tmp_path):
     assert found == flips_by_hand(model.predict, CATEGORIES)
 
 
+def test_an_xgboost_too_old_for_category_names_is_refused(tmp_path, monkeypatch):
+    XGB().fit(CATEGORIES, LABEL).save_model(tmp_path / "m.ubj")
+    monkeypatch.delattr(xgboost.Booster, "get_categories")
+    with pytest.raises(ModelError, match=r"Install XGBoost 3\.1"):
+        load_model(tmp_path / "m.ubj")
+
+
 def test_published_xgboost_file(shared_data, figures):
     data = pd.read_csv(shared_data / "forests/adult_test.csv.gz")
     model = load_model(shared_data / "forests/adult_t200_d5.json")

@@ -26,6 +26,12 @@ def read_xgboost(path: Path) -> Any:
         )
     xgboost = optional_library("xgboost", install="xgboost", purpose="An XGBoost model")
     booster = xgboost.Booster(model_file=content)
+    names_categories = "c" in (booster.feature_types or ()) and b"offsets" in content
+    if names_categories and not hasattr(booster, "get_categories"):
+        raise ModelError(
+            f"{path} names its categories, and XGBoost {xgboost.__version__} would match them by "
+            "position instead. Install XGBoost 3.1 or later."
+        )
     objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
     saved_as = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
     if saved_as is None and objective not in XGBOOST_CLASSIFIERS:
