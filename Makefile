@@ -11,7 +11,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 demo: $(VENV)/.examples
 	$(BIN)/python models/mortgage/lender.py out/applications.csv
-	@printf '\n== A model that reads race and sex: expect FAILED, which is exit code 1 ==\n'
+	@printf '\n== A race-blind model that weighs the neighbourhood: expect FAILED, which is exit code 1 ==\n'
+	$(BIN)/butfor certify models/mortgage/spec.toml --data out/applications.csv \
+		--model models/mortgage/lender.py:race_blind --out out/race-blind; test $$? -eq 1
+	@printf '\n== A model that reads race and sex: expect FAILED ==\n'
 	$(BIN)/butfor certify models/mortgage/spec.toml --data out/applications.csv \
 		--model models/mortgage/lender.py:reads_race_and_sex --out out/failed --witnesses; \
 		test $$? -eq 1

@@ -41,6 +41,9 @@ def butfor(tmp_path, monkeypatch, capsys):
 def test_the_mortgage_demo(butfor, tmp_path):
     subprocess.run([sys.executable, MORTGAGE / "lender.py", "people.csv"], check=True)
     line = f"certify {MORTGAGE}/spec.toml --data people.csv --out out --model {MORTGAGE}/lender.py"
+    code, text = butfor(f"{line}:race_blind")
+    assert (code, text.split()[0]) == (1, "FAILED:")
+    assert "inner_city" in text
     code, text = butfor(f"{line}:reads_race_and_sex --witnesses")
     assert (code, text.split()[0]) == (1, "FAILED:")
     assert "<- changed" in text

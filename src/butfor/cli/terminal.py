@@ -109,8 +109,15 @@ def _checks(document: "Document") -> Table:
 
 
 def _groups(document: "Document") -> Table:
-    by_group = () if document.flips is None else document.flips.by_group
+    # With no flips at all, columns of zeros would only crowd out the gaps.
+    by_group = document.flips.by_group if document.flips and document.flips.rate.count else ()
     flips = {(each.attribute, each.group): each for each in by_group}
+    compared = (
+        ()
+        if document.disparity is None or document.disparity.exact
+        else document.disparity.comparisons
+    )
+    gaps = {(it.attribute, it.group): it.adjusted.value for it in compared if it.main}
     lines = []
     for breakdown in document.groups.breakdowns:
         for group in breakdown.groups if len(breakdown.attributes) == 1 else ():
@@ -120,6 +127,8 @@ def _groups(document: "Document") -> Table:
                 line["favoured"] = percent(selected.value)
             elif group.mean is not None and group.mean.value is not None:
                 line["mean"] = f"{group.mean.value:,.5g}"
+            if (gap := gaps.get((name, group.label))) is not None:
+                line["to like people"] = f"{100 * gap:+.1f} points" if selected else f"{gap:+,.4g}"
             if flipped := flips.get((name, group.label)):
                 line["flip"] = percent(flipped.rate)
                 if flipped.harmed_rate is not None:
