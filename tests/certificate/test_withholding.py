@@ -153,3 +153,21 @@ def test_one_persons_amount_cannot_be_had_from_the_means_or_their_gaps():
     assert black.mean.value % 1000 == black.gaps["mean"].difference.value % 1000 == 0
     assert black.mean.value == pytest.approx(data["pay"][1:401].mean(), abs=1000)
     assert white.mean.value == pytest.approx(data["pay"][401:].mean())
+
+
+def test_drivers_do_not_add_up_to_the_exact_rate_of_a_rounded_reference():
+    data = people({"White": 700}).assign(debt=lambda it: it.index % 7)
+    data.loc[0, "sex"] = None
+    spec = butfor.Spec(sensitive=["sex"], allowed=["income"], inputs=["income", "debt"])
+    certificate = butfor.certify(lambda rows: rows["income"] - rows["debt"] > 45, data, spec)
+    rounded = [
+        it for it in by_label(certificate.document.groups).values() if it.withheld == "rounded"
+    ]
+    assert len(rounded) == 1
+    stored = [it for each in certificate.document.disparity.comparisons for it in each.drivers]
+    for found in (
+        certificate.tables()["drivers"]["contribution"],
+        [it.contribution for it in stored],
+    ):
+        assert len(found)
+        assert np.allclose(np.round(np.array(found) * 20), np.array(found) * 20)

@@ -145,7 +145,8 @@ class Certificate(Shown):
             tables |= {
                 "disparity": found.table,
                 "disparity_pairs": found.pairs,
-                "drivers": found.drivers,
+                # Drivers add up to a gap, so they are withheld with its reference.
+                "drivers": found.drivers.merge(found.table[["attribute", "group", "reference"]]),
             }
         if self.overrides is not None:
             tables["overrides"] = self.overrides.table

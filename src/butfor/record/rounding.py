@@ -59,7 +59,7 @@ def coarsened(row: Any, step: float, people: int | None, spread: float | None, o
             return to_grid(value, grid)
         # An end moves with its estimate. Rounded apart, it would narrow the estimate down again.
         reach = ceil(abs(value - centre) / grid + 0.5) * grid * (1 if end == "high" else -1)
-        moved = round(to_grid(centre, grid) + reach, 12)
+        moved = round(to_grid(centre, grid) + reach, 12) + 0.0
         if end == "low":
             return max(moved, 0.0) if value >= 0 else moved
         return min(moved, 1.0) if value <= 1 and scale == 1 else moved

@@ -199,7 +199,11 @@ class Withholding:
             else coarsened(row, step, self._size(row), self._spread)
             for step in (own, compared)
         )
-        return against | {name: alone[name] for name in OWN & row.keys()} | {"withheld": _how(own)}
+        return (
+            against
+            | {name: alone[name] for name in OWN & row.keys()}
+            | {"withheld": _how(own if compared == HIDDEN else compared)}
+        )
 
     def _preset(self, preset: PresetRecord) -> PresetRecord:
         stored = preset.model_dump()
@@ -259,7 +263,9 @@ class Withholding:
                 return found[0]
             if step == HIDDEN:
                 return MASK
-            grid = step * (max(sizes) if is_count else max(scale, number))
+            grid = 2 * FEWEST_PEOPLE if is_count else step * max(scale, number)
+            if self._spread and not (found["unit"] or found["total"]):
+                grid = step * self._spread
             rounded, rest = to_grid(number, grid), found[0].removeprefix(found["number"])
             return f"~{rounded:,.12g}{rest}" if rounded or rest else MASK
 

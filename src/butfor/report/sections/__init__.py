@@ -1,7 +1,7 @@
 """What the report says. Each module turns a part of the certificate into blocks."""
 
 from butfor.record.document import Document
-from butfor.report.blocks import Section
+from butfor.report.blocks import Block, Section, Table
 from butfor.report.sections import (
     disparity,
     flips,
@@ -36,5 +36,10 @@ def sections(document: Document) -> list[Section]:
         ),
         ("methods", "Methods and assumptions", methods.methods(document)),
     )
-    found = (Section(name, title, list(blocks)) for name, title, blocks in every)
+    found = (Section(name, title, [*filter(_has_content, blocks)]) for name, title, blocks in every)
     return [section for section in found if section.blocks]
+
+
+def _has_content(block: Block) -> bool:
+    """A table has no rows where all of its groups are withheld."""
+    return not isinstance(block, Table) or bool(block.rows)
