@@ -48,6 +48,9 @@ def mlflow(monkeypatch, tmp_path):
 
 
 def save(flavor, model, **options):
+    if flavor.FLAVOR_NAME == "sklearn":  # a ColumnTransformer of scikit-learn 1.6 holds this
+        remainder = "sklearn.compose._column_transformer._RemainderColsList"
+        options.setdefault("skops_trusted_types", [remainder])
     flavor.save_model(model, "saved", pip_requirements=[], **options)
     return Path("saved")
 

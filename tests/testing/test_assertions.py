@@ -58,13 +58,14 @@ def line(message, name):
 
 @contextmanager
 def remembering():
-    database, profile = InMemoryExampleDatabase(), settings.get_current_profile_name()
+    database = InMemoryExampleDatabase()
+    settings.register_profile("before", settings.default)
     settings.register_profile("remembering", derandomize=False, database=database)
     settings.load_profile("remembering")
     try:
         yield lambda: [json.loads(each) for kept in database.data.values() for each in kept]
     finally:
-        settings.load_profile(profile)
+        settings.load_profile("before")
 
 
 def test_a_flip_in_the_data_is_counted_and_shown_side_by_side():

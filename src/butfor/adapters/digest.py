@@ -218,7 +218,9 @@ def _global_names(code: CodeType) -> Iterator[str]:
 
 
 def _is_library(module: str) -> bool:
-    return module.partition(".")[0] in LIBRARIES
+    # In scikit-learn 1.6 the compiled losses say that their module is "_loss".
+    name: str = getattr(sys.modules.get(module), "__name__", module)
+    return name.partition(".")[0] in LIBRARIES
 
 
 def _library_name(module: str) -> str:
