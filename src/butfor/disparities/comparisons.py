@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, permutations
 from math import inf, nextafter
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from butfor.display import joined
 from butfor.learning.columns import Codes, Floats
 from butfor.population import Attribute, Grouping
+from butfor.record.small_cells import FEWEST_PEOPLE
 from butfor.spec import Spec
 
 FEWEST_IN_AN_INTERSECTION = 10
@@ -79,22 +80,24 @@ def division_of(attribute: Attribute, spec: Spec) -> Division:
     )
 
 
-def reference_of(division: Division, spec: Spec, weight: Floats) -> int:
-    """The declared reference, or else the largest known group, for the most precise gaps."""
+def reference_of(division: Division, spec: Spec, weight: Floats, people: Floats) -> int:
+    """The declared reference, or else the largest known group, for the most precise gaps.
+
+    A handful of people cannot show what like people get, so they are never the declared one.
+    """
     grouping = division.grouping
     if (named := spec.reference.get(grouping.name)) is not None:
         place = grouping.index(named)
-        if weight[place] and place not in division.protected:
+        if weight[place] and people[place] >= FEWEST_PEOPLE and place not in division.protected:
             return place
     eligible = [place not in division.protected for place in range(division.unknown)]
     return int(np.argmax(np.where(eligible, weight[:-1], -1)))
 
 
 def main_comparisons(
-    axis: int, division: Division, spec: Spec, weight: Floats
+    axis: int, division: Division, spec: Spec, weight: Floats, reference: int
 ) -> Iterator[Comparison]:
     """Every group of one attribute against its reference. ``weight`` is each group's."""
-    reference = reference_of(division, spec, weight)
     for group in np.flatnonzero(weight).tolist() if weight[reference] else ():
         if group != reference and (not division.protected or group in division.protected):
             small = weight[group] < spec.limits.min_group_share * weight.sum()
@@ -128,6 +131,35 @@ def further_comparisons(
             if people[at] >= (FEWEST_IN_AN_INTERSECTION if len(axes) > 1 else 1)
         ]
         yield from _pairs(axes, dict(keys), divisions, spec, references)
+        yield from _one_sided_pairs(axes, dict(keys), divisions, spec, references)
+
+
+def _one_sided_pairs(
+    axes: tuple[int, ...],
+    shares: dict[tuple[int, ...], float],
+    divisions: list[Division],
+    spec: Spec,
+    references: list[int],
+) -> Iterator[Comparison]:
+    """Each protected group against the unprotected ones that differ from it only in that."""
+    here, least = [divisions[axis] for axis in axes], spec.limits.min_group_share
+    large = [
+        key
+        for key, share in shares.items()
+        if share >= least and all(k < it.unknown for k, it in zip(key, here, strict=True))
+    ]
+    for at, division in enumerate(here):
+        for group, other in permutations(large if division.protected else (), 2):
+            is_reference = other[at] == references[axes[at]]
+            if (
+                group[at] in division.protected
+                and other[at] not in division.protected
+                and (*group[:at], other[at], *group[at + 1 :]) == other
+                and (
+                    len(axes) > 1 if is_reference else division.grouping.name not in spec.reference
+                )
+            ):
+                yield Comparison(axes, group, other, False, True, False, True)
 
 
 def _pairs(
@@ -140,7 +172,7 @@ def _pairs(
     """``shares`` has the largest group first."""
     here, least = [divisions[axis] for axis in axes], spec.limits.min_group_share
     known = [key for key in shares if all(k < it.unknown for k, it in zip(key, here, strict=True))]
-    # Only the main comparisons may cross a one-sided attribute, since they know which way is harm.
+    # These pairs do not know which way is harm, so they never cross a one-sided attribute.
     apart = [at for at, it in enumerate(here) if it.protected]
     declared = [at for at, it in enumerate(here) if it.grouping.name in spec.reference]
     pinned = [at for at in declared if at not in apart] if len(axes) > 1 else [0]

@@ -6,7 +6,7 @@ either the expectation or the weights are: it is doubly robust.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,10 @@ BANDS = 8
 FEWEST_IN_A_LEVEL = 5
 LEAST_KEPT = 1 / 2
 """The share of the reference's effective size that balancing must leave."""
+# Standard errors by which matching on a column must move the estimate. Numbers are seldom codes.
+MOVED_BY_CATEGORY, MOVED_BY_NUMBER = 3.0, 4.0
+# The share of the largest outcome by which sums of floats may be off.
+ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,7 @@ def contrast(
     unmatched, edge = _unmatched(ratio, np.where(member, shares, -most * shares))
     values = everyone.outcome[people].astype(np.float64)
     residual = values - expected[people]
+    slack = unmatched * reach(people[member & (ratio >= edge)]) if unmatched else 0.0
     return Contrast(
         sample,
         people,
@@ -116,9 +121,43 @@ def contrast(
         residual,
         ratio,
         unmatched,
-        unmatched * reach(people[member & (ratio >= edge)]) if unmatched else 0.0,
+        slack + ROUNDING * float(np.abs(values).max()),
         1.0 if everyone.outcome.dtype == bool else float(residual.std()),
     )
+
+
+def matched(
+    found: Contrast, columns: Sequence[Column], reach: Callable[[Codes], float]
+) -> Contrast:
+    """The contrast within each value of a column, if that shows it to be confounded.
+
+    Where few people share each value, neither fit can learn what it does, and balancing skips it.
+    Hausman's test finds the column that matters. A member with nobody at their value is unmatched.
+    """
+    ours, like = np.maximum(found.pull, 0), np.maximum(-found.pull, 0)
+    centred, surest, best = found.residual - like @ found.residual, 1.0, found
+    for column in columns:
+        if column.derived or not BANDS < len(column.distinct) < 0.9 * len(column.ranks):
+            continue
+        cells = column.ranks[found.people]
+        wanted, held = np.bincount(cells, ours), np.bincount(cells, like)
+        if not (share := wanted @ (held > 0)):
+            continue
+        exact = like * (wanted / share / np.where(held > 0, held, 1))[cells]
+        moves = (exact - like) * centred
+        # Like any margin, it has a width where the few who bear the weight have no residual.
+        error = np.hypot(np.sqrt(moves @ moves), found.unit * (exact @ exact)) + found.slack
+        needed = MOVED_BY_CATEGORY if column.numbers is None else MOVED_BY_NUMBER
+        if abs(moves.sum()) > surest * needed * error:
+            surest, alone = abs(moves.sum()) / (needed * error), held[cells] == 0
+            left = float(ours @ alone)
+            best = replace(
+                found,
+                pull=ours * ~alone / share - exact,
+                unmatched=max(found.unmatched, left),
+                slack=found.slack + (left and left * reach(found.people[alone & found.member])),
+            )
+    return best
 
 
 def _unmatched(ratio: Floats, surplus: Floats) -> tuple[float, float]:

@@ -40,8 +40,10 @@ def adjusted_gap(found: Contrast, tail: float) -> Interval:
 
 
 def adjusted_ratio(found: Contrast, tails: Tails) -> Interval:
-    """The group's mean over that of like people, with Fieller's interval."""
+    """The group's mean over that of like people, with Fieller's interval. Both must be above 0."""
     gap, rate = found.parts.sum(), found.pull @ (found.outcome * found.member)
+    if found.outcome.min() < 0 and min(rate, rate - gap) <= 0:
+        return UNDEFINED
     of_gap, of_rate = found.influence(found.residual), found.influence(found.outcome * found.member)
     rate_only, gap_only, both = (found.error(it) ** 2 for it in (of_rate, of_gap, of_rate + of_gap))
     mixed = both - rate_only - gap_only

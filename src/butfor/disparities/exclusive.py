@@ -20,6 +20,8 @@ from butfor.stats.rate import clopper_pearson
 MOST_OUTSIDERS = 0.02
 FEWEST_HOLDERS = 3
 DONORS = 5
+# More people than this who stand apart show in the gap itself.
+MOST_APART = 0.1
 
 
 def exclusive_values(
@@ -39,6 +41,8 @@ def exclusive_values(
     if column.counts.max() > len(column.ranks) / 2 and len(column.distinct) > 2:
         # An amount that is 0 for most people may never repeat among the rest.
         views.append((views[0] != column.counts.argmax()).astype(np.intp))
+    if (apart := _apart(column)) is not None:
+        views.append(apart[known])
     for values in views:
         holders = np.bincount(values)
         tried = np.count_nonzero(holders >= FEWEST_HOLDERS)
@@ -59,6 +63,22 @@ def exclusive_values(
             if beyond.any():
                 held = np.isin(values, value[mine][beyond]) & (group == each)
                 yield each, known[held], values[held]
+
+
+def _apart(column: Column) -> Codes | None:
+    """Each person's side of an empty stretch, if most of a quantity's range parts a few from all.
+
+    Values far beyond everyone else's mark their holders as one value would, though none repeats.
+    """
+    if column.numbers is None or len(column.distinct) <= 2:
+        return None
+    values = np.empty(len(column.counts))
+    values[column.ranks] = column.standard
+    steps = np.diff(values[:-1])
+    if steps.max() <= steps.sum() / 2:
+        return None
+    sides: Codes = (column.ranks > steps.argmax()).astype(np.intp) + column.missing
+    return sides if np.bincount(sides).max() >= (1 - MOST_APART) * len(sides) else None
 
 
 def _surprise(inside: Codes, size: Codes, usual: Floats) -> Floats:

@@ -114,17 +114,17 @@ def _sizes(subject: Subject, people: int) -> list[int]:
 def _measured(subject: Subject, totals: Totals, people: People, wrong: float) -> DisparityRecord:
     """``wrong`` is the chance that an interval of the table misses."""
     spec, divisions, sample = subject.spec, subject.divisions, people.sample
-    weights = totals.by_attribute(totals.weight)
-    references = [reference_of(it, spec, weights[axis]) for axis, it in enumerate(divisions)]
+    weights, sizes = totals.by_attribute(totals.weight), totals.by_attribute(totals.sizes)
+    references = [reference_of(it, spec, weights[at], sizes[at]) for at, it in enumerate(divisions)]
     main = [
         comparison
         for axis, division in enumerate(divisions)
-        for comparison in main_comparisons(axis, division, spec, weights[axis])
+        for comparison in main_comparisons(axis, division, spec, weights[axis], references[axis])
         if all(side.any() for side in people.sides(comparison))
     ]
     study, further = None, []
     if not subject.exact:
-        study = fit_study(subject, people, references)
+        study = fit_study(subject, people, references, totals.missed(people))
         further = [*further_comparisons(divisions, spec, people.codes, sample.weights, references)]
 
     rows: list[ComparisonRecord] = []
@@ -166,7 +166,10 @@ def _measured(subject: Subject, totals: Totals, people: People, wrong: float) ->
         confidence=spec.confidence,
         comparisons=tuple(rows),
         exclusive_values=() if study is None else (*study.exclusive_values(share, wrong / 5),),
-        assumptions=() if subject.exact else (*sample.notes, *_assumptions(subject)),
+        assumptions=(
+            *_replaced(subject, references),
+            *(() if subject.exact else (*sample.notes, *_assumptions(subject))),
+        ),
     )
 
 
@@ -225,6 +228,17 @@ def _budgets(rows: list[ComparisonRecord]) -> dict[int, int]:
     claims = np.array([(abs(it.raw.value or 0) + 1e-12) * it.people for it in rows]) ** 0.5 + 1e-12
     places = np.argsort(-claims, kind="stable")[:MOST_DRIVEN]
     return {int(at): int(DRIVER_ROWS * claims[at] / claims[places].sum()) for at in places}
+
+
+def _replaced(subject: Subject, references: list[int]) -> Iterator[str]:
+    for division, reference in zip(subject.divisions, references, strict=True):
+        grouping = division.grouping
+        named = subject.spec.reference.get(grouping.name)
+        if named is not None and not division.protected and grouping.index(named) != reference:
+            yield (
+                f"The declared reference of {grouping.name} has too few people, so like people "
+                f"are taken from {grouping.name} = {grouping.labels[reference]}."
+            )
 
 
 def _assumptions(subject: Subject) -> Iterator[str]:

@@ -33,7 +33,7 @@ class Overrides(Shown):
     """The people whose recorded decision is better or worse for them than the model's."""
     groups: tuple[OverrideRecord, ...]
     disparity: Disparity | None
-    """The gaps in the recorded decisions. None where they are all the model's, and not amounts."""
+    """The gaps in the recorded decisions. None where they are all exactly the model's."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -91,9 +91,8 @@ def measure_overrides(audit: Audit, recorded: Recorded) -> Overrides:
             )
     everyone = counts[: len(groupings[0].labels)].sum(axis=0)
     differing = Rate.from_counts(everyone[WORSE:].sum(axis=0), everyone.sum(axis=0), confidence)
-    gaps = (
-        measure_disparity(audit, recorded) if differing.value or recorded.rule.is_amount else None
-    )
+    # Amounts that differ by less than the tolerance can still widen a gap.
+    gaps = measure_disparity(audit, recorded) if differing.value or audit.spec.tolerance else None
     return Overrides(str(recorded.decision or recorded.score), differing, tuple(groups), gaps)
 
 

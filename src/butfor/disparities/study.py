@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from butfor.disparities import estimation
 from butfor.disparities.comparisons import Comparison
-from butfor.disparities.contrast import MOST_UNMATCHED, Contrast, contrast
+from butfor.disparities.contrast import MOST_UNMATCHED, Contrast, contrast, matched
 from butfor.disparities.drivers import Sides
 from butfor.disparities.estimation import UNDEFINED, Interval, Tails
 from butfor.disparities.exclusive import exclusive_values, matters, owed_to
@@ -56,21 +56,28 @@ class Study:
     """For each attribute, everyone's expected outcome as a member of its reference."""
     response: Response | None
     """None where the outcome is not the model's own."""
+    missed: list[Floats]
+    """For each attribute, how far the sample is known to be from each group's mean outcome."""
 
     def figures(self, comparison: Comparison, tails: Tails) -> Figures:
         found = self._contrast(comparison)
+        rough = estimation.adjusted_gap(found, tails.alone)
+        # Any other comparison is spared the time, unless it could fail or must be cleared.
+        if (comparison.against_reference and not comparison.small) or rough.low * rough.high > 0:
+            found = matched(found, self.columns, self._reach)
         swayed = self._swayed(self.people.sides(comparison)[0]) if comparison.main else None
         if found.unmatched > MOST_UNMATCHED:
             undefined = (UNDEFINED,) * 5
             return Figures(*undefined, found.unmatched, found.slack, swayed)
+        sides = zip(comparison.axes, comparison.group, comparison.reference, strict=True)
+        missed = max(self.missed[axis][[one, other]].sum() for axis, one, other in sides)
+        slack, found = found.slack, replace(found, slack=found.slack + missed)
         net = estimation.adjusted_gap(found, tails.shared)
         absolute, signs = absolute_gap(found, self.columns, tails, thorough=comparison.main)
         harmed, helped = estimation.harmed_and_helped(net, absolute)[:: self.subject.better]
         ratio = estimation.adjusted_ratio(found, tails)
         widest = found.widest(signs) if absolute.low else None
-        return Figures(
-            net, harmed, helped, absolute, ratio, found.unmatched, found.slack, swayed, widest
-        )
+        return Figures(net, harmed, helped, absolute, ratio, found.unmatched, slack, swayed, widest)
 
     def _contrast(self, comparison: Comparison) -> Contrast:
         # For an intersection this takes the two attributes to be related alike at all allowed
@@ -161,7 +168,9 @@ class Study:
         return bool(protected) and (gain * self.subject.better > 0) == (group in protected)
 
 
-def fit_study(subject: Subject, people: People, references: list[int]) -> Study:
+def fit_study(
+    subject: Subject, people: People, references: list[int], missed: list[Floats]
+) -> Study:
     sample, outcome, response = people.sample, people.outcome, None
     if subject.model is not None:
         # A model may refuse a mixture of two people's values. The estimates are then less sharp.
@@ -184,4 +193,5 @@ def fit_study(subject: Subject, people: People, references: list[int]) -> Study:
             for groups, reference in zip(people.codes, references, strict=True)
         ],
         None if subject.recorded else response,
+        missed,
     )

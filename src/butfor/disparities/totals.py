@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from butfor.adapters import Model
 from butfor.adapters.recorded import Recorded
 from butfor.disparities.estimation import Interval
+from butfor.disparities.subject import People
 from butfor.learning.columns import Codes, Floats
 from butfor.population import Grouping, Population, Weights
 from butfor.stats import Sums, count_by
@@ -23,6 +24,8 @@ from butfor.tables import Batch
 # Enough people with a rare value to show that they are all of one group, even of a large one.
 HOLDERS_WANTED = 100
 MOST_HOLDERS_ADDED = 10_000
+BEYOND_CHANCE = 3.0
+"""In standard errors."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,27 @@ class Totals:
         return weight_of(self._floats[0])
 
     @property
+    def sizes(self) -> Floats:
+        """Each group's people."""
+        return self._floats[0][:, 0]
+
+    @property
     def people(self) -> int:
-        return int(self.by_attribute(self._floats[0][:, 0])[0].sum().round())
+        return int(self.by_attribute(self.sizes)[0].sum().round())
+
+    def missed(self, people: People) -> list[Floats]:
+        """For each attribute, how far each group's mean in the sample is off, if beyond chance.
+
+        That happens where a few extreme amounts were not drawn, and no interval could tell.
+        """
+        means = weight_of(self._floats[1]) / np.where(self.weight > 0, self.weight, 1)
+        weights, missed = people.sample.weights, []
+        for codes, mean in zip(people.codes, self.by_attribute(means), strict=True):
+            off = weights * (people.outcome - mean[codes])
+            size, total = (np.bincount(codes, it, len(mean)) for it in (weights, off))
+            error = np.sqrt(np.bincount(codes, off**2, len(mean)))
+            missed.append(np.abs(total) / (size + 1e-300) * (np.abs(total) > BEYOND_CHANCE * error))
+        return missed
 
     def raw(self, pair: Codes, amount: bool, tail: float) -> Raw:
         """The first of these groups beside the second."""

@@ -49,6 +49,8 @@ def _keeps_groups_apart(key: Codes, group: Codes) -> bool:
     chance_to_differ = 1 - np.sum((np.bincount(group) / len(group)) ** 2)
     expected = (len(key) - len(first)) * chance_to_differ
     differing = np.count_nonzero(group != group[first][key])
+    if np.bincount(key).max() > (len(key) - len(first)) / 2:
+        return False  # One value that many share, such as a cap or a default, is not one person.
     return bool(len(first) >= FEWEST_PEOPLE and expected >= 10 and differing <= expected / 10)
 
 

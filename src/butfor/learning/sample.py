@@ -157,8 +157,15 @@ def draw_sample(
     if not weights[0].any():
         raise DataError("Every row has a weight or frequency of 0, so there is nobody to test.")
     if spec.frequency is not None and rows_used == table.rows:
-        rows = _one_row_each(layers[0].astype(np.int64), most, seed)
-        frame, weights = frame.take(rows), weights[:, rows] / layers[0, rows]
+        people = copies = layers[0].astype(np.int64)
+        if inclusion is not None and people.sum() > most:
+            # Half of the sample is spread evenly over the rows, so that a small group stays whole.
+            quota = np.ceil(most / 2 * (people / people.sum() + 1 / len(people)))
+            copies = np.minimum(people, quota.astype(np.int64))
+            rows = np.repeat(np.arange(len(people)), copies)
+        else:
+            rows = _one_row_each(people, most, seed)
+        frame, weights = frame.take(rows), weights[:, rows] / copies[rows]
         if len(rows) < layers[0].sum():
             notes.append(f"The estimates rest on a seeded sample of {len(rows):,} people.")
     columns = encode(frame, names, spec)

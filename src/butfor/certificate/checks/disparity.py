@@ -12,7 +12,12 @@ from butfor.display import TIMES, percent
 from butfor.errors import listed
 from butfor.perturb import Audit
 from butfor.record.base import Check
-from butfor.record.disparity import ComparisonRecord, DisparityRecord, DriverRecord
+from butfor.record.disparity import (
+    ComparisonRecord,
+    DisparityRecord,
+    DriverRecord,
+    ExclusiveValueRecord,
+)
 from butfor.spec import Spec
 from butfor.stats import Verdict
 from butfor.stats.comparisons import Bounded
@@ -56,8 +61,11 @@ def disparity_checks(found: DisparityRecord | None, spec: Spec, by_default: bool
             finding = None, "No limit is declared.", None
         else:
             finding = _Question(found, spec, name == "adjusted_ratio", limit).finding()
+            # A limit on fitted flips would let a few holders through. An equation is exact.
+            held = [it for it in found.exclusive_values if it.input not in spec.equations]
             if not by_default and name not in spec.limits.model_fields_set:
-                finding = None, f"The test of flips decides. {finding[1]}", None
+                shown = None, f"The test of flips decides. {finding[1]}", None
+                finding = _exclusive(held) if held and name == "adjusted_gap" else shown
         verdict, reason, next_step = finding
         checks.append(
             Check(
@@ -121,7 +129,7 @@ class _Question:
             attributes=self.spec.sensitive,
         )
         if ruling.verdict is not Verdict.FAILED and found.exclusive_values and not self.as_ratio:
-            return self._exclusive()
+            return _exclusive(found.exclusive_values)
         if ruling.deciding is None or (
             ruling.lacking and ruling.standing.max() <= Standing.TOO_SMALL
         ):
@@ -138,8 +146,13 @@ class _Question:
             needed = ~exempt(rows) & (ruling.standing == Standing.CLEARED)
             row = rows[np.argmax(np.where(needed, excess.high, -1))] if needed.any() else row
             return Verdict.PASSED, self._passed(row, ruling), None
-        if row.adjusted.value is None:
-            return _no_overlap(row)
+        slack = row.slack / (max(abs(row.mean), 1e-9) if self.as_ratio else 1)
+        if self.as_ratio and row.ratio.low is None and row.adjusted.value is not None:
+            reason = f"The mean amount of {_group(row)}, or of like people, is not above 0."
+            step = "Such amounts have no ratio. Leave out limits.adjusted_ratio."
+            return Verdict.INCONCLUSIVE, reason, step
+        if row.adjusted.value is None or (row.unmatched and slack > self.most / 2 > 0):
+            return self._no_overlap(row)
         doubt = f"There are too few people to tell whether that is within {self.the_limit}."
         return Verdict.INCONCLUSIVE, f"{self._told(row)} {doubt}", self._to_settle(excess, ruling)
 
@@ -210,16 +223,6 @@ class _Question:
             step += ", or add to `allowed` what the policy can justify"
         return f"{step}. Then certify again, since another input may carry the same information."
 
-    def _exclusive(self) -> Finding:
-        worst = max(self.found.exclusive_values, key=lambda it: it.changed)
-        reason = (
-            f"Only people of {worst.attribute} = {worst.group} have certain values of "
-            f"{worst.input!r}, which is not allowed, and those values change the decision for "
-            f"{worst.changed:,} of the {worst.people:,} who were tested."
-        )
-        names = dict.fromkeys(it.input for it in self.found.exclusive_values)
-        return Verdict.FAILED, reason, f"Decide without {listed(names)}, and certify again."
-
     def _passed(self, row: ComparisonRecord, ruling: Ruling) -> str:
         told = self._told(row)
         reason = (
@@ -240,7 +243,7 @@ class _Question:
             it for it in self.found.comparisons if it.attribute == name and it.main and it.known
         ]
         if rows and all(it.adjusted.value is None for it in rows):
-            return _no_overlap(rows[0])
+            return self._no_overlap(rows[0])
         reason = f"No two known groups of {name} are large enough to clear {self.the_limit}."
         step = f"Add people from the smaller groups of {name} to the data."
         return Verdict.INCONCLUSIVE, reason + self._not_cleared(ruling), step
@@ -251,22 +254,26 @@ class _Question:
         found, row = self.found, self.found.comparisons[ruling.deciding]
         if not self.most:
             return "No estimate is exactly 0. Set limits.adjusted_gap to the gap that matters."
-        slack = row.slack / (max(row.mean, 1e-9) if self.as_ratio else 1)
-        if slack > self.most / 2:
-            return _no_overlap(row)[2] or ""
         open_ = ruling.standing >= Standing.UNSETTLED
         value, low, high = (np.nan_to_num(it[open_], nan=1.0).clip(max=1e12) for it in excess)
         reach = np.where(value > self.most, value - low, high - value)
         multiple = SPARE * (reach / np.maximum(abs(value - self.most), NEAREST * self.most)) ** 2
         # One failure settles it, but a pass needs every comparison.
         beyond = (value > self.most) & (low > 0)
+        if not beyond.any():
+            # An estimate that is mostly noise says little of where the gap is, and may be 0.
+            multiple = np.maximum(multiple, SPARE * ((high - value) / self.most) ** 2)
         times = max(multiple[beyond].min() if beyond.any() else multiple.max(), SPARE)
         more = float(f"{(times - 1) * found.people:.2g}")
-        step = f"About {ceil(more):,} more people ({times:.2g} times the data) should settle it."
+        shown = f"{float(f'{times:.2g}'):,.12g}"
+        step = f"About {ceil(more):,} more people ({shown} times the data) should settle it."
         if found.exhausted:
             step = "The largest sample leaves it open, so more data will not help."
+        if self.as_ratio and not row.mean and not row.adjusted.value:
+            step = "Neither side is ever favoured. limits.adjusted_ratio = 0 judges the gap alone."
         if not row.against_reference:
             step += " With a declared `reference`, groups are held only against that."
+        step += self._other_reference(row)
         share = row.people / found.people
         if ruling.standing.max() == Standing.UNSETTLED and share < 0.1:
             step += (
@@ -280,15 +287,34 @@ class _Question:
             )
         return step
 
+    def _no_overlap(self, row: ComparisonRecord) -> Finding:
+        return (
+            Verdict.INCONCLUSIVE,
+            f"The allowed variables set {_group(row)} apart: {percent(row.unmatched)} of them have "
+            f"nobody like them in {_group(row, reference=True)} to be compared with.",
+            f"Take out of `allowed` whatever stands in for {row.attribute.replace(TIMES, ' or ')}, "
+            "merge values that few people share, or certify only the people whose allowed values "
+            f"both groups have.{self._other_reference(row)}",
+        )
 
-def _no_overlap(row: ComparisonRecord) -> Finding:
-    return (
-        Verdict.INCONCLUSIVE,
-        f"The allowed variables set {_group(row)} apart: {percent(row.unmatched)} of them have "
-        f"nobody like them in {_group(row, reference=True)} to be compared with.",
-        f"Take out of `allowed` whatever stands in for {row.attribute.replace(TIMES, ' or ')}, or "
-        "certify only the people whose allowed values both groups have.",
+    def _other_reference(self, row: ComparisonRecord) -> str:
+        """Advice for a declared reference that is smaller than the group held against it."""
+        rest = (it for it in self.found.comparisons if it.main and it.attribute == row.attribute)
+        people = self.found.people - sum(it.people for it in rest)
+        if row.attribute not in self.spec.reference or people >= row.people:
+            return ""
+        return f" A larger group as the `reference` of {row.attribute} would be more precise."
+
+
+def _exclusive(values: Sequence[ExclusiveValueRecord]) -> Finding:
+    worst = max(values, key=lambda it: it.changed)
+    reason = (
+        f"Only people of {worst.attribute} = {worst.group} have certain values of "
+        f"{worst.input!r}, which is not allowed, and those values change the decision for "
+        f"{worst.changed:,} of the {worst.people:,} who were tested."
     )
+    names = dict.fromkeys(it.input for it in values)
+    return Verdict.FAILED, reason, f"Decide without {listed(names)}, and certify again."
 
 
 def _carriers(row: ComparisonRecord) -> Sequence[DriverRecord]:

@@ -38,11 +38,15 @@ def judge_overrides(audit: Audit) -> tuple[Overrides | None, list[Check]]:
     if found.disparity is None:
         return found, [_check(None, f"Every decision in {column!r} is the model's.")]
     groups = measure_groups(as_recorded := replace(audit, decider=recorded))
+    on_gaps = disparity_checks(found.disparity.record(), spec, by_default=True)
+    # Harmed plus helped is the same under either coding, so a failure on it stands.
+    fails = on_gaps[0].verdict is Verdict.FAILED and not spec.never_penalised
     if not recorded.rule.is_amount and (groups.constant or (differing.value or 0) > 0.5):
         reason += " They seem to be coded otherwise than the model's."
-        return found, [_check(Verdict.INCONCLUSIVE, reason, advice)]
+        if not fails:
+            return found, [_check(Verdict.INCONCLUSIVE, reason, advice)]
     checks = [
-        *disparity_checks(found.disparity.record(), spec, by_default=True),
+        *on_gaps,
         *group_checks(groups, spec),
         *preset_checks(measure_presets(as_recorded, groups), spec),
     ]

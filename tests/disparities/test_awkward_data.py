@@ -1,0 +1,140 @@
+"""The gap between like people, on data that could mislead a sample, a fit or a reference."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import butfor
+from butfor import Spec, Verdict
+from butfor.disparities import measure
+
+
+def people(size=4000):
+    rng = np.random.default_rng(0)
+    women = rng.random(size) < 0.4
+    return pd.DataFrame(
+        {
+            "sex": np.where(women, "F", "M"),
+            "pay": rng.normal(size=size) - women / 2,
+            "other": rng.normal(size=size),
+            "luck": rng.random(size),
+        }
+    )
+
+
+def decide(rows):
+    return rows.pay + 0.3 * rows.other > 0
+
+
+def certify(model, data, **fields):
+    usual = {"sensitive": ["sex"], "allowed": ["pay"], "inputs": model and ["pay", "other"]}
+    return butfor.certify(model, data, Spec(**usual | fields))
+
+
+def check(certificate, name):
+    return next(it for it in certificate.whole.checks if it.name == name)
+
+
+def test_an_allowed_variable_with_few_people_at_each_value_still_explains_a_gap():
+    data, rng = people(), np.random.default_rng(1)
+    strict = data.luck < np.where(data.sex == "F", 0.8, 0.2)
+    office = rng.permutation(1200)[rng.integers(600, size=len(data)) + 600 * strict]
+    data = data.assign(office=office.astype(str), hired=~strict)
+    found = certify(None, data, allowed=["office"], decision="hired")
+    row = found.disparity.table.iloc[0]
+    women, men = (data.office[data.sex == it] for it in "FM")
+    assert found.verdict is Verdict.INCONCLUSIVE
+    assert row.raw < -0.5
+    assert row.adjusted_low < 0 < row.adjusted_high
+    assert row.unmatched == pytest.approx(1 - women.isin(men).mean())
+
+
+def test_a_small_group_in_a_frequency_table_of_millions_fails():
+    counts = {"F": (5_000_000, 5_000_000), "M": (6_000_000, 6_000_000), "X": (900, 100)}
+    rows = [(sex, 0, hired, it[hired]) for sex, it in counts.items() for hired in (0, 1)]
+    table = pd.DataFrame(rows, columns=["sex", "pay", "hired", "n"])
+    found = certify(None, table, decision="hired", frequency="n")
+    assert found.verdict is Verdict.FAILED
+    assert found.disparity.table.adjusted.tolist() == pytest.approx([0, -0.4], abs=0.005)
+
+
+def test_extreme_amounts_that_the_sample_misses_do_not_pass(monkeypatch):
+    monkeypatch.setattr(measure, "FIRST_SAMPLE", 500)
+    data = people(10_000)
+    data.loc[data.sex.eq("F").idxmax(), "other"] = -1e5
+    found = certify(None, data, decision="other", tolerance=1)
+    assert found.verdict is Verdict.INCONCLUSIVE
+
+
+def test_a_protected_group_is_held_against_every_unprotected_one():
+    data = people()
+    data.loc[(data.sex == "M") & (data.luck < 0.3), "sex"] = "X"
+    protected = {"sex": {"values": ["F"]}}
+    for shift, fails in ((3, True), (-3, False)):
+        shifted = data.assign(other=data.other + shift * (data.sex == "X"))
+        found = certify(decide, shifted, never_penalised=protected)
+        assert (found.verdict is Verdict.FAILED) == fails
+
+
+def test_harm_to_a_protected_group_within_one_race_is_not_cancelled_by_help_in_another():
+    data = people().assign(race=lambda it: np.where(it.luck < 0.5, "a", "b"))
+    data["other"] += 2 * ((data.sex == "F") ^ (data.race == "a"))
+    spec = {"sensitive": ["sex", "race"], "never_penalised": {"sex": {"values": ["F"]}}}
+    pairs = certify(decide, data, **spec).disparity.pairs
+    crossing = pairs[pairs.group.str[0] != pairs.reference.str[0]]
+    assert sorted(crossing.harmed_low > 0.1) == [False, True]
+
+
+def test_a_declared_reference_of_one_person_gives_way_to_the_largest_group():
+    data = people()
+    data.loc[0, "sex"] = "X"
+    found = certify(decide, data, reference={"sex": "X"})
+    assert found.verdict is not Verdict.FAILED
+    assert set(found.disparity.table.reference) == {"M"}
+
+
+def test_a_floor_that_only_one_group_reaches_is_not_one_repeated_person():
+    data = people()
+    data["pay"] = data.pay.where(data.sex == "M", data.pay.clip(lower=-1))
+    row = certify(lambda it: it.pay + it.other / 100 > 0, data).disparity.table.iloc[0]
+    assert row.absolute_high < 0.03
+
+
+def test_negative_amounts_do_not_fail_on_a_ratio():
+    data = people().assign(balance=lambda it: it.pay + it.other - 50)
+    found = certify(None, data, decision="balance", tolerance=1, limits={"adjusted_ratio": 0.9})
+    assert check(found, "adjusted_gap").verdict is Verdict.PASSED
+    assert check(found, "adjusted_ratio").verdict is Verdict.INCONCLUSIVE
+
+
+def test_rounding_does_not_fail_a_tolerance_of_zero():
+    data = people(10_000).assign(price=lambda it: 100 * it.pay)
+    assert certify(lambda it: 100 * it.pay, data, tolerance=0).verdict is not Verdict.FAILED
+    found = certify(lambda it: 100 * it.pay, data, tolerance=0, inputs=["pay"], decision="price")
+    assert found.verdict is Verdict.PROVED
+
+
+def test_values_far_beyond_everyone_elses_are_exclusive_though_none_repeats():
+    data = people()
+    holders = (data.sex == "F") & (data.luck < 0.015)
+    data["other"] += 100 * holders
+    found = certify(lambda it: (it.pay > -1) & (it.other < 50), data)
+    assert found.verdict is Verdict.FAILED
+    assert found.disparity.exclusive_values.people.tolist() == [holders.sum()]
+
+
+def test_an_exclusive_value_fails_under_a_graph_too():
+    data = people().assign(other=lambda it: 1 * ((it.sex == "F") & (it.luck < 0.03)))
+
+    def model(rows):
+        return (rows.pay > -1) & (rows.other == 0)
+
+    graph = [["sex", "pay"], ["sex", "other"]]
+    assert check(certify(model, data, graph=graph), "adjusted_gap").verdict is Verdict.FAILED
+
+
+def test_overrides_of_most_decisions_can_still_fail():
+    data = people().assign(hired=lambda it: (it.sex == "M") & (it.luck < 0.6))
+    found = certify(lambda it: it.pay > -2, data, inputs=["pay"], decision="hired")
+    assert found.whole.overrides.differing.value > 0.5
+    assert found.verdict is Verdict.FAILED
