@@ -138,3 +138,19 @@ def test_overrides_of_most_decisions_can_still_fail():
     found = certify(lambda it: it.pay > -2, data, inputs=["pay"], decision="hired")
     assert found.whole.overrides.differing.value > 0.5
     assert found.verdict is Verdict.FAILED
+
+
+def test_a_model_that_undoes_what_sex_does_to_an_input_is_left_to_the_graph():
+    data = people().assign(other=lambda it: 2 * (it.sex == "F") + (it.luck < 0.5))
+    spec = {"inputs": ["pay", "other", "sex"], "graph": [["sex", "pay"], ["sex", "other"]]}
+    found = certify(lambda it: it.pay + it.other - 2 * (it.sex == "F") > 0, data, **spec)
+    assert check(found, "adjusted_gap").verdict is None
+
+
+def test_a_failure_tells_of_a_group_whose_figures_can_be_shown():
+    data = people()
+    data["other"] -= data.sex == "F"
+    data.loc[data.index[data.pay > 0.7][:9], ["sex", "other"]] = ["X", -20]
+    found = certify(decide, data)
+    assert (found.disparity.table.harmed_low > 0.03).all()
+    assert "sex = F" in check(found, "adjusted_gap").reason

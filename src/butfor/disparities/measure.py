@@ -27,6 +27,7 @@ from butfor.learning import draw_sample, one_thread
 from butfor.perturb import Audit, Running, prepare
 from butfor.record.base import EstimateRecord, RateRecord
 from butfor.record.disparity import ComparisonRecord, DisparityRecord
+from butfor.record.small_cells import FEWEST_PEOPLE
 from butfor.spec import Spec
 from butfor.spec.parts import DEFAULT_ADJUSTED_GAP
 from butfor.tables import Batch
@@ -128,7 +129,7 @@ def _measured(subject: Subject, totals: Totals, people: People, wrong: float) ->
         further = [*further_comparisons(divisions, spec, people.codes, sample.weights, references)]
 
     rows: list[ComparisonRecord] = []
-    widest: dict[tuple[bool, float], tuple[int, Sides]] = {}
+    widest: dict[tuple[bool, bool, float], tuple[int, Sides]] = {}
     for family in (main, further):
         shared = wrong / 2 / max(len(family), 1)
         tails = Tails(shared, wrong, shared if family is main else wrong)
@@ -136,10 +137,11 @@ def _measured(subject: Subject, totals: Totals, people: People, wrong: float) ->
             figures = Figures() if study is None else study.figures(comparison, tails)
             raw = _raw(subject, comparison, totals, people, shared)
             rows.append(_record(subject, comparison, raw, figures))
-            # The gap to explain is the surest, among the main ones if any of them fails.
+            # The gap to explain is the surest, but first one that fails and can be told in full.
             low = figures.absolute.low
-            rank = (comparison.main and low > gap_limit(spec), low)
-            if figures.widest is not None and rank > max(widest, default=(False, 0)):
+            fails = low > gap_limit(spec)
+            rank = (fails and raw.people >= FEWEST_PEOPLE, fails and comparison.main, low)
+            if figures.widest is not None and rank > max(widest, default=(False, False, 0)):
                 widest = {rank: (len(rows) - 1, figures.widest)}
     # A model may refuse a mixture of two people's values, and then nothing is explained.
     with suppress(ModelError):

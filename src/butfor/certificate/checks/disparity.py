@@ -18,6 +18,7 @@ from butfor.record.disparity import (
     DriverRecord,
     ExclusiveValueRecord,
 )
+from butfor.record.small_cells import FEWEST_PEOPLE
 from butfor.spec import Spec
 from butfor.stats import Verdict
 from butfor.stats.comparisons import Bounded
@@ -35,6 +36,7 @@ LEAST_CARRIED = 0.2
 NEAREST = 1 / 3
 # Just enough people to settle it would do so only half of the time.
 SPARE = 1.5
+FEW_HOLDERS = 0.1
 
 
 def gap_decides(audit: Audit) -> bool:
@@ -61,11 +63,10 @@ def disparity_checks(found: DisparityRecord | None, spec: Spec, by_default: bool
             finding = None, "No limit is declared.", None
         else:
             finding = _Question(found, spec, name == "adjusted_ratio", limit).finding()
-            # A limit on fitted flips would let a few holders through. An equation is exact.
-            held = [it for it in found.exclusive_values if it.input not in spec.equations]
             if not by_default and name not in spec.limits.model_fields_set:
                 shown = None, f"The test of flips decides. {finding[1]}", None
-                finding = _exclusive(held) if held and name == "adjusted_gap" else shown
+                held = _beyond_flips(found, spec) if name == "adjusted_gap" else []
+                finding = _exclusive(held) if held else shown
         verdict, reason, next_step = finding
         checks.append(
             Check(
@@ -78,6 +79,23 @@ def disparity_checks(found: DisparityRecord | None, spec: Spec, by_default: bool
             )
         )
     return checks
+
+
+def _beyond_flips(found: DisparityRecord, spec: Spec) -> list[ExclusiveValueRecord]:
+    """The exclusive values that a limit on fitted flips could let through.
+
+    An equation is exact. A model that reads the attribute may be undoing what that does to an
+    input, and where many people hold the values, flips tell whether it does.
+    """
+    return [
+        it
+        for it in found.exclusive_values
+        if it.input not in spec.equations
+        and (
+            it.people < FEW_HOLDERS * found.rows_used
+            or set(spec.columns_of(it.attribute)).isdisjoint(found.other_inputs)
+        )
+    ]
 
 
 def remaining_gap(found: DisparityRecord) -> str:
@@ -136,11 +154,19 @@ class _Question:
             return self._lacking(ruling)
         row = rows[ruling.deciding]
         if ruling.verdict is Verdict.FAILED:
-            # Of the groups that fail, one that is told in full, and whose cause is known.
+            # Of the groups that fail, one whose figures are not withheld, and whose cause is known.
             failed = [
                 it for it, at in zip(rows, ruling.standing, strict=True) if at == Standing.BEYOND
             ]
-            told = min(failed, key=lambda it: (not it.carriers, not it.main, it is not row))
+            told = min(
+                failed,
+                key=lambda it: (
+                    it.people < FEWEST_PEOPLE,
+                    not it.carriers,
+                    not it.main,
+                    it is not row,
+                ),
+            )
             return self._failed(told, len(failed))
         if ruling.verdict is Verdict.PASSED:
             needed = ~exempt(rows) & (ruling.standing == Standing.CLEARED)
@@ -167,7 +193,7 @@ class _Question:
             noun = "mean amount" if found.amount else "selection rate"
             like = max(row.mean - (row.adjusted.value or 0), 0)
             ours, theirs = (
-                f"{it:,.4g}" if found.amount else percent(it) for it in (row.mean, like)
+                _rounded(it, 4) if found.amount else percent(it) for it in (row.mean, like)
             )
             return (
                 f"The {noun} of {who} is {ours}, against {theirs} for {whom}: a ratio of {value} "
@@ -265,7 +291,7 @@ class _Question:
             multiple = np.maximum(multiple, SPARE * ((high - value) / self.most) ** 2)
         times = max(multiple[beyond].min() if beyond.any() else multiple.max(), SPARE)
         more = float(f"{(times - 1) * found.people:.2g}")
-        shown = f"{float(f'{times:.2g}'):,.12g}"
+        shown = _rounded(times, 2)
         step = f"About {ceil(more):,} more people ({shown} times the data) should settle it."
         if found.exhausted:
             step = "The largest sample leaves it open, so more data will not help."
@@ -337,7 +363,12 @@ def _named(drivers: Sequence[DriverRecord], found: DisparityRecord) -> str:
 def _size(gap: float | None, found: DisparityRecord, unit: str = " points") -> str:
     if gap is None:
         return "any size"
-    return f"{gap:,.4g}" if found.amount else f"{100 * gap:.1f}{unit}"
+    return _rounded(gap, 4) if found.amount else f"{100 * gap:.1f}{unit}"
+
+
+def _rounded(number: float, digits: int) -> str:
+    """To so many significant digits, with a large number written out."""
+    return f"{float(f'{number:.{digits}g}'):,.12g}"
 
 
 def _group(row: ComparisonRecord, reference: bool = False) -> str:
