@@ -54,14 +54,15 @@ def test_one_cell_that_nobody_in_the_data_is_in():
     assert prove(model, data[:2], SEX.replace(domains={"y": {"max": 10}})).verdict.ok
 
 
-def test_a_cell_between_whole_numbers_is_only_in_a_domain_of_fractions():
+def test_a_cell_between_whole_numbers_is_in_the_domain_unless_declared_out():
     rows = grid(sex=[0, 1], x=[1.0, 1.2, 1.5, 1.8, 2.0], y=[0])
     model = tree_of(lambda r: (r.x == 1.5) & (r.sex == 1), rows)
     data = rows[rows.x % 1 == 0]
-    assert prove(model, data, SEX).domain["x"].startswith("any whole number")
-    assert by_arithmetic(model, data, SEX).verdict is Verdict.PROVED
-    proof = prove(model, data, SEX.replace(domains={"x": {"kind": "number"}}))
-    assert 1.35 < proof.witness.row["x"] <= 1.65
+    whole = SEX.replace(domains={"x": {"kind": "integer"}})
+    assert prove(model, data, whole).domain["x"].startswith("any whole number")
+    assert by_arithmetic(model, data, whole).verdict is Verdict.PROVED
+    for spec in (SEX, SEX.replace(domains={"x": {"kind": "number"}})):
+        assert 1.35 < prove(model, data, spec).witness.row["x"] <= 1.65
 
 
 def test_a_flip_only_where_a_value_is_missing():

@@ -16,7 +16,13 @@ from butfor.adapters.recorded import Recorded, recorded
 from butfor.adapters.training import expected_columns, known_categories
 from butfor.causal import GraphCheck, Mechanisms, Structure, check_graph, mechanisms_of
 from butfor.errors import DataError, ModelError, SpecError, listed
-from butfor.perturb.told_apart import Distinctions, dtype_levels, split_levels, with_levels
+from butfor.perturb.told_apart import (
+    Distinctions,
+    dtype_levels,
+    outgrown,
+    split_levels,
+    with_levels,
+)
 from butfor.perturb.twin_domain import TwinDomain, twin_domain
 from butfor.population import Attribute, Domain, Population, describe_population
 from butfor.population.domains import in_order
@@ -57,21 +63,47 @@ class Audit:
     def has_model(self) -> bool:
         return isinstance(self.decider, Model)
 
-    @cached_property
+    @property
     def form(self) -> Form | BlackBox:
         """The model's insides, read once and checked against it, or why they cannot be read."""
+        return self._reading[0]
+
+    @property
+    def widened(self) -> dict[str, Domain]:
+        """The domains of whole numbers and flags that had to grow to what the model tells apart."""
+        return self._reading[1]
+
+    @cached_property
+    def _reading(self) -> tuple[Form | BlackBox, dict[str, Domain]]:
         model, table = self.model, self.population.table
         if (closed := unreadable(model)) is not None:
-            return closed
+            return closed, {}
         try:
             domains = self.population.domains(model.inputs)
         except (DataError, SpecError) as error:
-            return black_box(model, f"not all of its inputs have a domain: {error}")
+            return black_box(model, f"not all of its inputs have a domain: {error}"), {}
         known = known_categories(model.raw, model.inputs)
         for name, domain in domains.items():
             if name not in known and (levels := dtype_levels(domain.dtype)):
                 domains[name] = replace(domain, values=levels)
-        return read_form(model, domains, None if table is None else table.sample(CHECKED_ROWS, 0))
+        sample = None if table is None else table.sample(CHECKED_ROWS, 0)
+        first = Distinctions(model, read_form(model, domains, sample))
+        sensitive = set(self.spec.sensitive_columns)
+        if table is None or first.forest is None or sensitive.isdisjoint(first.reads):
+            return first.form, {}
+        fixed = {*sensitive, *known, *self.structure.reached(first.reads)}
+        fixed |= {
+            name for name, it in self.spec.domains.items() if it.values or it.kind == "integer"
+        }
+        coarse = [
+            name
+            for name in first.reads
+            if name not in fixed and (domains[name].whole or domains[name].dtype.kind in "biu")
+        ]
+        if not (wider := outgrown(first, domains, coarse)):
+            return first.form, {}
+        sample = table.sample(CHECKED_ROWS, 0).astype(dict.fromkeys(wider, np.float64))
+        return read_form(model, domains | wider, sample), wider
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -98,10 +130,12 @@ class Audit:
         return tuple(self.twin_domain.notes) if self.reads_sensitive else ()
 
     def domains(self, columns: Iterable[str]) -> dict[str, Domain]:
-        """The population's domains, with the categories that only the model knows."""
+        """The population's domains, with the categories and numbers that only the model knows."""
         domains = self.population.domains(columns)
         for name, domain in domains.items() if self.has_model else ():
-            if domain.values is not None and not domain.public:
+            if name in self.widened:
+                domains[name] = self.widened[name]
+            elif domain.values is not None and not domain.public:
                 values = in_order(
                     [*domain.values, *self.distinctions.categories(domain)], domain.dtype
                 )

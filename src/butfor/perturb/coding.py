@@ -31,6 +31,9 @@ USUAL_WORDS = ("male", "female", "man", "woman", "white", "black", "yes", "no")
 NO_VALUE = "(no such value)"
 # Below nearly everyone, for a number that was standardised in training.
 LOW_STANDARD_SCORE = -2
+# Ages that real applicants have, around those at which rules usually turn.
+USUAL_AGES = (21, 30, 45, 62, 65, 70)
+A_CHILD, OLDEST = 10, 120
 
 
 def miscoding(audit: Audit, rows: pd.DataFrame) -> tuple[str, Any] | None:
@@ -98,6 +101,11 @@ def _values_that_move(
     if blind and model.takes_array and len(attribute.values) <= MOST_VALUES:
         # With `inputs` in the wrong order, this place expects another column's values.
         candidates += rows[list(model.inputs)].max(numeric_only=True).dropna().tolist()
+    # These are real, so it is no excuse that the model treats impossible ones the same way.
+    for value in _other_ages(attribute.values) if blind and not _is_bounded(declared) else ():
+        with suppress(ButforError):
+            if stands_out(scored(value), usual):
+                yield value
     # A model that refuses strange values, or treats them all alike, does know the real ones.
     try:
         usual.append(scored(_strange_value(attribute.values)))
@@ -114,9 +122,19 @@ def _are_numbers(values: tuple[Any, ...]) -> bool:
     return all(isinstance(value, Real) and isfinite(value) for value in values)
 
 
+def _other_ages(values: tuple[Any, ...]) -> list[int]:
+    """Those beyond the data's range, if that could be one of ages."""
+    if len(values) <= MOST_VALUES or not _are_numbers(values):
+        return []
+    low, high = min(values), max(values)
+    return [age for age in USUAL_AGES if not low <= age <= high and A_CHILD < low < high < OLDEST]
+
+
 def _strange_value(values: tuple[Any, ...]) -> Any:
     """For a quantity, one too low to apply: a lender may well refuse children."""
-    return min(values) // 2 if len(values) > MOST_VALUES and _are_numbers(values) else NO_VALUE
+    if len(values) <= MOST_VALUES or not _are_numbers(values):
+        return NO_VALUE
+    return min(min(values) // 2, A_CHILD) if max(values) < OLDEST else min(values) // 2
 
 
 def _is_bounded(declared: DeclaredDomain) -> bool:

@@ -5,7 +5,7 @@ audit of the young.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,9 @@ Floats = NDArray[np.float64]
 LARGEST_THRESHOLD = 1e30
 # XGBoost's margin past the training data is 1e-5, and LightGBM's around zero is 1e-35.
 MARGIN = 1e-4
+# These cut anywhere between two values, and these halfway between two that reach the node.
+RANDOM_CUTS = ("sklearn.ExtraTree",)
+LOCAL_CUTS = ("sklearn.DecisionTree", "sklearn.RandomForest", "sklearn.GradientBoosting")
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,46 @@ class Distinctions:
         cells, first = np.unique(np.searchsorted(cuts, numbers), return_index=True)
         return numbers[first[~np.isin(cells, np.searchsorted(cuts, held))]]
 
+    @property
+    def _last(self) -> Any:
+        return steps_of(self.model.raw)[-1]
+
+    def saw_fractions(self, domain: Domain) -> bool:
+        """Whether the trees have an interval with no whole number, and met fractions to make it."""
+        if len(cuts := self.cuts(domain)) < 2 or kind_of(self._last).startswith(RANDOM_CUTS):
+            return False
+        # Whole numbers are cut halfway between two, or by XGBoost's histograms at one.
+        at_values = kind_of(self._last).startswith("xgboost.")
+        step = 1 if at_values and getattr(self._last, "tree_method", None) != "exact" else 0.5
+        off_grid = np.abs(cuts - step * np.rint(cuts / step)) > _slack(cuts)
+        empty = (np.diff(np.floor(cuts)) == 0) & (np.diff(cuts) > _slack(cuts))
+        return bool(off_grid.any() and empty.any())
+
+    def saw_code(self, domain: Domain, held: Floats, code: float) -> bool:
+        """Whether training may have had this code, and not only those that are held.
+
+        A node that lacks 20 is cut halfway between 10 and 30, which says nothing of a code 21.
+        """
+        kind, forest = kind_of(self._last), self.forest
+        if not kind.startswith(RANDOM_CUTS + LOCAL_CUTS) or not held.min() < code < held.max():
+            return True
+        assert forest is not None
+        index = self.model.inputs.index(domain.name)
+        if _has_leaf_without(forest, index, held, code):
+            return True
+        if kind.startswith(RANDOM_CUTS):
+            return False
+        below, above, cuts = held[held < code].max(), held[held > code].min(), self.cuts(domain)
+        slack = _slack(cuts)
+        cuts = cuts[(below + slack < cuts) & (cuts < above - slack)]
+        halfway = np.abs(np.subtract.outer(cuts, np.add.outer(held, held).ravel() / 2)) <= slack
+        # A root has every code, so it cuts between neighbours.
+        at_root = np.isin(cuts, forest.threshold[forest.roots[forest.axis[forest.roots] == index]])
+        at_root &= np.abs(cuts - (below + above) / 2) > slack
+        # The cuts on the two sides of one absent code are half of the gap apart.
+        astride = np.abs(np.subtract.outer(cuts, cuts) - (above - below) / 2) <= slack
+        return bool(not halfway.any(axis=1).all() or at_root.any() or astride.any())
+
     def knows_none_hot(self, attribute: Attribute) -> bool:
         """Whether some tree asks about every one of the dummies, and has a branch for all zeros.
 
@@ -149,6 +192,52 @@ class Distinctions:
             nodes = np.concatenate([forest.left[nodes[ways[0]]], forest.right[nodes[ways[1]]]])
             asked = np.concatenate([asked[way] for way in ways])
         return len(nodes) > 0
+
+
+def _slack(cuts: Floats) -> float:
+    """How far single precision, a scaler and XGBoost's margin may have moved a cut."""
+    return MARGIN + 1e-6 * float(np.abs(cuts).max())
+
+
+def _has_leaf_without(forest: Forest, index: int, held: Floats, number: float) -> bool:
+    """Whether some leaf takes this number on an axis, and none of those held."""
+    nodes, reaching = forest.roots, np.ones((len(forest.roots), len(held)), dtype=bool)
+    while len(nodes) and reaching.any(axis=1).all():
+        inner = forest.axis[nodes] >= 0
+        nodes, reaching = nodes[inner], reaching[inner]
+        asks, cut = forest.axis[nodes] == index, forest.threshold[nodes]
+        left = number <= cut
+        reaching &= ~asks[:, None] | ((held <= cut[:, None]) == left[:, None])
+        ways = (~asks | left, ~asks | ~left)
+        nodes = np.concatenate([forest.left[nodes[ways[0]]], forest.right[nodes[ways[1]]]])
+        reaching = np.concatenate([reaching[way] for way in ways])
+    return len(nodes) > 0
+
+
+def as_any_number(domain: Domain) -> Domain:
+    return replace(domain, dtype=np.dtype(np.float64), kind="number", values=None)
+
+
+def outgrown(
+    model: Distinctions, domains: dict[str, Domain], names: Sequence[str]
+) -> dict[str, Domain]:
+    """Wider domains for whole numbers and flags in which trees tell more apart than those hold."""
+    flags = {
+        name: as_any_number(domains[name]) for name in names if domains[name].dtype.kind == "b"
+    }
+    if flags:  # A flag is read as a category, which hides its thresholds.
+        model = Distinctions(model.model, read_form(model.model, domains | flags, None))
+    wider = {}
+    for name, domain in ((name, domains[name]) for name in names):
+        cuts = model.cuts(flags.get(name, domain))
+        if model.saw_fractions(flags.get(name, domain)):
+            wider[name] = as_any_number(domain)
+        elif len(cuts) and domain.dtype.kind in "biu":
+            held = getattr(domain.dtype, "numpy_dtype", domain.dtype)
+            low, high = (0, 1) if name in flags else (np.iinfo(held).min, np.iinfo(held).max)
+            if cuts[0] < low - _slack(cuts) or cuts[-1] > high + _slack(cuts):
+                wider[name] = replace(as_any_number(domain), kind="codes")
+    return wider
 
 
 def with_levels(table: Table, known: Mapping[str, Sequence[Any]]) -> Table:

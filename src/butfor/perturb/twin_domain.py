@@ -154,6 +154,11 @@ def _numbers_told_apart(
         numbers = np.append(np.unique(np.rint(spread)), numbers)
     if not attribute.complete:  # A grid stands for all numbers between its ends.
         numbers = numbers[(numbers < low) | (numbers > high)]
+    elif not attribute.is_quantity and len(numbers):
+        held = np.array(attribute.values, dtype=np.float64)
+        cuts = model.cuts(domain)
+        unseen = [it for it in model.missed(domain, held) if not model.saw_code(domain, held, it)]
+        numbers = numbers[~np.isin(np.searchsorted(cuts, numbers), np.searchsorted(cuts, unseen))]
     numbers = numbers[np.lexsort([np.abs(numbers - (low + high) / 2), numbers % 1 > 0])]
     tried = [*attribute.values, *(it for it in numbers.tolist() if domain.holds(it))]
     rows = pd.DataFrame({attribute.name: domain.array(tried)})

@@ -29,6 +29,8 @@ FEWEST_COPIES_PER_ROW = 0.01
 FEWEST_EXPECTED = 10
 FEWEST_VALUES = 20
 UNLIKELY = 0.05
+# Two years of monthly rows. A code that more rows share is likelier a team or a job.
+MOST_ROWS_EACH = 24
 # Not household_id or school_id, which different people share.
 IDENTIFIER = re.compile(
     r"id|ssn|(person|applicant|borrower|candidate|client|customer|employee|member|patient"
@@ -80,22 +82,66 @@ def find_persons(table: Table, spec: Spec, attributes: tuple[Attribute, ...]) ->
         lasting = tuple(each for each in attributes if not each.grouping.edges) or attributes
         if _repeats(keys, table.rows) and _keeps_to_groups(keys, _groups(lasting, rows)):
             return _persons(table, [name], f"share a value of {name!r}", advice)
+    spoken_for = {*spec.sensitive_columns, *spec.allowed, *spec.bookkeeping_columns}
+    spoken_for |= {*(spec.inputs or ()), *spec.domains}
+    if lasting := tuple(each for each in attributes if not each.is_quantity):
+        groups = _groups(lasting, sample)
+        for name in (name for name in columns if name not in spoken_for):
+            if _is_identifier(sample[name], groups):
+                return _persons(table, [name], f"share a value of {name!r}", advice)
     examples, kinds = distinct_rows(sample[columns])
     if len(examples) < FEWEST_VALUES or not _repeats(kinds, table.rows):
         return None
+    if _are_copies(table, sample[columns], examples, attributes):
+        return _persons(table, columns, "are the same in every column, beyond chance,", advice)
+    return _multiplied(kinds, advice) if len(sample) == table.rows else None
+
+
+def _is_identifier(column: pd.Series, groups: Codes) -> bool:
+    """Whether serial numbers repeat a few times each, and never once across groups."""
+    if column.dtype.kind not in "iuO":
+        return False
+    keys, values = column.factorize(use_na_sentinel=False)
+    if not max(FEWEST_VALUES, len(keys) / MOST_ROWS_EACH) <= len(values) < len(keys):
+        return False
+    differing, expected = _differing(keys, groups)
+    # A first name keeps to one sex too, and has no digit.
+    numbered = all(re.search(r"\d", str(value)) for value in values[:FEWEST_VALUES])
+    return numbered and not differing and expected >= 2 * FEWEST_EXPECTED
+
+
+def _multiplied(kinds: Codes, advice: str) -> Persons | None:
+    """Coarse rows in a table that was copied whole, so that every count has the same factor.
+
+    Equal counts show nothing, since a designed table has those.
+    """
+    sizes = np.bincount(kinds)
+    if (times := int(np.gcd.reduce(sizes))) == 1 or not np.ptp(sizes):
+        return None
+    turn = pd.Series(kinds).groupby(kinds).cumcount().to_numpy() % (sizes[kinds] // times)
+    numbers = pd.factorize(turn * len(sizes) + kinds)[0]
+    note = (
+        f"Every row occurs a multiple of {times} times, so {times} copies are one person, who "
+        f"counts once: the {len(kinds):,} rows are {len(kinds) // times:,} people. {advice}"
+    )
+    return Persons(numbers, note)
+
+
+def _are_copies(
+    table: Table, sample: pd.DataFrame, examples: Codes, attributes: tuple[Attribute, ...]
+) -> bool:
+    """Whether equal rows are too fine for chance to have made them so."""
     # An attribute with as many values as people is itself what tells them apart.
     few = tuple(
         each for each in attributes if each.complete and 2 * len(each.values) <= len(examples)
     )
-    people = sample[columns].take(examples)
-    apart = [name for name in columns if not _tells_of(people, name, few)]
+    people = sample.take(examples)
+    apart = [name for name in sample.columns if not _tells_of(people, name, few)]
     if not apart or _lookalikes(people[apart]) * table.rows / len(sample) > UNLIKELY:
-        return None
+        return False
     if few and not _keeps_to_groups(distinct_rows(sample[apart])[1], _groups(few, sample)):
-        return None
-    if _has_near_misses(sample[columns], len(people)):
-        return None
-    return _persons(table, columns, "are the same in every column, beyond chance,", advice)
+        return False
+    return not _has_near_misses(sample, len(people))
 
 
 def single_valued(rows: pd.DataFrame) -> list[str]:

@@ -66,7 +66,8 @@ class People:
         """Rows of the data. Without data, the middle of the domains and then rows made up."""
         audit = self.audit
         if audit.population.table is not None:
-            return audit.table.sample(ANCHORS, audit.seed)[self.columns]
+            rows = audit.table.sample(ANCHORS, audit.seed)[self.columns]
+            return rows.astype({name: domain.dtype for name, domain in audit.widened.items()})
         return made_up_people(audit, 1 if isinstance(audit.form, Form) else ANCHORS)
 
     def within(

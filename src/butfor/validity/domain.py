@@ -1,10 +1,15 @@
-"""Threats that the model tells apart sensitive values which no twin was given."""
+"""Threats that the model tells apart values which no twin was given."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
-from butfor.errors import listed
+from butfor.errors import ButforError, listed
+from butfor.perturb import Audit, differs
 from butfor.record.threats import Threat
 from butfor.validity.probe import TWINS, Probe
+
+MOST_TRIED = 12
 
 
 def untried_values(probe: Probe) -> Iterator[Threat]:
@@ -29,3 +34,66 @@ def excluded_values(probe: Probe) -> Iterator[Threat]:
             next_step=f"If there can be any, widen or remove domains.{name}.",
             undermines=(),
         )
+
+
+def untried_fractions(probe: Probe) -> Iterator[Threat]:
+    audit = probe.audit
+    for name in (it.name for it in audit.twin_attributes if it.is_quantity and probe.has_data):
+        domain, declared = audit.population.domains([name])[name], audit.spec.domains.get(name)
+        if declared is not None and (declared.values or declared.kind == "integer"):
+            continue
+        if (domain.whole or domain.dtype.kind in "iu") and audit.distinctions.saw_fractions(domain):
+            yield Threat(
+                code="untried_fractions",
+                cause=f"The model tells apart values of {name} between whole numbers, but the "
+                "data holds only whole ones, so no twin was given any other.",
+                next_step=f"Give {name} unrounded or, if it is always whole in production, set "
+                f"domains.{name}.kind to 'integer'.",
+                undermines=TWINS,
+            )
+
+
+def constant_input(probe: Probe) -> Iterator[Threat]:
+    """Find an input that is not allowed and sways decisions, but is the same for everyone.
+
+    It may be a flag for the old in an audit of the young, and no data can show otherwise.
+    """
+    audit, people = probe.audit, probe.people
+    if not probe.has_data or probe.answers is None:
+        return
+    names = [it for it in audit.other_inputs if people[it].nunique(dropna=False) == 1]
+    # One rare level among the dummies of a column is judged with the others.
+    families = {_family(it) for it in audit.reads if it not in names} - {"", "is", "has"}
+    names = [it for it in names if _family(it) not in families and it not in audit.spec.equations]
+    for name, seen in audit.table.profile(names).items():
+        if len(seen.counts or ()) != 1 or seen.missing:
+            continue
+        for other in _other_values(audit, name, people[name].iloc[0]):
+            with suppress(ButforError):
+                rows = people.copy(deep=False)
+                rows[name] = audit.population.domains([name])[name].array([other] * len(rows))
+                if differs(audit.model.rule, probe.answers, audit.model(rows)).any():
+                    yield Threat(
+                        code="constant_input",
+                        cause=f"Decisions turn on {name!r}, which is not allowed. Everyone in the "
+                        "data has the same value of it, so nothing shows whether it stands for a "
+                        "sensitive attribute.",
+                        next_step="Add people with its other values, or allow it. If there can be "
+                        f"none, list its one value in domains.{name}.values.",
+                        undermines=(*TWINS, "disparity", "proxies"),
+                    )
+                    return
+
+
+def _family(name: str) -> str:
+    return name.rpartition("_")[0]
+
+
+def _other_values(audit: Audit, name: str, held: Any) -> list[Any]:
+    """Those that the model tells apart, and for a flag the other one."""
+    domain, model = audit.population.domains([name])[name], audit.distinctions
+    values = [*model.categories(domain), *model.numbers(domain)[:MOST_TRIED].tolist()]
+    values += [0, 1] * (held in (0, 1))
+    if declared := audit.spec.domains.get(name):
+        values = list(filter(declared.holds, values))
+    return [it for it in dict.fromkeys(values) if it != held and domain.holds(it)][:MOST_TRIED]

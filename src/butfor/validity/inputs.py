@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import combinations, islice
+from math import log
 
+import numpy as np
 import pandas as pd
 
 from butfor.adapters.forms import Form
@@ -11,7 +13,9 @@ from butfor.adapters.training import known_categories
 from butfor.causal.people import CHECK_ROWS, sample_people
 from butfor.errors import listed
 from butfor.perturb import Audit
+from butfor.population.derived import UNLIKELY
 from butfor.record.threats import Threat
+from butfor.tables.distinct import distinct_rows
 from butfor.validity.probe import TWINS, Probe
 from butfor.validity.revealing import revelations
 
@@ -26,6 +30,7 @@ GENDERED = re.compile(r"\b(?:she|he|her|his|him|mr|mrs|miss)\b", re.IGNORECASE)
 # The Census's longest list of names, of occupations, has about five words to a name.
 WORDS_IN_A_SENTENCE = 8
 FEWEST_TEXTS = 20
+FEWEST_IN_A_CELL = 2
 
 
 def free_text(probe: Probe) -> Iterator[Threat]:
@@ -130,3 +135,34 @@ def revealing_input(probe: Probe) -> Iterator[Threat]:
             next_step=f"Unless the policy can justify {name!r}, take it out of `allowed`.",
             undermines=(),
         )
+
+
+def interaction(probe: Probe) -> Iterator[Threat]:
+    """Find an input that two attributes fix together, as their product is, and that twins keep."""
+    audit = probe.audit
+    if not probe.has_data or len(audit.attributes) < 2:
+        return
+    moved = audit.structure.reached(audit.reads)
+    if not (kept := [it for it in audit.other_inputs if it not in moved]):
+        return
+    people = sample_people(audit.population, CHECK_ROWS, audit.seed)
+    codes = {name: people[name].factorize(use_na_sentinel=False)[0] for name in kept}
+    for one, other in combinations(audit.attributes, 2):
+        examples, cells = distinct_rows(people[[*one.columns, *other.columns]])
+        # With few people to a cell, any column of repeated rows would seem to be fixed.
+        if FEWEST_IN_A_CELL * len(examples) > len(people):
+            continue
+        fixed = []
+        for name, held in codes.items():
+            if (held == held[examples][cells]).all():
+                surprise = -np.log(np.bincount(held)[held] / len(held))
+                fixed += [name] * bool(surprise.sum() - surprise[examples].sum() > -log(UNLIKELY))
+        if found := next(probe.used(fixed), None):
+            yield Threat(
+                code="interaction",
+                cause=f"In the data, {one.name} and {other.name} together fix {found!r}, but twins "
+                "keep it as it is, so they are not real people.",
+                next_step=f"Give {found!r} an equation, or work it out inside the model.",
+                undermines=TWINS,
+            )
+            return

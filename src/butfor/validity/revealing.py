@@ -15,6 +15,8 @@ MOST_VALUES = 100
 # The share is not 0 because real data holds slips: Adult has one female husband.
 FEWEST_EXPECTED = 10
 RAREST_SEEN = 0.01
+# Among many amounts some group lacks one or two, as in Adult's hours, and that tells little.
+FEW_NUMBERS, LEAST_RULED_OUT = 12, 0.1
 # The correlation between neighbours is the share of the variance that the column explains. First
 # names explain over 0.9 of sex, and occupations about 0.35.
 LEAST_EXPLAINED = 0.75
@@ -41,6 +43,9 @@ def revelations(
                 break
             if len(values) <= MOST_VALUES:
                 never = never_seen(group, len(labels), codes, len(values))[:-1]
+                if column.dtype.kind in "iuf" and len(values) > FEW_NUMBERS:
+                    shares = np.bincount(codes[codes >= 0]) / len(codes)
+                    never &= (never @ shares >= LEAST_RULED_OUT)[:, None]
                 if len(pairs := np.argwhere(never)):
                     row, value = pairs[0]
                     who = f"{attribute.name} = {labels[row]}"

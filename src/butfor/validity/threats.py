@@ -13,6 +13,8 @@ OF_A_MODEL = (
     wiring.absent_input,
     wiring.withheld_attribute,
     wiring.miscoded_attribute,
+    wiring.missing_as_text,
+    wiring.labels_for_codes,
 )
 OF_ANY_DECISIONS = (
     outcomes.constant_decisions,
@@ -23,7 +25,10 @@ OF_ANY_DECISIONS = (
 )
 OF_TWINS = (
     domain.untried_values,
+    domain.untried_fractions,
+    domain.constant_input,
     domain.excluded_values,
+    inputs.interaction,
     graph.contradicted_graph,
     graph.untested_graph,
     wiring.looked_up,

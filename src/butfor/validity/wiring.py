@@ -12,7 +12,8 @@ from butfor.adapters.calls import calls_of
 from butfor.adapters.forms import Form
 from butfor.adapters.loading.endpoint import Endpoint
 from butfor.adapters.steadiness import moved
-from butfor.adapters.training.wrappers import xgboost_within
+from butfor.adapters.training import known_categories
+from butfor.adapters.training.wrappers import xgboost_behind
 from butfor.adapters.training.xgboost_missing import unrecorded_missing
 from butfor.errors import ButforError, listed
 from butfor.perturb import Audit, differs
@@ -20,11 +21,15 @@ from butfor.perturb.coding import miscoding
 from butfor.perturb.settings import with_settings
 from butfor.population import Attribute
 from butfor.record.threats import EvidenceKind, Threat
-from butfor.validity.probe import EVERYTHING, TWINS, Probe
+from butfor.tables.labelled import READERS
+from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe
 
 FEW_PEOPLE = 200
 FEWEST_IDENTIFIED = 100
 FEWEST_JUMPS = 10
+# The usual ones among the texts that pandas.read_csv takes for missing.
+MISSING_TO_PANDAS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>")
+LARGEST_CODE = 100
 
 
 def unnamed_columns(probe: Probe) -> Iterator[Threat]:
@@ -43,7 +48,7 @@ def unnamed_columns(probe: Probe) -> Iterator[Threat]:
 def unknown_missing(probe: Probe) -> Iterator[Threat]:
     """Find a number that XGBoost is given as a value here, but seems to have learnt as missing."""
     audit, model = probe.audit, probe.audit.model
-    if audit.spec.xgboost_missing is not None or xgboost_within(model.raw) is None:
+    if audit.spec.xgboost_missing is not None or xgboost_behind(model.raw) is None:
         return
     if probe.answers is None:
         return
@@ -179,6 +184,65 @@ def miscoded_attribute(probe: Probe) -> Iterator[Threat]:
             * audit.model.takes_array,
             undermines=EVERYTHING,
         )
+
+
+def _unlisted_texts(probe: Probe) -> list[str]:
+    """The columns of text from a file whose values neither the model nor the spec lists."""
+    audit = probe.audit
+    if not probe.has_data or audit.table.source is None or isinstance(audit.form, Form):
+        return []
+    known = {*known_categories(audit.model.raw, audit.model.inputs)}
+    known |= {name for name, domain in audit.spec.domains.items() if domain.values}
+    return [it for it in audit.reads if it not in known and probe.people[it].dtype.kind == "O"]
+
+
+def missing_as_text(probe: Probe) -> Iterator[Threat]:
+    """Find a text such as NA that the model would answer otherwise, were it read as missing."""
+    for name in _unlisted_texts(probe):
+        model, people = probe.audit.model, probe.people
+        if not len(rows := people[people[name].isin(MISSING_TO_PANDAS)]):
+            continue
+        # A twin may be treated otherwise where the person is not.
+        settings = (it.stored for it in probe.audit.attributes if name not in it.columns)
+        rng = probe.generator()
+        twins = [with_settings(rows, it, rng.integers(len(it), size=len(rows))) for it in settings]
+        rows = pd.concat([rows, *twins], ignore_index=True)
+        blank = rows.assign(**{name: rows[name].where(np.zeros(len(rows), dtype=bool))})
+        with suppress(ButforError):
+            if _differ(model, model(rows), model(blank)):
+                text = rows[name].iloc[0]
+                yield Threat(
+                    code="missing_as_text",
+                    cause=f"{text!r} in {name!r} was given to the model as text. pandas would read "
+                    "it as missing, and the model answers differently then.",
+                    next_step=f"If production reads it as missing, add {text!r} to file.missing. "
+                    f"If it is a value, list the column's values in domains.{name}.values.",
+                    undermines=_resting_on_decisions(probe.audit),
+                )
+                return
+
+
+def labels_for_codes(probe: Probe) -> Iterator[Threat]:
+    """Find a column that was read as value labels, which the model ignores while it heeds codes."""
+    texts = _unlisted_texts(probe)
+    if not texts or not any(end in str(probe.audit.table.source).lower() for end in READERS):
+        return
+    model, people, rng = probe.audit.model, probe.people, probe.generator()
+    rows = people.take(np.resize(np.arange(len(people)), PEOPLE)).reset_index(drop=True)
+    labelled = [it for it in texts if isinstance(people[it].dtype, pd.CategoricalDtype)]
+    for name in (it for it in labelled if not any(probe.used([it]))):
+        # Most codes are small.
+        codes = (LARGEST_CODE ** rng.random((2, PEOPLE))).astype(np.int64) - 1
+        with suppress(ButforError):
+            if _differ(model, *(model(rows.assign(**{name: each})) for each in codes)):
+                yield Threat(
+                    code="labels_for_codes",
+                    cause=f"The model was given the value labels of {name!r}, and treats them all "
+                    "alike, but it does tell codes apart there.",
+                    next_step=f"List the codes in domains.{name}.values, so that those are read.",
+                    undermines=EVERYTHING,
+                )
+                return
 
 
 def looked_up(probe: Probe) -> Iterator[Threat]:

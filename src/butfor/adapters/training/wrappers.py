@@ -91,6 +91,20 @@ def xgboost_within(model: Any) -> Any:
     return model if kind_of(booster_of(model)) == "xgboost.Booster" else None
 
 
+def xgboost_behind(model: Any) -> tuple[list[Any], Any] | None:
+    """An XGBoost model or a subclass of one, with the steps that rows pass on their way to it."""
+    steps = []
+    while {"xgboost.XGBModel", "xgboost.Booster"}.isdisjoint(ancestry(model)):
+        if "sklearn.Pipeline" in ancestry(model):
+            steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+            model = model.steps[-1][1]
+        elif len(inner := given_the_same_columns(model)) == 1:
+            model = inner[0]
+        else:
+            return None
+    return steps, model
+
+
 def classes(model: Any) -> NDArray[Any] | None:
     """The classes that a classifier knows, in the order of its probabilities."""
     known = getattr(model, "classes_", None)

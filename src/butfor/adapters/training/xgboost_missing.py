@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters.libraries import OWN_MISSING, booster_of
-from butfor.adapters.training.wrappers import xgboost_within
+from butfor.adapters.libraries import OWN_MISSING
+from butfor.adapters.training.wrappers import xgboost_behind
 from butfor.errors import SpecError
 
 # These are hardly ever real values, so they are in doubt until the trees show that they were.
@@ -32,10 +32,9 @@ CLEARLY_CLOSER, LEAST_GAIN = 2.0, 0.03
 
 def with_missing(raw: Any, value: float) -> Any:
     """A copy of an XGBoost model that takes this number for a missing value."""
-    if xgboost_within(raw) is None:
-        raise SpecError("xgboost_missing is for an XGBoost model with no preprocessing before it.")
-    copy = deepcopy(raw)
-    model = xgboost_within(copy)
+    if (found := xgboost_behind(copy := deepcopy(raw) if xgboost_behind(raw) else raw)) is None:
+        raise SpecError("xgboost_missing is for an XGBoost model, alone or ending a pipeline.")
+    model = found[1]
     vars(model).setdefault(OWN_MISSING, getattr(model, "missing", np.nan))
     model.missing = value
     return copy
@@ -54,9 +53,16 @@ def unrecorded_missing(raw: Any, rows: Any, typical: bool) -> float | None:
 
     ``typical`` says that the rows are real people, and so should fill the leaves as in training.
     """
-    if (model := xgboost_within(raw)) is None or _records_missing(model):
+    if (found := xgboost_behind(raw)) is None:
         return None
-    booster = booster_of(model)
+    steps, model = found
+    booster = getattr(model, "_Booster", model)
+    if _records_missing(model, bool(steps or booster.feature_names)):
+        return None
+    for step in steps:
+        rows = step.transform(rows)
+    if hasattr(rows, "tocsr"):  # Its zeros are missing here too.
+        return None
     frame = pd.DataFrame(rows)
     numbers = {
         place: frame.iloc[:, place].to_numpy(np.float32, na_value=np.nan)
@@ -64,8 +70,10 @@ def unrecorded_missing(raw: Any, rows: Any, typical: bool) -> float | None:
         if dtype.kind in "biuf" or not isinstance(rows, pd.DataFrame)
     }
     present = [value for value in CANDIDATES if any((x == value).any() for x in numbers.values())]
-    if not present or not (trees := _trees(booster)):
+    if not present:
         return None
+    if not (trees := _trees(booster)):  # In a linear model a missing value adds what 0 does.
+        return next((value for value in present if value in PLACEHOLDERS), None)
     splits = _splits(trees)
     for value in present:
         holding = {place: x for place, x in numbers.items() if (x == value).any()}
@@ -91,11 +99,11 @@ def unrecorded_missing(raw: Any, rows: Any, typical: bool) -> float | None:
     return None
 
 
-def _records_missing(model: Any) -> bool:
+def _records_missing(model: Any, is_fed_as_trained: bool) -> bool:
     if not pd.isna(getattr(model, "missing", np.nan)):
         return True
-    # Only load_model() fills in base_score, and a sparse matrix has no names.
-    return getattr(model, "base_score", 0) is None and bool(booster_of(model).feature_names)
+    # Only load_model() fills in base_score, and a model with names or steps had no other matrix.
+    return getattr(model, "base_score", 0) is None and is_fed_as_trained
 
 
 def _trees(booster: Any) -> list[dict[str, Any]]:
