@@ -7,7 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeRegressor
 
 from butfor import Spec, Verdict, certify
+from butfor.certificate.publishing import save_tables
 from butfor.errors import SpecError
+from butfor.groups import regulator_tables
 
 PEOPLE = pd.DataFrame(
     {
@@ -94,6 +96,28 @@ def test_decisions_alone_show_no_points_unless_age_is_not_read():
     assert judged(lambda rows: rows.sound, spec.replace(inputs=["sound"]))[0] is Verdict.PROVED
     recorded = Spec(**spec.model_dump(exclude_unset=True, exclude={"inputs"}), decision="sound")
     assert judged(None, recorded.replace(allowed=[]))[1].verdict is Verdict.INCONCLUSIVE
+
+
+def test_each_next_step_leads_to_a_result():
+    decisions = SPEC.replace(threshold=None)
+    assert "leave that out of `inputs`" in judged(lambda it: it.sound, decisions)[1].next_step
+    assert judged(lambda it: it.sound, decisions.replace(inputs=["sound"]))[0].ok
+
+    failed = judged(scorecard(25))[1]
+    assert (
+        "most favoured younger age" in failed.next_step and "out of the model" in failed.next_step
+    )
+    assert judged(scorecard(30))[0].ok
+    assert judged(lambda it: 100.0 * it.sound + 20, SPEC.replace(inputs=["sound"]))[0].ok
+
+
+def test_recorded_decisions_are_sent_to_the_tables_which_then_come_out(tmp_path):
+    keys = SPEC.model_dump(exclude_unset=True, exclude={"inputs", "allowed", "threshold"})
+    recorded = Spec(**keys, decision="sound")
+    assert "butfor tables" in judged(None, recorded)[1].next_step
+    save_tables(regulator_tables(None, PEOPLE, recorded), tmp_path)
+    ratios = pd.read_csv(tmp_path / "tables.regulation_b_ratios.csv")
+    assert ratios["adverse_impact_ratio"].tolist() == [1.0]
 
 
 @pytest.mark.parametrize(

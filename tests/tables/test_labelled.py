@@ -46,6 +46,18 @@ def test_each_format_gives_the_table_and_its_digest(name, write, tmp_path):
         open_table(tmp_path / name)
 
 
+@pytest.mark.parametrize("name", ["a.por", "a.zsav"])
+def test_portable_and_compressed_spss_files_are_read(name, tmp_path):
+    options = {"compress": True} if name == "a.zsav" else {}
+    write = pyreadstat.write_sav if options else pyreadstat.write_por
+    write(PLAIN, tmp_path / name, **options)
+    assert_frame_equal(whole(open_table(tmp_path / name)), PLAIN)
+    # A portable file spells every name in capitals.
+    write(CODED.rename(columns=str.upper), tmp_path / name, **options)
+    spec = Spec(sensitive=["sex"], decision="denied", favorable=0)
+    assert butfor.group_metrics(None, tmp_path / name, spec).rate("selection_rate").count == 3
+
+
 @pytest.fixture
 def survey(tmp_path):
     CODED.to_stata(tmp_path / "a.dta", write_index=False, value_labels=LABELS)

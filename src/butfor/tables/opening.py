@@ -28,6 +28,7 @@ from butfor.tables.typed import (
     arrow_chunk,
     dask_part,
     parquet_parts,
+    with_gaps,
     with_text_names,
 )
 from butfor.tables.wanted import Wanted, wanted_by
@@ -66,7 +67,7 @@ def open_table(
     cluster = None if scheduler is None else Cluster(scheduler)
     table: Table
     if isinstance(data, pd.DataFrame) and cluster is None:
-        table = _held(with_text_names(data), batch_size, workers, progress)
+        table = _held(with_gaps(with_text_names(data), wanted), batch_size, workers, progress)
     else:
         parts: Sequence[Part]
         part_rows = batch_size or PART_ROWS
@@ -74,9 +75,11 @@ def open_table(
             path = Path(data).expanduser()
             parts, source = _file_parts(path, wanted, part_rows), path.resolve().name
         elif isinstance(data, pd.DataFrame):
-            parts, wanted = _cut(Chunk(with_text_names(data)), part_rows), wanted_by(None, None)
+            frame = with_gaps(with_text_names(data), wanted)
+            parts, wanted = _cut(Chunk(frame), part_rows), wanted_by(None, None)
         elif hasattr(data, "to_delayed") and hasattr(data, "columns"):
-            parts, wanted, cluster = _dask_parts(data), wanted_by(None, None), Cluster(scheduler)
+            parts, cluster = _dask_parts(data, wanted), Cluster(scheduler)
+            wanted = wanted_by(None, None)
         else:
             parts = _cut(arrow_chunk(_as_arrow(data), wanted), part_rows)
         table = _read(parts, wanted, batch_size, workers, progress, cluster)
@@ -107,10 +110,11 @@ def _folders_under(given: Path, file: Path) -> list[str]:
     return [folder for folder in file.parent.parts if folder not in given.absolute().parts]
 
 
-def _dask_parts(frame: Any) -> list[Part]:
+def _dask_parts(frame: Any, wanted: Wanted) -> list[Part]:
     from dask.delayed import delayed
 
-    return [delayed(dask_part)(partition) for partition in frame.to_delayed()]
+    read = delayed(partial(dask_part, wanted=wanted))
+    return [read(partition) for partition in frame.to_delayed()]
 
 
 def _as_arrow(data: Any) -> pa.Table:

@@ -44,7 +44,8 @@ class RowGroups:
                     for key, value in keys.items():
                         frame[key] = pd.arrays.ArrowExtensionArray(pa.repeat(value, len(frame)))
                     untyped = frozenset(names[key] for key in keys)
-                    yield Chunk(frame.rename(columns=names), tuple(notes), untyped)
+                    frame = with_gaps(frame.rename(columns=names), self.wanted)
+                    yield Chunk(frame, tuple(notes), untyped)
 
 
 def parquet_parts(file: File, folders: Sequence[str], wanted: Wanted, rows: int) -> list[RowGroups]:
@@ -114,12 +115,32 @@ class InMemory:
 def arrow_chunk(table: pa.Table, wanted: Wanted) -> Chunk:
     table = table.select(_without_index(table.schema, wanted))
     names, notes = wanted.match(table.column_names)
-    return Chunk(_to_pandas(table).set_axis(names, axis=1), tuple(notes))
+    return Chunk(with_gaps(_to_pandas(table).set_axis(names, axis=1), wanted), tuple(notes))
 
 
-def dask_part(partition: pd.DataFrame) -> InMemory:
+def with_gaps(frame: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
+    """The frame, with nothing in the cells that the spec declares missing."""
+    options, changed = wanted.options, {}
+    for name in (
+        frame.columns if options.missing else frame.columns.intersection([*options.missing_in])
+    ):
+        texts, column = wanted.declared_missing(name), frame[name]
+        is_category = isinstance(column.dtype, pd.CategoricalDtype)
+        values = column.cat.categories if is_category else column
+        if values.dtype.kind in "iuf":
+            gaps = values.isin(pd.to_numeric(pd.Series(texts), errors="coerce").dropna())
+        else:
+            gaps = values.astype(str).isin(texts)
+        if gaps.any():
+            changed[name] = (
+                column.cat.remove_categories(values[gaps]) if is_category else column.mask(gaps)
+            )
+    return frame.assign(**changed) if changed else frame
+
+
+def dask_part(partition: pd.DataFrame, wanted: Wanted) -> InMemory:
     """Dask turns text into nullable strings, on which ``8 * (sex == "M")`` is no NumPy array."""
-    frame = with_text_names(partition).reset_index(drop=True)
+    frame = with_gaps(with_text_names(partition), wanted).reset_index(drop=True)
     for name, dtype in frame.dtypes.items():
         if _is_nullable_text(dtype):
             frame[name] = frame[name].astype(TEXT).where(frame[name].notna(), None)

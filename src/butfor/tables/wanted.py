@@ -81,9 +81,15 @@ class Wanted:
             )
         return self.holds_numbers(name) or (self.holds_numbers(name) is None and name in self.coded)
 
+    def declared_missing(self, name: str) -> tuple[str, ...]:
+        """A code such as -999 is also found as a column of decimal numbers spells it."""
+        texts = (*self.options.missing, *self.options.missing_in.get(name, ()))
+        codes = (text for text in texts if re.fullmatch(r"-?\d+", text))
+        return (*texts, *(code + end for code in codes for end in (".0", ".00", ",0", ",00")))
+
     def missing(self, name: str) -> tuple[str, ...]:
         """The cells that the spec declares missing here, or that the model knows as no value."""
-        declared = (*self.options.missing, *self.options.missing_in.get(name, ()))
+        declared = self.declared_missing(name)
         if name not in self.blanks:
             return declared
         known = set(map(folded, self.spellings(name)))

@@ -11,6 +11,7 @@ from butfor.display import percent
 from butfor.groups import GroupMetrics
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
+from butfor.groups.outcomes import Mask
 from butfor.record.base import Check
 from butfor.spec import Spec
 from butfor.stats import Verdict
@@ -19,6 +20,9 @@ from butfor.stats.rate import counted_among
 # Sample sizes to try, as multiples of the present one.
 MULTIPLES = (1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 1000)
 MOST_NAMED = 6
+# The share of a group that thin score bins may leave with nobody to compare: a judgement, which
+# admits the tail of a distribution and not its body.
+MOST_UNCOMPARED = 0.2
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,7 @@ def judge(
             reference=reference,
             as_ratio=criterion.as_ratio,
             confidence=spec.confidence,
+            thin=_thin_bins(measures, spec.limits.min_group_share),
         )
         finding = (
             _described(groups, comparisons)
@@ -122,6 +127,13 @@ def judge(
         next_step=None if limit is None else next_step,
         limit=limit,
     )
+
+
+def _thin_bins(measures: Measures, least: float) -> Mask:
+    """Scores that a group seldom has. Like a small group, they can fail and need not be cleared."""
+    bins = np.array([it is not None for it in measures.score_bins])
+    thin: Mask = bins & (measures.size < least * measures.size[:, bins].sum(axis=1, keepdims=True))
+    return thin
 
 
 def _described(groups: GroupMetrics, comparisons: Comparisons) -> Finding:
@@ -205,13 +217,20 @@ def _obstacles(groups: GroupMetrics, comparisons: Comparisons) -> Iterator[tuple
         known = rows[measures.groups.known[rows]]
         comparable = ~np.isnan(measures.value[known][:, comparisons.columns])
         for column in comparisons.columns:
-            for row in rows[np.isnan(measures.value[rows, column]) & ~comparisons.exempt[rows]]:
+            exempt = comparisons.exempt[rows] | comparisons.thin[rows, column]
+            for row in rows[np.isnan(measures.value[rows, column]) & ~exempt]:
                 among = _words(measures, column)[0]
                 yield (
                     f"There is nobody in {_group(measures, breakdown, row)}{' ' * bool(among)}"
                     f"{among}, so its rate is undefined.",
                     "Add such people to the data.",
                 )
+        for row in _too_far_apart(comparisons, breakdown):
+            yield (
+                f"Many of {_group(measures, breakdown, row)} have scores that the groups beside "
+                "it seldom have, so their calibration cannot be compared.",
+                "Remove limits.calibration_difference, and judge the gap in selection rates.",
+            )
         if len(breakdown.attributes) == 1 and not (comparable.sum(axis=0) >= 2).any():
             yield (
                 f"Fewer than two known groups of {breakdown.title} have a rate to compare.",
@@ -219,23 +238,39 @@ def _obstacles(groups: GroupMetrics, comparisons: Comparisons) -> Iterator[tuple
             )
 
 
+def _too_far_apart(comparisons: Comparisons, breakdown: Breakdown) -> Iterator[int]:
+    """Large groups of which thin score bins would leave too many compared with nobody."""
+    thin, size = comparisons.thin[:, comparisons.columns], comparisons.measures.size
+    rows, anchors = (
+        it[~comparisons.exempt[it]] for it in (breakdown.rows, comparisons.anchors(breakdown))
+    )
+    for row in rows.tolist() if thin[rows].any() else ():
+        others, people = anchors[anchors != row], size[row, comparisons.columns]
+        if len(others) and people[thin[others].all(axis=0)].sum() > MOST_UNCOMPARED * people.sum():
+            yield row
+
+
 def _not_cleared(comparisons: Comparisons, pairs: Sequence[Pair], ruling: Ruling) -> str:
     """The sentence that names the small and unknown groups on which nothing is shown."""
-    exempt, found = comparisons.exempt, {}
+    exempt, found, bins = comparisons.exempt, {}, set()
     for pair, standing in zip(pairs, ruling.standing, strict=True):
         row, other = pair.rows
         # Two small groups seldom clear each other, which says little if both clear the large ones.
         telling = not exempt[other] or exempt[pair.breakdown.rows].all()
         if standing == Standing.TOO_SMALL and exempt[row] and telling:
             found[row] = pair.breakdown
+        elif standing == Standing.TOO_SMALL and not (exempt[row] or exempt[other]):
+            bins.add(pair.column)
+    scores = ", ".join(str(comparisons.measures.score_bins[it]) for it in sorted(bins))
+    seldom = f" Some groups have too few people to clear at scores of {scores}." if bins else ""
     if not found:
-        return ""
+        return seldom
     # Each attribute's own groups come before the intersections, of which there are many.
     alone = sum(len(it.attributes) == 1 for it in found.values())
     rows = sorted(found)[: min(max(alone, MOST_NAMED), 5 * MOST_NAMED)]
     names = "; ".join(_group(comparisons.measures, found[row], row) for row in rows)
     more = f"; and {len(found) - len(rows):,} more" if len(found) > len(rows) else ""
-    return f" Too small to clear: {names}{more}."
+    return f" Too small to clear: {names}{more}.{seldom}"
 
 
 def _told(comparisons: Comparisons, pair: Pair) -> str:

@@ -49,6 +49,8 @@ class Comparisons:
     reference: Mapping[str, str]
     as_ratio: bool
     confidence: float
+    thin: Mask
+    """For each group and metric, whether it is a score bin that holds few of the group's people."""
 
     def ruled(
         self, most: float, scale: Floats | float = 1, *, of_every_group: bool = False
@@ -66,11 +68,12 @@ class Comparisons:
             for pair in self._pairs(breakdown, column, size[:, column], most, of_every_group)
         ]
         rows = np.array([pair.rows for pair in pairs], dtype=np.intp).reshape(-1, 2)
+        columns = np.array([pair.column for pair in pairs], dtype=np.intp)[:, None]
         known = self.measures.groups.known[rows].min(axis=1)
         return pairs, rule_on(
             Bounded(*np.reshape([(it.value, it.low, it.high) for it in pairs], (-1, 3)).T),
             most,
-            exempt=self.exempt[rows].any(axis=1),
+            exempt=(self.exempt[rows] | self.thin[rows, columns]).any(axis=1),
             clears=[
                 it.breakdown.title if ok else None for it, ok in zip(pairs, known, strict=True)
             ],
@@ -100,7 +103,8 @@ class Comparisons:
         if not count:
             return
         share, known = self.measures.value[:, column], self.measures.groups.known
-        traits = np.column_stack([share, size, self.exempt, known])
+        exempt = self.exempt | self.thin[:, column]
+        traits = np.column_stack([share, size, exempt, known])
         anchors = anchors[_two_of_each(traits[anchors])]
         if not of_every_group:
             rows = np.union1d(rows[_two_of_each(traits[rows])], anchors)
@@ -109,7 +113,7 @@ class Comparisons:
         for_low, for_high = np.zeros((2, 3, len(share)))
         for bounds, tail in (
             (for_low, together),
-            (for_high, np.where(self.exempt, together, alone)),
+            (for_high, np.where(exempt, together, alone)),
         ):
             tails = np.broadcast_to(tail, share.shape)[rows]
             bounds[:, rows] = share[rows], *clopper_pearson(share[rows], size[rows], tails)
@@ -117,13 +121,13 @@ class Comparisons:
         for some in np.array_split(rows, -(-len(rows) * len(anchors) // PAIRS_AT_ONCE)):
             value, low, _ = self._gap(for_low, some, anchors)
             gap = Bounded(value, low, self._gap(for_high, some, anchors).high)
-            standing = standings(gap, most, self.exempt[some, None] | self.exempt[anchors])
+            standing = standings(gap, most, exempt[some, None] | exempt[anchors])
             end = np.where(standing >= Standing.SUSPECT, gap.low, gap.high)
             rank = standing + np.nan_to_num(end, nan=1).clip(-1, 1) / 4
             other = some[:, None] != anchors
             wanted = (
                 (rank, other),
-                (rank, other & ~self.exempt[anchors]),
+                (rank, other & ~exempt[anchors]),
                 (-rank, other & known[anchors]),
             )
             kept = np.zeros_like(other)
