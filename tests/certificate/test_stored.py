@@ -57,10 +57,11 @@ def test_a_forged_format_1_verdict_is_not_reproduced(old, forgery):
     assert not butfor.verify(folder, **given).authenticated
 
 
-def test_a_forged_format_1_count_is_not_genuine(old):
+@pytest.mark.parametrize(("figure", "more"), [("count", 1), ("value", 0.01)])
+def test_a_forged_format_1_rate_is_not_genuine(old, figure, more):
     folder, given = old
     document = json.loads((folder / "certificate.json").read_text())
-    document["groups"]["breakdowns"][0]["groups"][0]["rates"]["selection_rate"]["count"] += 1
+    document["groups"]["breakdowns"][0]["groups"][0]["rates"]["selection_rate"][figure] += more
     (folder / "certificate.json").write_text(json.dumps(document))
     with pytest.raises(NotGenuineError, match="selection_rate"):
         butfor.verify(folder, **given)

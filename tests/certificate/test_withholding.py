@@ -110,7 +110,7 @@ def test_sentences_lose_a_small_groups_figures_and_keep_the_rest(audit):
         whole.model_copy(update={"summary": said})
     )
     assert stored.summary == (
-        "It favours [withheld] of race = Samoan ([withheld]), beyond the limit of 0.8. "
+        "It favours [withheld] of a very small group ([withheld]), beyond the limit of 0.8. "
         "It favours ~42% of race = Black (~260 of 613). It favours 70.1% of race = White. "
         "Ask [withheld] about [withheld] and 'income'."
     )

@@ -104,9 +104,8 @@ def test_each_next_step_leads_to_a_result():
     assert judged(lambda it: it.sound, decisions.replace(inputs=["sound"]))[0].ok
 
     failed = judged(scorecard(25))[1]
-    assert (
-        "most favoured younger age" in failed.next_step and "out of the model" in failed.next_step
-    )
+    assert "most favoured younger age" in failed.next_step
+    assert "out of the model" in failed.next_step
     assert judged(scorecard(30))[0].ok
     assert judged(lambda it: 100.0 * it.sound + 20, SPEC.replace(inputs=["sound"]))[0].ok
 

@@ -34,7 +34,7 @@ def with_its_defaults(spec: Spec, document: Document) -> Spec:
 
 
 def counts(document: Document) -> dict[str, Any]:
-    """The people behind each rate, for everyone and for each group of one attribute."""
+    """Each rate and the people behind it, for everyone and for each group of one attribute."""
     groups = {"everyone": document.groups.overall} | {
         f"{breakdown.title} = {group.label}": group
         for breakdown in document.groups.breakdowns
@@ -42,7 +42,10 @@ def counts(document: Document) -> dict[str, Any]:
         for group in breakdown.groups
     }
     return {
-        name: {metric: f"{it.count} of {it.total}" for metric, it in group.rates.items()}
+        name: {
+            metric: f"{it.count} of {it.total} ({it.value or 0:.4%})"
+            for metric, it in group.rates.items()
+        }
         | {"people": group.people}
         for name, group in groups.items()
     } | {"rows": document.data.rows}

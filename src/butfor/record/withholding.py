@@ -38,6 +38,8 @@ QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
 ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 FIGURE = rf"(?<![\w.])(?P<number>{NUMBER})(?!\w)(?:(?P<unit>%| points)| of (?P<total>{NUMBER}))?"
+RATE = r"\d(?:%| points|\.\d| of \d)"
+TINY = "a very small group"
 
 
 class Withholding:
@@ -270,7 +272,14 @@ class Withholding:
             return f"~{rounded:,.12g}{rest}" if rounded or rest else MASK
 
         skipped = map(_whole, sorted(said, key=len, reverse=True))
-        return re.sub("|".join([*skipped, QUOTED.pattern, FIGURE]), covered, sentence)
+        stored = re.sub("|".join([*skipped, QUOTED.pattern, FIGURE]), covered, sentence)
+        if stored == sentence or not re.search(RATE, sentence):
+            return stored
+        # That a group of one is "worse off", or the first of a pair, gives its outcome away too.
+        tiny = (key[:3] for key in named if self._people[key[:3]] < FEWEST_PEOPLE)
+        for name in sorted({it for key in tiny for it in self._names[key]}, key=len, reverse=True):
+            stored = re.sub(_whole(name), TINY, stored)
+        return stored
 
     def _notes(self) -> Iterator[str]:
         yield (

@@ -38,8 +38,9 @@ def preset_checks(presets: RegulatorTables, spec: Spec) -> list[Check]:
         changes = {"verdict": Verdict.FAILED, "reason": reason + more, "next_step": NARROW_THE_GAP}
         return [check.model_copy(update=changes)]
     if check.verdict is Verdict.INCONCLUSIVE:
-        flagged = table["below_four_fifths"].eq(True).any()
-        opening = "A group is flagged, but it is no finding." if flagged else "No group is flagged."
+        opening = "No group is flagged."
+        if len(flagged := table[table["below_four_fifths"].eq(True)]):
+            opening = f"A group is flagged, but it is no finding. {_told(flagged.iloc[0])}."
         return [check.model_copy(update={"reason": f"{opening} {check.reason}"})]
     if check.verdict is Verdict.FAILED:
         return [check]
