@@ -156,7 +156,9 @@ def test_an_identifier_of_any_name():
 def test_constant_decisions_in_a_narrowed_domain():
     model, rich = tree(PEOPLE, lender(PEOPLE)), PEOPLE.query("income > 6")
     spec = SPEC.replace(domains={"income": {"min": 7}})
-    assert butfor.prove(model, rich, spec).verdict is butfor.certify(model, rich, spec).verdict
+    for entry in (butfor.prove, butfor.certify):
+        assert entry(model, rich, spec).verdict is Verdict.PROVED
+        assert entry(model, rich, SPEC).verdict is Verdict.FAILED
 
 
 def test_na_in_a_file_for_a_function(tmp_path):

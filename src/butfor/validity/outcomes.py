@@ -70,13 +70,16 @@ def _hollowed(probe: Probe) -> tuple[EvidenceKind, ...]:
     """The evidence that is hollow when everyone gets one decision.
 
     A model that tells others apart may have been asked about people who are alike. If it reads only
-    allowed inputs, that cannot matter to flips.
+    allowed inputs, that cannot matter to flips. Nor can it in a domain that was narrowed on
+    purpose, where there is no `threshold` or `tolerance` to be on the wrong scale.
     """
-    audit = probe.audit
+    audit, spec = probe.audit, probe.audit.spec
     if not audit.has_model:
         return BETWEEN_GROUPS
     only_allowed = not audit.reads_sensitive and not audit.other_inputs
-    if probe.has_data and only_allowed and _varies_somewhere(audit):
+    narrowed = any(it.ranged for name, it in spec.domains.items() if name not in spec.sensitive)
+    on_purpose = narrowed and spec.threshold is None and spec.tolerance is None
+    if probe.has_data and (only_allowed or on_purpose) and _varies_somewhere(audit):
         return BETWEEN_GROUPS
     return EVERYTHING
 

@@ -28,9 +28,9 @@ OF_TWINS = (
     domain.untried_fractions,
     domain.constant_input,
     domain.excluded_values,
-    inputs.interaction,
     graph.contradicted_graph,
     graph.untested_graph,
+    inputs.interaction,
     wiring.looked_up,
     inputs.unused_attribute,
 )
