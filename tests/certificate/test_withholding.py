@@ -116,6 +116,14 @@ def test_sentences_lose_a_small_groups_figures_and_keep_the_rest(audit):
     )
 
 
+def test_a_comparison_of_amounts_names_no_tiny_group_and_a_list_does(audit):
+    whole, kept = audit[2].whole, "Too small to clear: race = Samoan."
+    said = f"People of race = Samoan are better off, by 9,400 (plausibly 9,000 to 9,800). {kept}"
+    stored = Withholding(whole.groups).document(whole.model_copy(update={"summary": said}))
+    assert stored.summary.count("Samoan") == 1
+    assert stored.summary.endswith(kept)
+
+
 def test_rare_values_of_an_input_are_in_no_file(tmp_path):
     data = people({"White": 60}).assign(name=[f"Person {row}x" for row in range(60)])
     data = data[["sex", "name"]].assign(name=lambda it: it["name"].mask(it.index > 20, "Smith"))

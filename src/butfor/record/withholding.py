@@ -38,7 +38,6 @@ QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
 ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 FIGURE = rf"(?<![\w.])(?P<number>{NUMBER})(?!\w)(?:(?P<unit>%| points)| of (?P<total>{NUMBER}))?"
-RATE = r"\d(?:%| points|\.\d| of \d)"
 TINY = "a very small group"
 
 
@@ -273,7 +272,7 @@ class Withholding:
 
         skipped = map(_whole, sorted(said, key=len, reverse=True))
         stored = re.sub("|".join([*skipped, QUOTED.pattern, FIGURE]), covered, sentence)
-        if stored == sentence or not re.search(RATE, sentence):
+        if stored.count(MASK) - sentence.count(MASK) < 2:  # A list of groups, and no comparison.
             return stored
         # That a group of one is "worse off", or the first of a pair, gives its outcome away too.
         tiny = (key[:3] for key in named if self._people[key[:3]] < FEWEST_PEOPLE)
