@@ -27,7 +27,7 @@ JOBS = {
     "an attribute with 1,000 levels": (0, 1_000, ["place"], []),
     "the same, not read": (0, 1_000, ["place"], ["place"]),
     "the same, read and crossed with sex": (0, 1_000, ["place", "sex"], []),
-    "an attribute with 500 levels, none withheld": (0, 500, ["place"], []),
+    "an attribute with 500 levels of ten people": (0, 500, ["place"], []),
 }
 
 

@@ -15,6 +15,8 @@ from butfor.tables import Batch
 from butfor.tables.distinct import distinct_rows
 
 ROWS_PER_CALL = 2**17
+CELLS_PER_CALL = 2**22
+"""A call's rows are copied several times, here and by the model, so wide ones go fewer at once."""
 TWINS_PER_CHUNK = 2**21
 
 
@@ -72,8 +74,8 @@ def score_through_graph(
     person, twin = differs.T.nonzero()
     which = np.broadcast_to(choices, differs.shape)[twin, person]
     parts = [score_rows(model, people)]
-    for start in range(0, len(person), ROWS_PER_CALL):
-        some = slice(start, start + ROWS_PER_CALL)
+    for start in range(0, len(person), size := _rows_per_call(people)):
+        some = slice(start, start + size)
         parts.append(model(twinner.make(people, which[some], person[some], only_through)))
     place = np.tile(np.arange(len(people)), (len(differs), 1))
     place[twin, person] = len(people) + np.arange(len(person))
@@ -82,19 +84,23 @@ def score_through_graph(
 
 def score_rows(model: Model, rows: pd.DataFrame) -> Outputs:
     """The model's outputs, from calls of bounded size."""
-    starts = range(0, len(rows), ROWS_PER_CALL)
-    return Outputs.join([model(rows.iloc[start : start + ROWS_PER_CALL]) for start in starts])
+    size = _rows_per_call(rows)
+    return Outputs.join([model(rows.iloc[at : at + size]) for at in range(0, len(rows), size)])
 
 
 def score_settings(model: Model, rows: pd.DataFrame, stored: pd.DataFrame) -> Outputs:
     """Every row under every setting, with shape (settings, rows)."""
-    together = min(len(stored), max(1, ROWS_PER_CALL // len(rows)))
+    together = min(len(stored), max(1, _rows_per_call(rows) // len(rows)))
     tiled = rows if together == 1 else rows.take(np.tile(np.arange(len(rows)), together))
     parts = []
     for first in range(0, len(stored), together):
         which = np.arange(first, min(first + together, len(stored))).repeat(len(rows))
         parts.append(score_rows(model, with_settings(tiled.iloc[: len(which)], stored, which)))
     return Outputs.join(parts).map(lambda flat: flat.reshape(len(stored), len(rows)))
+
+
+def _rows_per_call(rows: pd.DataFrame) -> int:
+    return min(ROWS_PER_CALL, CELLS_PER_CALL // max(1, rows.shape[1]))
 
 
 def _chunks(contexts: NDArray[np.intp], size: int) -> Iterator[NDArray[np.intp]]:
@@ -134,8 +140,8 @@ def _score_chunk(
         cells = setting * len(seen) + context
         place, pairs = pd.factorize(cells.ravel())
         parts = []
-        for start in range(0, len(pairs), ROWS_PER_CALL):
-            setting, context = np.divmod(pairs[start : start + ROWS_PER_CALL], len(seen))
+        for start in range(0, len(pairs), size := _rows_per_call(rows)):
+            setting, context = np.divmod(pairs[start : start + size], len(seen))
             parts.append(model(with_settings(distinct.take(context), settings, setting)))
         return Outputs.join(parts)[place.reshape(cells.shape)]
 
