@@ -99,10 +99,10 @@ def test_a_flag_of_any_name_that_nobody_has(readable):
 )
 def test_a_black_box_that_turns_far_from_the_audited_ages(audited, refused):
     def model(rows):
-        return (rows["income"] > 4) & ~rows.eval(refused)
+        return ((rows["income"] > 4) & ~rows.eval(refused)) * 0.9 + rows["age"] / 9999
 
     data, spec = PEOPLE[["income"]].assign(age=AGE), Spec(sensitive="age", allowed="income")
-    assert codes(model, data.query(audited), spec) == ["miscoded_attribute"]
+    assert codes(model, data.query(audited), spec.replace(threshold=0.5)) == ["miscoded_attribute"]
     assert (
         codes(lambda rows: (rows["income"] > 4) & (rows["age"] >= 18), data.query(audited), spec)
         == []
@@ -227,3 +227,18 @@ def test_declaring_domains_answers_a_thin_search():
         "3 < income < 9 and debt < 3"
     )
     assert butfor.certify(model, data, bounded).verdict is Verdict.PASSED
+
+
+@pytest.mark.parametrize("one_hot_max_size", [2, 9])
+def test_a_category_that_only_catboost_knows(one_hot_max_size):
+    catboost = pytest.importorskip("catboost")
+    data = PEOPLE[["income"]].assign(race=np.resize(list("abc"), ROWS))
+    quiet = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    model = catboost.CatBoostClassifier(
+        30, cat_features=["race"], one_hot_max_size=one_hot_max_size, **quiet
+    )
+    model.fit(data, (data["income"] > 4) & (data["race"] != "c"))
+    spec, fewer = Spec(sensitive="race", allowed="income"), data[data["race"] != "c"]
+    assert (codes(model, data, spec), codes(model, fewer, spec)) == ([], ["unnamed_values"])
+    listed = spec.replace(domains={"race": {"values": list("abc")}})
+    assert butfor.certify(model, fewer, listed).verdict is Verdict.FAILED

@@ -102,7 +102,8 @@ def _values_that_move(
         # With `inputs` in the wrong order, this place expects another column's values.
         candidates += rows[list(model.inputs)].max(numeric_only=True).dropna().tolist()
     # These are real, so it is no excuse that the model treats impossible ones the same way.
-    for value in _other_ages(attribute.values) if blind and not _is_bounded(declared) else ():
+    ages = [] if _is_bounded(declared) else _other_ages(attribute.values)
+    for value in () if differs(model.rule, every[0], every[1:]).any() else ages:
         with suppress(ButforError):
             if stands_out(scored(value), usual):
                 yield value

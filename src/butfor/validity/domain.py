@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from butfor.adapters.training.catboost_categories import category_counts
 from butfor.errors import ButforError, listed
 from butfor.perturb import Audit, differs
 from butfor.record.threats import Threat
@@ -22,6 +23,26 @@ def untried_values(probe: Probe) -> Iterator[Threat]:
             f"domains.{it.attribute} the `values`, or the `min` and `max`, that the data holds.",
             undermines=TWINS,
         )
+
+
+def unnamed_values(probe: Probe) -> Iterator[Threat]:
+    """Find an attribute of which the model knows more categories than the data holds."""
+    audit, model = probe.audit, probe.audit.model
+    listed_by_spec = {name for name, domain in audit.spec.domains.items() if domain.values}
+    attributes = {
+        model.inputs.index(it.name): it
+        for it in audit.attributes
+        if it.name in model.inputs and it.name not in listed_by_spec
+    }
+    for place, count in category_counts(model.raw, set(attributes)).items():
+        if count > len((attribute := attributes[place]).values):
+            yield Threat(
+                code="unnamed_values",
+                cause=f"The model knows {count} values of {attribute.name} and does not name "
+                f"them. The data holds {len(attribute.values)}, so no twin was given the rest.",
+                next_step=f"List those of the training data in domains.{attribute.name}.values.",
+                undermines=TWINS,
+            )
 
 
 def excluded_values(probe: Probe) -> Iterator[Threat]:

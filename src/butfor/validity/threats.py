@@ -25,6 +25,7 @@ OF_ANY_DECISIONS = (
 )
 OF_TWINS = (
     domain.untried_values,
+    domain.unnamed_values,
     domain.untried_fractions,
     domain.constant_input,
     domain.excluded_values,

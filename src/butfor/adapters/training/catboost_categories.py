@@ -1,0 +1,35 @@
+"""How many categories a CatBoost model knows. It keeps only their hashes."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from butfor.adapters.libraries import ancestry
+from butfor.adapters.training.wrappers import given_the_same_columns
+
+EMPTY_SLOT = str(2**64 - 1)
+
+
+def category_counts(model: Any, places: set[int]) -> dict[int, int]:
+    """For those of these columns that CatBoost uses as categories, the least number it knows."""
+    while len(inner := given_the_same_columns(model)) == 1:
+        model = inner[0]
+    if "catboost.CatBoost" not in ancestry(model):
+        return {}
+    if places.isdisjoint(model.get_cat_feature_indices()):
+        return {}
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        return {}  # It has no JSON form then.
+    with TemporaryDirectory() as folder:
+        model.save_model(str(file := Path(folder, "model.json")), format="json")
+        stored = json.loads(file.read_bytes())
+    features = stored["features_info"]["categorical_features"]
+    counts = {it["feature_index"]: len(it.get("values", ())) for it in features}
+    for key, table in stored.get("ctr_data", {}).items():
+        first, *combined = json.loads(key)["identifier"]
+        if not combined and first["combination_element"] == "cat_feature_value":
+            hashes = set(table["hash_map"][:: table["hash_stride"]]) - {EMPTY_SLOT}
+            counts[first["cat_feature_index"]] = len(hashes)
+    by_place = {it["flat_feature_index"]: counts[it["feature_index"]] for it in features}
+    return {place: count for place, count in by_place.items() if place in places}
