@@ -5,7 +5,6 @@ Run it with the number of runs for each row, such as 100. It prints the table in
 
 import sys
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -39,7 +38,7 @@ class World:
     shape: str = "one sign"
     shift: float = 0.0
 
-    @cached_property
+    @property
     def tables(self):
         rng = np.random.default_rng(self.allowed)
         return rng.normal(0, 0.4, BRANCHES), rng.normal(0, 0.3, POSTCODES), rng.random(BRANCHES)
