@@ -1,14 +1,16 @@
 """How often the gap between like people gets the right verdict, on causal models with known gaps.
 
-Run it with the number of runs for each row, such as 100. It prints the table in docs/disparity.md.
+Run it with the number of runs for each row, such as 100, and OMP_NUM_THREADS=1.
+It prints the table in docs/disparity.md.
 """
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
@@ -117,7 +119,8 @@ def run(world, recorded, seed):
 
 def report(world, recorded, runs):
     net, absolute = world.truth()
-    found = Parallel(2)(delayed(run)(world, recorded, seed) for seed in range(runs))
+    with ProcessPoolExecutor() as pool:
+        found = list(pool.map(partial(run, world, recorded), range(runs)))
     verdicts, table = pd.Series([it[0] for it in found]), pd.DataFrame([it[1] for it in found])
     truths = {"adjusted": net, "harmed": (absolute - net) / 2, "helped": (absolute + net) / 2}
     covered = [

@@ -65,11 +65,11 @@ def learn(
     target: NDArray[Any],
     weights: Floats,
     start: Fit | None = None,
-    additive: bool = False,
+    linear: bool = False,
 ) -> Fit:
     """Predict ``target``, booleans or amounts, from the columns, going on from ``start``.
 
-    An ``additive`` fit looks for no interactions, which takes most of the time with many columns.
+    A ``linear`` fit takes only weighted sums of the quantities, which is quick with many columns.
 
     >>> xor = np.tile([[0.0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], (50, 1)).T
     >>> columns = [Column.of_numbers("a", xor[0]), Column.of_numbers("b", xor[1])]
@@ -83,8 +83,8 @@ def learn(
         if start is None:
             # Past the people fitted, a line carries on where a wigglier curve would swerve.
             learner.sweep()
-        _add_singles(learner, columns)
-        if not additive:
+        if not linear:
+            _add_singles(learner, columns)
             _add_interactions(learner, columns)
     return Fit(learner.everyone, learner.credit)
 

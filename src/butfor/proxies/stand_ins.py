@@ -13,8 +13,8 @@ from butfor.learning import Column, Sample, learn
 
 WELL_PREDICTED = 0.25
 FEWEST_ROWS_EACH = 3
-# Searching every pair of allowed variables for each other input takes about a second at this.
-MOST_PAIRS_SCREENED = 20_000
+# Searching every pair of allowed variables for each other input takes some seconds at this.
+MOST_PAIRS_SCREENED = 200_000
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Inputs:
 
 def with_stand_ins(sample: Sample, allowed: list[Column], others: list[Column]) -> Inputs:
     stand_ins, rests = [], []
-    additive = len(allowed) ** 2 * len(others) > MOST_PAIRS_SCREENED
+    linear = len(allowed) ** 2 * len(others) > MOST_PAIRS_SCREENED
     for column in others if allowed else ():
         if (looked_up := _looked_up(column, allowed)) is not None:
             stand_ins.append(looked_up)
@@ -35,7 +35,7 @@ def with_stand_ins(sample: Sample, allowed: list[Column], others: list[Column]) 
             known = np.isfinite(column.numbers)
             # Most inputs are ruled out by one fit, at a fraction of the cost of a cross-fit.
             weights = (sample.weights * known)[None]
-            fitted = learn(allowed, column.standard, weights, additive=additive).scores[0]
+            fitted = learn(allowed, column.standard, weights, linear=linear).scores[0]
             if np.var((column.standard - fitted) * known) < 1 - WELL_PREDICTED:
                 predicted = sample.predict(allowed, column.standard, known)
                 rest = np.where(known, column.standard - predicted, np.nan)
