@@ -1,5 +1,7 @@
 """Missing values, categories and labels reach a model as it learnt them."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -140,3 +142,23 @@ def test_every_label_is_given_the_model_s_spelling(classes, tmp_path):
     for source in (model, lambda rows: model.predict(rows)):
         for data in (file, labelled):
             assert butfor.group_metrics(source, data, spec).rate("accuracy").count == right
+
+
+def test_categories_that_an_old_file_knows_only_by_place(tmp_path):
+    people = PEOPLE.assign(race=pd.Categorical(np.resize(["A", "B", "C"], len(PEOPLE))))
+    people = people[["race", "income"]]
+    model = booster(
+        people, (people["income"] > 50) & (people["race"] != "C"), enable_categorical=True
+    )
+    stored = json.loads(saved(model, tmp_path).read_text())
+    stored["learner"]["gradient_booster"]["model"].pop("cats", None)
+    (file := tmp_path / "old.json").write_text(json.dumps(stored | {"version": [2, 1, 0]}))
+    rest, spec = people[people["race"] != "C"], butfor.Spec(sensitive="race", allowed="income")
+    narrowed = rest.assign(race=rest["race"].cat.remove_unused_categories())
+    assert "unnamed_categories" in threats(file, narrowed, spec)
+    assert butfor.prove(file, narrowed, spec).verdict is Verdict.INCONCLUSIVE
+    spec = spec.replace(domains={"race": {"values": ["A", "B", "C"]}})
+    rest.to_csv(tmp_path / "rest.csv", index=False)
+    for data in (rest, tmp_path / "rest.csv"):
+        assert threats(file, data, spec) == []
+        assert butfor.prove(file, data, spec).verdict is Verdict.FAILED

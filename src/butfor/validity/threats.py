@@ -9,6 +9,7 @@ from butfor.validity.probe import once, probe_of
 OF_A_MODEL = (
     wiring.unnamed_columns,
     wiring.unknown_missing,
+    wiring.unnamed_categories,
     wiring.ambiguous_threshold,
     wiring.absent_input,
     wiring.withheld_attribute,

@@ -14,6 +14,7 @@ from butfor.adapters.loading.endpoint import Endpoint
 from butfor.adapters.steadiness import moved
 from butfor.adapters.training import known_categories
 from butfor.adapters.training.wrappers import xgboost_behind
+from butfor.adapters.training.xgboost_categories import matched_by_position
 from butfor.adapters.training.xgboost_missing import unrecorded_missing
 from butfor.errors import ButforError, listed
 from butfor.perturb import Audit, differs
@@ -66,6 +67,29 @@ def unknown_missing(probe: Probe) -> Iterator[Threat]:
             'as missing, or xgboost_missing = "nan" if as a number.',
             undermines=_resting_on_decisions(audit),
         )
+
+
+def unnamed_categories(probe: Probe) -> Iterator[Threat]:
+    """Find a category that the model knows only by its place, which an absent value would shift."""
+    audit, model = probe.audit, probe.audit.model
+    for name in matched_by_position(model.raw, model.inputs) if probe.has_data else ():
+        held = getattr(audit.table.schema.dtypes[name], "categories", None)
+        declared = audit.spec.domains.get(name)
+        if (
+            held is not None
+            and name in audit.reads
+            and tuple(held) != (declared and declared.values)
+        ):
+            yield Threat(
+                code="unnamed_categories",
+                cause=f"The model knows the categories of {name!r} only by their places, and was "
+                f"given them in the order {listed(held.tolist())}. If training had others, or "
+                "another order, it took one for another.",
+                next_step=f"List them all in their training order in domains.{name}.values. In a "
+                "DataFrame, give the column those categories too.",
+                undermines=_resting_on_decisions(audit),
+            )
+            return
 
 
 def ambiguous_threshold(probe: Probe) -> Iterator[Threat]:

@@ -174,12 +174,15 @@ def _note_booster(booster: Any, columns: _Columns, seen: _Seen) -> None:
             for at, values in zip(sorted(positions), categories, strict=True):
                 seen.add(columns[at], [*values, nan], pd.CategoricalDtype(values))
     else:
-        for column, stored in zip(columns, stored_categories(booster), strict=False):
-            if stored is not None and stored.names is None and column is not None:
+        stored = dict(enumerate(stored_categories(booster)))
+        for at, (column, kind) in enumerate(
+            zip(columns, booster.feature_types or (), strict=False)
+        ):
+            if (categories := stored.get(at)) is not None and categories.names is not None:
+                seen.add(column, [*categories.names, nan], pd.CategoricalDtype(categories.names))
+            elif kind == "c" and column is not None:
                 seen.dtypes[column.name] = pd.CategoricalDtype()  # to be matched to the data's
                 seen.missing[column.name] = nan
-            elif stored is not None and stored.names is not None:
-                seen.add(column, [*stored.names, nan], pd.CategoricalDtype(stored.names))
 
 
 def _note_other_library(step: Any, columns: _Columns, seen: _Seen) -> None:

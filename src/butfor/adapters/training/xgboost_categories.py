@@ -51,6 +51,14 @@ def _bytes(array: pa.Array) -> pa.Array:
     return array.view(pa.binary()) if array.type == pa.string() else array
 
 
+def matched_by_position(raw: Any, inputs: Sequence[str]) -> list[str]:
+    """The categories of an XGBoost model that stores no names, as none did before version 3.1."""
+    if (model := xgboost_within(raw)) is None or stored_categories(booster := booster_of(model)):
+        return []
+    kinds = zip(inputs, booster.feature_types or (), strict=False)
+    return [name for name, kind in kinds if kind == "c"]
+
+
 def check_category_order(raw: Any, inputs: Sequence[str], dtypes: pd.Series) -> None:
     """Raise where XGBoost would silently take one accented category for another."""
     if (model := xgboost_within(raw)) is None:
