@@ -18,7 +18,7 @@ from butfor.report.sections.presets import tables
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["figures", "html", "tables_html"]
+__all__ = ["figures", "html"]
 
 
 def html(document: Document) -> str:

@@ -26,13 +26,15 @@ def _table(table: PresetTableRecord, most: int) -> Table:
     def flags(row: Sequence[Value]) -> int:
         return sum(value is True for value in row)
 
-    rows = []
+    # How a row was withheld goes under its label, since these tables are wide already.
+    is_withheld = table.columns[-1].name == "withheld"
+    rows, shown = [], table.columns[: len(table.columns) - is_withheld]
     for values in cells.chosen(table.rows, flags, most=most):
         label, *rest = map(_cell, values, (column.kind for column in table.columns))
-        rows.append(Row(label.text, rest))
+        rows.append(Row(label.text, rest[: len(shown) - 1], str(values[-1] or "") * is_withheld))
     labels, *columns = (
         Column(each.name.replace("_", " ").capitalize(), is_text=each.kind == "text")
-        for each in table.columns
+        for each in shown
     )
     cut = cells.left_out(len(rows), len(table.rows), "any with a yes first", f"{table.name}.csv")
     return Table(
