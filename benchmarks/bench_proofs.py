@@ -23,7 +23,7 @@ from harness import DATA, ROOT, compare, heading, seconds
 from sklearn.ensemble import RandomForestClassifier
 
 from butfor import Spec, Verdict
-from butfor.perturb import prepare
+from butfor.audit import prepare
 from butfor.proof import attempt_proof, bound_gap
 
 SOLVERS = ROOT / ".venv-solvers"

@@ -19,7 +19,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from butfor.perturb import prepare
+from butfor.audit import prepare
 from butfor.search import DEFAULT_BUDGET
 from butfor.search.searcher import Searcher
 from butfor.search.space import space_of

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from butfor.causal import fit_mechanisms
     from butfor.certificate.issuing import certify
     from butfor.certificate.verifying import verify
+    from butfor.counterfactuals import twins
     from butfor.disparities import disparity
     from butfor.effects import decompose
     from butfor.flips import flip_test
     from butfor.groups import group_metrics
-    from butfor.perturb import twins
     from butfor.proof import prove, worst_gap
     from butfor.proxies import proxy_test
     from butfor.spec import Spec
@@ -57,7 +57,7 @@ _HOMES = {
     "load_model": "adapters.loading",
     "prove": "proof",
     "proxy_test": "proxies",
-    "twins": "perturb",
+    "twins": "counterfactuals",
     "verify": "certificate.verifying",
     "worst_gap": "proof",
 }

@@ -127,7 +127,7 @@ def test_a_file_spells_missing_as_the_model_learnt_it(learnt, written, declared,
     columns = make_column_transformer((encode, ["job"]), ("passthrough", ["female"]))
     model = make_pipeline(columns, DecisionTreeClassifier(random_state=0)).fit(data, label)
     with_job(written).to_csv(file := tmp_path / "people.csv", index=False)
-    audit = butfor.perturb.prepare(model, file, SPEC.replace(file={"missing": declared}))
+    audit = butfor.counterfactuals.prepare(model, file, SPEC.replace(file={"missing": declared}))
     assert repr(audit.table.sample(ROWS, 0)["job"].iloc[2]) == repr(learnt)
     assert flipped(model, file, file={"missing": declared}) == by_hand(model.predict, data)
 

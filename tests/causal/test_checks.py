@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 import butfor
 from butfor import Spec
-from butfor.perturb import prepare
+from butfor.audit import prepare
 from tests.causal.worlds import CHAIN, IDENTIFIED, World, normal, pick
 
 WINDING = World(

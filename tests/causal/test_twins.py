@@ -10,8 +10,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import butfor
 from butfor import Spec
+from butfor.audit import prepare_data
+from butfor.counterfactuals import twinner_for
 from butfor.errors import DataError, SpecError
-from butfor.perturb import prepare_data, twinner_for
 from tests.causal.worlds import IDENTIFIED
 
 HOUSEHOLDS = pd.DataFrame(

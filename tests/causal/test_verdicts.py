@@ -7,8 +7,8 @@ from sklearn.linear_model import LinearRegression
 
 import butfor
 from butfor import Spec, Verdict
+from butfor.audit import prepare
 from butfor.certificate.checks.flips import flip_check, gather_flip_evidence
-from butfor.perturb import prepare
 
 ROWS = 2_000
 CHAIN = Spec(sensitive="s", graph=[("s", "x")], inputs=["s", "x"])

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import butfor
+from butfor.audit import prepare
 from butfor.flips.rules import find_rules
-from butfor.perturb import prepare
 from butfor.stats import uniform_noise
 
 SPEC = butfor.Spec(sensitive="sex")

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
 from butfor import Spec, Verdict
+from butfor.audit import prepare
 from butfor.certificate.checks.presets import preset_checks
 from butfor.errors import SpecError
 from butfor.groups import regulator_tables, scores
-from butfor.perturb import prepare
 from butfor.record.presets import PresetRecord
 from tests.groups.people import one_row_each, selections, spec_for
 

@@ -9,8 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import butfor
 from butfor import Spec, Verdict
+from butfor.audit import prepare, prepare_data
 from butfor.errors import DataError
-from butfor.perturb import prepare, prepare_data
 from butfor.testing import assert_no_flips, twin_pairs
 
 SPEC = Spec(sensitive=["age"], allowed=["income"])

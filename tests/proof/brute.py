@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from butfor.perturb import prepare
+from butfor.audit import prepare
 
 
 def everyone(data, values):

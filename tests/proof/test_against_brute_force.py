@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from butfor import Spec, Verdict
-from butfor.perturb import prepare
+from butfor.audit import prepare
 from butfor.proof import attempt_proof, bound_gap, proving
-from tests.forms.models import LINEAR, TREES, cases
 from tests.proof.brute import brute_force
+from tests.whitebox.models import LINEAR, TREES, cases
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -16,8 +16,8 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from butfor import Spec, Verdict, prove, worst_gap
+from butfor.audit import prepare
 from butfor.errors import ModelError, SpecError
-from butfor.perturb import prepare
 from butfor.proof import attempt_proof, bound_gap, budget, forest, leaves
 from tests.proof.brute import everyone
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeRegressor
 
 from butfor import Spec, Verdict, certify, prove, worst_gap
+from butfor.audit import prepare
 from butfor.certificate.checks.score_gap import score_gap_check
-from butfor.perturb import prepare
 from butfor.proof import attempt_proof
 
 BIT = {"values": [0, 1]}

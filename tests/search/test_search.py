@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from butfor import Spec, flip_test
+from butfor.audit import prepare
 from butfor.errors import ModelError, SpecError
-from butfor.perturb import prepare
 from butfor.search import MOST_CALLS, search_flips
 from tests.search.planted import FAULTS, SPEC, applicants, clean
 

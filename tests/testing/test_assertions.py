@@ -14,8 +14,8 @@ from hypothesis.database import InMemoryExampleDatabase
 from sklearn.linear_model import LogisticRegression
 
 from butfor import Spec, Verdict
+from butfor.audit import prepare
 from butfor.errors import ModelError
-from butfor.perturb import prepare
 from butfor.search.space import space_of
 from butfor.search.trial import Trial
 from butfor.testing import assert_certified, assert_no_flips, shrinking

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import butfor
 from butfor import Spec, Verdict
-from butfor.perturb import prepare
+from butfor.audit import prepare
 from butfor.validity import threats_of
 
 ROWS = 600

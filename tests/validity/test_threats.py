@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 import butfor
 from butfor import Spec, Verdict, report
 from butfor.adapters.loading import connect
+from butfor.audit import prepare
 from butfor.errors import ModelError
 from butfor.groups import regulator_tables
-from butfor.perturb import prepare
 from butfor.record.base import Check
 from butfor.testing import assert_no_flips
 from butfor.validity import Threat, downgraded_checks, threats_of

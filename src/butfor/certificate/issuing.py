@@ -10,9 +10,9 @@ from importlib.metadata import version
 from typing import Any, Unpack
 
 from butfor.adapters.digest import describe, model_digest
-from butfor.adapters.forms import Form
 from butfor.adapters.loading import is_remote
 from butfor.adapters.training import input_names
+from butfor.audit import Audit, Running, prepare
 from butfor.causal import Mechanisms
 from butfor.certificate.certificate import Certificate, Evidence
 from butfor.certificate.checks.disparity import (
@@ -36,11 +36,10 @@ from butfor.certificate.checks.score_gap import score_gap_check
 from butfor.certificate.rare import rare_values
 from butfor.certificate.remedies import find_remedies
 from butfor.certificate.stored_spec import spec_digest, stored_spec
+from butfor.counterfactuals.settings import joint_settings
 from butfor.disparities import measure_disparity, most_rows_scored
 from butfor.errors import SpecError
 from butfor.groups import measure_groups, measure_presets
-from butfor.perturb import Audit, Running, prepare
-from butfor.perturb.settings import joint_settings
 from butfor.proof import Gap, bound_gap
 from butfor.proxies import measure_proxies
 from butfor.record.base import Check, overall_verdict
@@ -49,6 +48,7 @@ from butfor.search import DEFAULT_BUDGET
 from butfor.spec import Spec
 from butfor.stats import Verdict
 from butfor.validity import Threat, downgraded_checks, open_threats, threats_of
+from butfor.whitebox import Form
 
 DEFAULT_TIMEOUT = 30.0
 PASSES_WITH_A_GRAPH = 10

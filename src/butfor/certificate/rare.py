@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from butfor.perturb import Audit
+from butfor.audit import Audit
 from butfor.record.document import Document
 from butfor.record.small_cells import FEWEST_PEOPLE
 from butfor.record.withholding import QUOTED

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from butfor.adapters import adapt
+from butfor.audit import Audit
+from butfor.counterfactuals.averaged import averaged_out
 from butfor.display import Shown
 from butfor.groups import measure_groups
-from butfor.perturb import Audit
-from butfor.perturb.averaged import averaged_out
 from butfor.record.document import Document
 from butfor.record.groups import GroupsRecord
 from butfor.record.remedies import AlternativeRecord, RemediesRecord, ThresholdRecord

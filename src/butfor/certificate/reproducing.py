@@ -11,6 +11,7 @@ from typing import Any, Unpack
 
 from butfor.adapters.digest import model_digest
 from butfor.adapters.loading import load_model
+from butfor.audit import Running, prepare
 from butfor.certificate import format_1
 from butfor.certificate.certificate import Certificate
 from butfor.certificate.exports import csv_table
@@ -18,7 +19,6 @@ from butfor.certificate.folder import ROWS
 from butfor.certificate.issuing import issue
 from butfor.certificate.stored_spec import restored_spec, stored_spec
 from butfor.errors import CertificateError, NotGenuineError
-from butfor.perturb import Running, prepare
 from butfor.record.base import rows_of
 from butfor.record.document import Document
 from butfor.spec import Spec

@@ -107,8 +107,8 @@ def certify(
     if sign is not None:
         read_private_key(sign)
     with terminal.progress_display() as progress:
+        from butfor.audit import prepare
         from butfor.certificate.issuing import issue, most_rows_sent
-        from butfor.perturb import prepare
 
         loaded = _load(model, trust_pickle, trust_type)
         audit = prepare(

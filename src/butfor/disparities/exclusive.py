@@ -10,10 +10,10 @@ from math import log
 import numpy as np
 
 from butfor.adapters import Model
+from butfor.counterfactuals import differs
+from butfor.counterfactuals.scoring import score_settings
 from butfor.learning import Column, Sample
 from butfor.learning.columns import Codes, Floats
-from butfor.perturb import differs
-from butfor.perturb.scoring import score_settings
 from butfor.stats.rate import clopper_pearson
 
 # A few holders in other groups are allowed for, since attributes are sometimes recorded wrongly.

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from butfor.adapters.recorded import Recorded
+from butfor.audit import Audit, Running, prepare
 from butfor.disparities.comparisons import (
     Comparison,
     further_comparisons,
@@ -24,7 +25,6 @@ from butfor.disparities.subject import People, Subject, subject_of
 from butfor.disparities.totals import Raw, Totals, inclusion, total_by_group
 from butfor.errors import ModelError
 from butfor.learning import draw_sample, one_thread
-from butfor.perturb import Audit, Running, prepare
 from butfor.record.base import EstimateRecord, RateRecord
 from butfor.record.disparity import ComparisonRecord, DisparityRecord
 from butfor.record.small_cells import FEWEST_PEOPLE

@@ -10,10 +10,11 @@ import pandas as pd
 from butfor.adapters import DecisionRule, Model
 from butfor.adapters.outputs import DIRECTIONS
 from butfor.adapters.recorded import Recorded
+from butfor.audit import Audit
+from butfor.counterfactuals import does_better
 from butfor.disparities.measure import measure_disparity
 from butfor.disparities.result import Disparity
 from butfor.display import Shown
-from butfor.perturb import Audit, does_better
 from butfor.population import Grouping, Weights
 from butfor.record.base import RateRecord
 from butfor.record.disparity import OverrideRecord, OverridesRecord

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.recorded import Recorded
+from butfor.audit import Audit
 from butfor.disparities.comparisons import Comparison, Division, division_of
 from butfor.learning import Sample
 from butfor.learning.columns import Codes
-from butfor.perturb import Audit
 from butfor.spec import Spec
 
 Members = NDArray[np.bool_]

@@ -19,13 +19,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters.recorded import recorded
+from butfor.audit import Audit, Running, prepare
+from butfor.counterfactuals.settings import with_settings
 from butfor.display import Shown, percent
 from butfor.effects.means import Mean, Members, mean_if_treated_as, mean_of
 from butfor.effects.roles import chosen_attribute, chosen_groups, roles
 from butfor.errors import SpecError, listed
 from butfor.learning import Sample, draw_sample, one_thread
-from butfor.perturb import Audit, Running, prepare
-from butfor.perturb.settings import with_settings
 from butfor.population import Attribute
 from butfor.spec import Spec
 from butfor.stats import Estimate

@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.causal.variables import Numbers
-from butfor.perturb.flip import FlipRule
-from butfor.perturb.scoring import TWINS_PER_CHUNK, score_rows
-from butfor.perturb.settings import with_settings
-from butfor.perturb.twinner import Twinner
+from butfor.counterfactuals.flip import FlipRule
+from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_rows
+from butfor.counterfactuals.settings import with_settings
+from butfor.counterfactuals.twinner import Twinner
 from butfor.stats import uniform_noise
 
 DRAWS_IN_A_HALF = 12

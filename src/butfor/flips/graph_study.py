@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.audit import Audit
 from butfor.causal import Propagation
 from butfor.causal.people import sample_people
 from butfor.causal.variables import Numbers
+from butfor.counterfactuals import Twinner, flip_rule
+from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_through_graph
+from butfor.counterfactuals.settings import Standing
 from butfor.flips.coupling import DRAWS, coupling_bounds
-from butfor.perturb import Audit, Twinner, flip_rule
-from butfor.perturb.scoring import TWINS_PER_CHUNK, score_through_graph
-from butfor.perturb.settings import Standing
 from butfor.stats import Rate
 from butfor.tables import Batch
 

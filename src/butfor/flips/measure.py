@@ -5,19 +5,20 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from butfor.adapters.forms import BlackBox
+from butfor.audit import Audit, Running, prepare
 from butfor.causal import Mechanisms
+from butfor.counterfactuals import Witness, replay
+from butfor.counterfactuals.flip import flip_rule, witnesses_of
+from butfor.counterfactuals.intervals import by_interval
+from butfor.counterfactuals.settings import Settings
+from butfor.counterfactuals.twinner import Method, Twinner, twinner_for
+from butfor.counterfactuals.walk import walk_for
 from butfor.errors import ModelError, SpecError, listed
 from butfor.flips.result import FlipResult
 from butfor.flips.tally import FlipCounter, FlipTally, Leads
-from butfor.perturb import Audit, Running, Witness, prepare, replay
-from butfor.perturb.flip import flip_rule, witnesses_of
-from butfor.perturb.intervals import by_interval
-from butfor.perturb.settings import Settings
-from butfor.perturb.twinner import Method, Twinner, twinner_for
-from butfor.perturb.walk import walk_for
 from butfor.population.persons import Persons
 from butfor.spec import Spec
+from butfor.whitebox import BlackBox
 
 
 def flip_test(

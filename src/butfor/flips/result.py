@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.audit import Audit
+from butfor.counterfactuals import Witness
+from butfor.counterfactuals.settings import MOST_SETTINGS
+from butfor.counterfactuals.twinner import Method, Twinner, twinner_for
 from butfor.display import Shown
 from butfor.flips.rules import Rule, find_rules, rule_table
 from butfor.flips.tally import CHANGED, FAVORED, FLIPPED, HARMED, HELPED, STATES, FlipTally
 from butfor.flips.through_graph import GraphFlips
 from butfor.flips.unseen import Unseen, unseen_twins
-from butfor.perturb import Audit, Witness
-from butfor.perturb.settings import MOST_SETTINGS
-from butfor.perturb.twinner import Method, Twinner, twinner_for
 from butfor.record.base import RateRecord, rows_of
 from butfor.record.flips import AttributeFlips, FlipsRecord, GroupFlips, PairFlips, ScoreMovement
 from butfor.record.threats import Threat, unsaid

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.audit import Audit
 from butfor.flips.conditions import FEWEST_PEOPLE, Conditions, Mask, conditions_on
 from butfor.learning import encode
-from butfor.perturb import Audit
 from butfor.record.rules import RuleRecord
 from butfor.stats import Rate, count_by, uniform_noise
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.steadiness import check_steady
-from butfor.perturb.flip import FlipRule, does_better
-from butfor.perturb.scoring import Scored, score_batch
-from butfor.perturb.settings import Standing
-from butfor.perturb.twinner import Twinner
-from butfor.perturb.walk import Walk
+from butfor.counterfactuals.flip import FlipRule, does_better
+from butfor.counterfactuals.scoring import Scored, score_batch
+from butfor.counterfactuals.settings import Standing
+from butfor.counterfactuals.twinner import Twinner
+from butfor.counterfactuals.walk import Walk
 from butfor.population import Weights
 from butfor.stats import Sums, count_by, sum_by
 from butfor.tables import Batch

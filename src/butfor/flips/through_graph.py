@@ -6,8 +6,10 @@ from functools import cached_property
 
 import pandas as pd
 
+from butfor.audit import Audit
 from butfor.causal import GraphCheck, Mechanisms
 from butfor.causal.variables import FEW_VALUES
+from butfor.counterfactuals import Twinner
 from butfor.display import Shown, percent
 from butfor.errors import listed
 from butfor.flips.graph_study import (
@@ -18,7 +20,6 @@ from butfor.flips.graph_study import (
     person_by_person,
     sound_flips,
 )
-from butfor.perturb import Audit, Twinner
 from butfor.record.base import EstimateRecord, RateRecord
 from butfor.record.graph import GraphRecord, MediatorRecord, NodeRecord
 from butfor.stats import Estimate, Rate

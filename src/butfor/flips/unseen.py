@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from butfor.audit import Audit
 from butfor.causal.people import CHECK_ROWS, sample_people, some_of
+from butfor.counterfactuals import Twinner
+from butfor.counterfactuals.settings import Standing
 from butfor.display import Shown, percent
 from butfor.flips.graph_study import rate_among
-from butfor.perturb import Audit, Twinner
-from butfor.perturb.settings import Standing
 from butfor.population.grouping import value_label
 from butfor.record.base import RateRecord
 from butfor.record.graph import UnseenCombination, UnseenRecord

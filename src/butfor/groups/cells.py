@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.recorded import Recorded
+from butfor.audit import Audit
 from butfor.errors import DataError, SpecError, listed
-from butfor.perturb import Audit
 from butfor.population import Grouping, Weights
 from butfor.population.domains import in_order
 from butfor.stats import Sums, count_by

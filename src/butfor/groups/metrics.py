@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from butfor.audit import Audit, Running, prepare
 from butfor.display import Shown
 from butfor.errors import SpecError, listed, suggestion
 from butfor.groups.breakdowns import groups_of
@@ -22,7 +23,6 @@ from butfor.groups.outcomes import (
 )
 from butfor.groups.recording import breakdown_records
 from butfor.groups.scores import ScoreBins, has_score, score_bins
-from butfor.perturb import Audit, Running, prepare
 from butfor.population import Grouping
 from butfor.record.groups import GroupsRecord
 from butfor.record.threats import Threat, unsaid

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.adapters.outputs import DIRECTIONS
+from butfor.audit import Audit
 from butfor.errors import DataError, SpecError, listed, suggestion
 from butfor.groups.cells import Cells
 from butfor.groups.scores import ScoreBins
-from butfor.perturb import Audit
 from butfor.population.domains import in_order
 from butfor.population.grouping import value_label
 from butfor.tables.columns import respelled

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.recorded import Recorded
+from butfor.audit import Audit
 from butfor.errors import DataError
-from butfor.perturb import Audit
 from butfor.population import Weights
 from butfor.stats import Sums, count_by
 from butfor.tables import Batch

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.adapters import Model
-from butfor.adapters.forms import Form
 from butfor.proof.spans import Pairs
+from butfor.whitebox import Form
 
 # An amount may be held, and compared with the tolerance, in single precision.
 AMOUNT_ROUNDING = 1e-6

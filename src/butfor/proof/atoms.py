@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.adapters.forms import Forest, Form
 from butfor.proof.budget import Unsettled
 from butfor.proof.kernel import WORD_BITS
 from butfor.proof.spans import Pairs, Span
+from butfor.whitebox import Forest, Form
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from math import inf, prod
 
 import numpy as np
 
-from butfor.perturb import Audit
+from butfor.audit import Audit
 from butfor.population.grouping import value_label
 from butfor.proof.scope import Scope
 from butfor.proof.spans import Pairs, Span

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Outputs
+from butfor.counterfactuals import differs, does_better
+from butfor.counterfactuals.scoring import score_settings
 from butfor.errors import ModelError, listed
-from butfor.perturb import differs, does_better
-from butfor.perturb.scoring import score_settings
 from butfor.proof.aims import Step
 from butfor.proof.budget import Budget, OnlyQuick, Unrepeatable, Unsettled
 from butfor.proof.spans import Pairs, Span

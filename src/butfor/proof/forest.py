@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.adapters.forms import Forest
 from butfor.proof import kernel
 from butfor.proof.aims import Aims, Step
 from butfor.proof.atoms import Atoms
 from butfor.proof.budget import Budget, OnlyQuick, OutOfTime, Unsettled
 from butfor.proof.kernel import Leaves, Losses, Stack
 from butfor.proof.leaves import Pairing, gains, sums_of
+from butfor.whitebox import Forest
 
 # Plain Python does this much work in about the time that it takes to load numba.
 UNCOMPILED_WORK = 150_000

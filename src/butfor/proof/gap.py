@@ -11,11 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Outputs
-from butfor.adapters.forms import BlackBox, Forest, Form, real_raw_scores
+from butfor.audit import Audit, Running, prepare
+from butfor.counterfactuals import Witness, flip_rule, witnesses_of
+from butfor.counterfactuals.scoring import score_settings
+from butfor.counterfactuals.settings import with_settings
 from butfor.errors import listed
-from butfor.perturb import Audit, Running, Witness, flip_rule, prepare, witnesses_of
-from butfor.perturb.scoring import score_settings
-from butfor.perturb.settings import with_settings
 from butfor.proof import exhaustion, forest, linear
 from butfor.proof.aims import Step, gap_aims
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
@@ -29,6 +29,7 @@ from butfor.proof.witnesses import People
 from butfor.record.proof import Method
 from butfor.spec import Spec
 from butfor.validity import refuse_random, threats_of
+from butfor.whitebox import BlackBox, Forest, Form, real_raw_scores
 
 MOST_SETTINGS_BY_DIRECTION = 6
 FEWER_SETTINGS_BY_DIRECTION = 3

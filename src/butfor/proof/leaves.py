@@ -12,12 +12,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.adapters.forms import Forest, Form
 from butfor.proof.aims import Aims
 from butfor.proof.atoms import Atoms, atoms_of
 from butfor.proof.budget import Budget, OnlyQuick, Unsettled
 from butfor.proof.kernel import WORD_BITS, Leaves
 from butfor.proof.spans import Pairs
+from butfor.whitebox import Forest, Form
 
 MOST_INTEGERS = 100_000_000
 QUICK_INTEGERS = 4_000_000

@@ -8,12 +8,12 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.adapters.forms import Form, Linear
-from butfor.adapters.forms.evaluating import terms as axis_terms
 from butfor.proof.aims import Aims, Step
 from butfor.proof.atoms import listed_coordinates
 from butfor.proof.budget import Budget, Unsettled
 from butfor.proof.spans import Pairs, Span
+from butfor.whitebox import Form, Linear
+from butfor.whitebox.evaluating import terms as axis_terms
 
 BOXES_PER_STEP = 200
 FEW_VALUES = 128

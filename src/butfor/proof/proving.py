@@ -7,10 +7,10 @@ from functools import partial
 from math import inf, isfinite
 from typing import Any, Unpack
 
-from butfor.adapters.forms import BlackBox, Forest, Form
+from butfor.audit import Audit, Running, prepare
 from butfor.causal import Mechanisms
+from butfor.counterfactuals import Witness, flip_rule
 from butfor.errors import listed
-from butfor.perturb import Audit, Running, Witness, flip_rule, prepare
 from butfor.proof import exhaustion, forest, linear
 from butfor.proof.aims import Aims, Step, flip_aims
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
@@ -27,6 +27,7 @@ from butfor.spec import Spec
 from butfor.spec.equations import kind_of
 from butfor.stats import Verdict
 from butfor.validity import downgraded, refuse_random, threats_of
+from butfor.whitebox import BlackBox, Forest, Form
 
 TWINS_BEFORE_SEARCH = 8_192
 TWINS_INSTEAD_OF_SEARCH = 262_144

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from butfor.counterfactuals import Witness
 from butfor.display import Shown
-from butfor.perturb import Witness
 from butfor.record.base import rows_of
 from butfor.record.proof import GapRecord, Method, ProofRecord
 from butfor.record.threats import Threat, unsaid

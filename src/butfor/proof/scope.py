@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.adapters.forms import Axis, Form, Linear
-from butfor.perturb import Audit
-from butfor.perturb.intervals import exact
+from butfor.audit import Audit
+from butfor.counterfactuals.intervals import exact
 from butfor.population import Attribute, Domain
 from butfor.proof.budget import Unsettled
 from butfor.proof.spans import Numbers, Span
 from butfor.tables import Batch
 from butfor.tables.profile import is_number
+from butfor.whitebox import Axis, Form, Linear
 
 LARGEST_EXACT_WHOLE = 2.0**53
 # A linear model's rounding grows with its terms, so open ends are closed where it reaches this.

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from butfor.audit import Audit
 from butfor.errors import listed
-from butfor.perturb import Audit
 from butfor.proof.results import Proof
 from butfor.stats import Verdict
 from butfor.validity.inputs import no_direct_flips

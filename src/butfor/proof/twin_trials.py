@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters.forms import Form
 from butfor.causal import Propagation
 from butfor.causal.given import UNDESCRIBED, Derived, Tabled
 from butfor.causal.laws import Draws
-from butfor.perturb import Twinner, Witness, flip_rule, twinner_for
-from butfor.perturb.scoring import score_rows
+from butfor.counterfactuals import Twinner, Witness, flip_rule, twinner_for
+from butfor.counterfactuals.scoring import score_rows
 from butfor.proof.budget import Budget, Unrepeatable, Unsettled
 from butfor.proof.exhaustion import every_row
 from butfor.proof.scope import Scope
 from butfor.proof.spans import Span
 from butfor.proof.witnesses import People
 from butfor.tables import Batch
+from butfor.whitebox import Form
 
 FIRST_TWINS = 128
 MOST_TWINS_AT_ONCE = 2**15

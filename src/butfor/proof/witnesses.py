@@ -10,12 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Outputs
-from butfor.adapters.forms import Form
+from butfor.audit import Audit
+from butfor.counterfactuals import Witness, flip_rule, replay, witness_of
 from butfor.errors import ModelError
-from butfor.perturb import Audit, Witness, flip_rule, replay, witness_of
 from butfor.proof.budget import Budget, Unsettled
 from butfor.proof.spans import Numbers, Pairs, Span
 from butfor.validity.people import made_up_people
+from butfor.whitebox import Form
 
 ANCHORS = 2_000
 Value = tuple[Any, ...]

@@ -6,9 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.audit import Audit, Running, prepare
 from butfor.learning import Sample, draw_sample, one_thread
 from butfor.learning.columns import Floats
-from butfor.perturb import Audit, Running, prepare
 from butfor.population import Attribute
 from butfor.proxies.gaps import gap_between
 from butfor.proxies.leakage import (

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from butfor.audit import Audit
 from butfor.display import Shown, percent
 from butfor.errors import listed
-from butfor.perturb import Audit
 from butfor.record.base import EstimateRecord
 from butfor.record.proxies import ProxiesRecord, ProxyAttributeRecord
 from butfor.record.threats import Threat, unsaid

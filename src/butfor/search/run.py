@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from butfor.adapters.adapting import FEW_ROWS
+from butfor.audit import Audit
+from butfor.counterfactuals import Witness
 from butfor.display import Shown
 from butfor.errors import SpecError
-from butfor.perturb import Audit, Witness
 from butfor.record.search import SearchRecord
 from butfor.search.searcher import Searcher
 from butfor.search.simplify import simplify
@@ -73,7 +74,7 @@ def search_flips(audit: Audit, *, budget: int | None = None) -> Search:
     the model fails, takes some more.
 
     >>> from butfor import Spec
-    >>> from butfor.perturb import prepare
+    >>> from butfor.audit import prepare
     >>> domains = {"sex": {"values": ["F", "M"]}, "debt": {"min": 0, "max": 90, "kind": "integer"}}
     >>> def lender(rows):
     ...     return (rows["debt"] < 40) | ((rows["debt"] == 77) & (rows["sex"] == "M"))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from butfor.audit import Audit
+from butfor.counterfactuals.flip import varies
 from butfor.errors import ModelError
-from butfor.perturb import Audit
-from butfor.perturb.flip import varies
 from butfor.search import draws
 from butfor.search.axes import Floats
 from butfor.search.guides import Boundary, Climb

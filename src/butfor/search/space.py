@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.audit import Audit
 from butfor.causal.given import Additive, Custom, Given
 from butfor.causal.laws import Draws
-from butfor.perturb import Audit, Twinner, twinner_for
-from butfor.perturb.settings import MOST_SETTINGS
+from butfor.counterfactuals import Twinner, twinner_for
+from butfor.counterfactuals.settings import MOST_SETTINGS
 from butfor.population import Domain
 from butfor.search.axes import (
     LARGEST_WHOLE,

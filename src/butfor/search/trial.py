@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Outputs
 from butfor.adapters.steadiness import SCORE_ROUNDING, check_same, check_steady
+from butfor.audit import Audit
+from butfor.counterfactuals import Witness, flip_rule, witness_of
 from butfor.errors import ModelError, SpecError
-from butfor.perturb import Audit, Witness, flip_rule, witness_of
 from butfor.search.axes import Floats
 from butfor.search.space import Space
 

@@ -4,12 +4,12 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from butfor.audit import prepare
 from butfor.certificate.certificate import Certificate
 from butfor.certificate.checks.flips import (
     gather_flip_evidence,
 )
 from butfor.certificate.issuing import DEFAULT_TIMEOUT, issue
-from butfor.perturb import prepare
 from butfor.record.threats import unsaid
 from butfor.spec import Spec
 from butfor.stats import Verdict

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from butfor.audit import Audit
 from butfor.certificate.checks.flips import FlipEvidence
+from butfor.counterfactuals import Witness
 from butfor.errors import listed
-from butfor.perturb import Audit, Witness
 from butfor.search.space import space_of
 from butfor.search.trial import Finding, Trial
 from butfor.testing.memory import Lead, Memory

@@ -14,7 +14,7 @@ import numpy as np
 from hypothesis import settings
 from hypothesis.database import ExampleDatabase
 
-from butfor.perturb import Audit
+from butfor.audit import Audit
 from butfor.search.axes import Floats
 from butfor.search.space import Space
 

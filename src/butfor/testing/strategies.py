@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
-from butfor.perturb import prepare_data
+from butfor.audit import prepare_data
 from butfor.search.axes import Axis, Floats
 from butfor.search.space import POSITIONS, Space, space_of
 from butfor.spec import Spec

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from butfor.adapters.training.catboost_categories import category_counts
+from butfor.audit import Audit
+from butfor.counterfactuals import differs
 from butfor.errors import ButforError, listed
-from butfor.perturb import Audit, differs
 from butfor.record.threats import Threat
 from butfor.validity.probe import TWINS, Probe
 

@@ -8,16 +8,16 @@ from math import log
 import numpy as np
 import pandas as pd
 
-from butfor.adapters.forms import Form
 from butfor.adapters.training import known_categories
+from butfor.audit import Audit
 from butfor.causal.people import CHECK_ROWS, sample_people
 from butfor.errors import listed
-from butfor.perturb import Audit
 from butfor.population.derived import UNLIKELY
 from butfor.record.threats import Threat
 from butfor.tables.distinct import distinct_rows
 from butfor.validity.probe import TWINS, Probe
 from butfor.validity.revealing import revelations
+from butfor.whitebox import Form
 
 UNUSED, REVEALING = "unused_attribute", "revealing_input"
 HELD_STILL = (UNUSED, REVEALING)

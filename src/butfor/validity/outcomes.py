@@ -12,10 +12,10 @@ import pandas as pd
 from butfor.adapters import Model, Outputs
 from butfor.adapters.outputs import DIRECTIONS
 from butfor.adapters.recorded import Recorded
+from butfor.audit import Audit
+from butfor.counterfactuals.flip import varies
 from butfor.display import percent
 from butfor.errors import ButforError, listed
-from butfor.perturb import Audit
-from butfor.perturb.flip import varies
 from butfor.record.threats import EvidenceKind, Threat
 from butfor.stats import Rate
 from butfor.tables import Batch

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.perturb import Audit
+from butfor.audit import Audit
 from butfor.population import Domain
 
 # How far a number with an open end goes: modestly, or by powers of ten from cents to millions.

@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from butfor.adapters import Outputs
-from butfor.adapters.forms import Form
 from butfor.adapters.steadiness import check_steady, moved
+from butfor.audit import Audit
 from butfor.errors import ButforError
-from butfor.perturb import Audit
 from butfor.record.threats import EvidenceKind
 from butfor.validity.people import made_up_people
+from butfor.whitebox import Form
 
 # Enough to meet, 19 times in 20, what a model does for one person in 600.
 PEOPLE = 2_000

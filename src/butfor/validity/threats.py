@@ -1,6 +1,6 @@
 """The one list of threats. To add one, write a function that yields it and name that here."""
 
-from butfor.perturb import Audit
+from butfor.audit import Audit
 from butfor.record.threats import Threat
 from butfor.validity import domain, graph, inputs, outcomes, wiring
 from butfor.validity.probe import once, probe_of
@@ -45,7 +45,7 @@ def threats_of(audit: Audit, *, flipped: bool = False) -> tuple[Threat, ...]:
 
     >>> import pandas as pd
     >>> from butfor import Spec
-    >>> from butfor.perturb import prepare
+    >>> from butfor.audit import prepare
     >>> people = pd.DataFrame({"sex": ["F", "M"] * 50, "risk": range(100)})
     >>> spec = Spec(sensitive="sex", allowed="risk", threshold=50)
     >>> [it.code for it in threats_of(prepare(lambda rows: rows.risk / 100, people, spec))]

@@ -9,21 +9,22 @@ import pandas as pd
 
 from butfor.adapters import Model, Outputs
 from butfor.adapters.calls import calls_of
-from butfor.adapters.forms import Form
 from butfor.adapters.loading.endpoint import Endpoint
 from butfor.adapters.steadiness import moved
 from butfor.adapters.training import known_categories
 from butfor.adapters.training.wrappers import xgboost_behind
 from butfor.adapters.training.xgboost_categories import matched_by_position
 from butfor.adapters.training.xgboost_missing import unrecorded_missing
+from butfor.audit import Audit
+from butfor.counterfactuals import differs
+from butfor.counterfactuals.settings import with_settings
 from butfor.errors import ButforError, listed
-from butfor.perturb import Audit, differs
-from butfor.perturb.coding import miscoding
-from butfor.perturb.settings import with_settings
 from butfor.population import Attribute
 from butfor.record.threats import EvidenceKind, Threat
 from butfor.tables.labelled import READERS
+from butfor.validity.miscoding import miscoding
 from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe
+from butfor.whitebox import Form
 
 FEW_PEOPLE = 200
 FEWEST_IDENTIFIED = 100

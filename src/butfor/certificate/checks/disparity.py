@@ -6,11 +6,11 @@ from math import ceil
 
 import numpy as np
 
+from butfor.audit import Audit
 from butfor.certificate.checks.clearing import Ruling, Standing, rule_on
 from butfor.disparities.limits import exempt, gap_excess, gap_limit, ratio_excess, ratio_limit
 from butfor.display import TIMES, percent
 from butfor.errors import listed
-from butfor.perturb import Audit
 from butfor.record.base import Check
 from butfor.record.disparity import (
     ComparisonRecord,

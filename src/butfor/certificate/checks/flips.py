@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from math import ceil, log
 
+from butfor.audit import Audit
+from butfor.counterfactuals import Witness
 from butfor.disparities.limits import gap_limit
 from butfor.display import percent
 from butfor.flips import FlipResult, measure_flips
 from butfor.flips.result import NO_DIRECT_FLIPS
-from butfor.perturb import Audit, Witness
 from butfor.proof import Proof, attempt_proof
 from butfor.proof.proving import under_threats
 from butfor.record.base import Check

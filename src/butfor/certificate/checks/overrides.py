@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from butfor.audit import Audit
 from butfor.certificate.checks.disparity import disparity_checks
 from butfor.certificate.checks.groups import group_checks
 from butfor.certificate.checks.presets import preset_checks
@@ -9,7 +10,6 @@ from butfor.disparities import Overrides, measure_overrides, recorded_beside
 from butfor.display import percent
 from butfor.errors import DataError, SpecError
 from butfor.groups import measure_groups, measure_presets
-from butfor.perturb import Audit
 from butfor.record.base import Check
 from butfor.stats import Verdict
 

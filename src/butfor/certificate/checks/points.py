@@ -9,19 +9,19 @@ from math import ceil
 
 import numpy as np
 
-from butfor.adapters.forms import Form
+from butfor.audit import Audit, prepare
 from butfor.certificate.checks.flips import flip_check, gather_flip_evidence
+from butfor.counterfactuals.scoring import score_settings
 from butfor.errors import ButforError
 from butfor.groups.presets.regulation_b import NOT_THE_RULE, OLDEST, elderly
 from butfor.groups.scores import has_score
-from butfor.perturb import Audit, prepare
-from butfor.perturb.scoring import score_settings
 from butfor.record.base import Check
 from butfor.spec import Limits
 from butfor.stats import Verdict
 from butfor.validity import downgraded_checks
 from butfor.validity.inputs import HELD_STILL
 from butfor.validity.probe import probe_of
+from butfor.whitebox import Form
 
 # As a share of the largest score. It is about ten steps of a float32, which is only rounding.
 ROUNDING = 1e-6

@@ -7,6 +7,7 @@ from math import inf, nextafter
 
 import numpy as np
 
+from butfor.audit import Audit
 from butfor.errors import SpecError, listed, suggestion
 from butfor.groups.breakdowns import groups_of
 from butfor.groups.cells import count_cells
@@ -22,7 +23,6 @@ from butfor.groups.presets.base import (
     weighting_notes,
 )
 from butfor.groups.scores import has_score, middle_scores
-from butfor.perturb import Audit
 from butfor.spec import Spec
 from butfor.stats.sums import weight_of
 

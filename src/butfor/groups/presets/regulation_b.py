@@ -4,12 +4,12 @@ from math import inf, nextafter
 
 import numpy as np
 
+from butfor.audit import Audit
 from butfor.errors import SpecError
 from butfor.groups.cells import count_cells
 from butfor.groups.outcomes import Mask
 from butfor.groups.presets.base import Preset, PresetTable, weighting_notes
 from butfor.groups.scores import has_score
-from butfor.perturb import Audit
 from butfor.population import Grouping
 from butfor.population.grouping import value_label
 from butfor.spec import Protected

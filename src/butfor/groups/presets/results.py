@@ -6,6 +6,7 @@ from typing import Any, Unpack, get_args
 
 import pandas as pd
 
+from butfor.audit import Audit, Running, prepare
 from butfor.display import Shown
 from butfor.errors import SpecError, listed
 from butfor.groups.metrics import GroupMetrics, measure_groups
@@ -14,7 +15,6 @@ from butfor.groups.presets.conditional import conditional_disparity
 from butfor.groups.presets.four_fifths import four_fifths
 from butfor.groups.presets.nyc import nyc_ll144
 from butfor.groups.presets.regulation_b import regulation_b
-from butfor.perturb import Audit, Running, prepare
 from butfor.record.presets import PresetRecord
 from butfor.record.threats import unsaid
 from butfor.spec import Spec

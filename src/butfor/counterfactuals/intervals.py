@@ -1,0 +1,80 @@
+"""Trees cannot tell apart the numbers between two thresholds, so one twin stands for them all."""
+
+from collections import Counter
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from butfor.audit.audit import Audit
+from butfor.audit.twin_domain import step_ends, with_derived
+from butfor.counterfactuals.settings import MOST_SETTINGS, joint_settings
+from butfor.counterfactuals.twinner import Twinner
+from butfor.population import Attribute
+from butfor.tables import Batch
+from butfor.whitebox.checking import either_side
+
+MOST_INTERVALS = 1_024
+
+
+def by_interval(audit: Audit, twinner: Twinner) -> Twinner:
+    """The twinner, with each grid replaced by one value for each interval where that is exact.
+
+    It is exact for direct flips only: through a graph, two numbers of one interval may part.
+    """
+    if twinner.settings.complete or twinner.draw is not None or twinner.graph is not None:
+        return twinner
+    # The other attributes' flips count only at the person's very own number.
+    held = audit.spec.never_penalised if len(twinner.attributes) > 1 else ()
+    attributes = tuple(
+        each if each.name in held else exact(audit, each) for each in twinner.attributes
+    )
+    if prod(len(attribute.values) for attribute in attributes) > MOST_SETTINGS:
+        return twinner
+    every = joint_settings(attributes, audit.seed)
+    return replace(twinner, attributes=attributes, settings=every, per_person=len(every))
+
+
+def exact(audit: Audit, attribute: Attribute) -> Attribute:
+    """The attribute with a value for each interval that the model tells apart, if that is known."""
+    if attribute.complete:
+        return attribute
+    name, population = attribute.name, audit.population
+    domain, protected = population.domains([name])[name], audit.spec.never_penalised.get(name)
+    derivations = [it for it in population.derivations_of(attribute) if it.column in audit.reads]
+    thresholds = audit.distinctions.thresholds(domain)
+    if thresholds is None or not all(step_ends([each]) for each in derivations):
+        return attribute
+
+    assert domain.seen is not None, "a flip test has data, and so has a derived column"
+    # The commonest numbers come first, so that most people are among their own twins.
+    counts = domain.seen.counts or Counter()
+    numbers = [*sorted(counts, key=lambda number: (-counts[number], number)), *attribute.values]
+    marks: list[Any] = [*attribute.grouping.edges]
+    if protected is not None:
+        marks += [*(protected.values or ()), protected.min, protected.max]
+    known = np.array([mark for mark in marks if mark is not None], dtype=np.float64)
+    cuts = np.concatenate([thresholds, known, np.nextafter(known, -np.inf)])
+    sides = either_side(cuts[np.isfinite(cuts)], domain).ravel()
+    numbers += sides[(attribute.values[0] <= sides) & (sides <= attribute.values[-1])].tolist()
+
+    tried = pd.DataFrame({name: domain.array(numbers)})
+    cells = pd.DataFrame(
+        {
+            "interval": np.searchsorted(thresholds, tried[name].to_numpy(dtype=np.float64)),
+            "group": attribute.grouping.codes(Batch(tried)),
+            "protected": protected is not None and tried[name].map(protected.holds),
+        }
+    )
+    bands = [each.at(tried) for each in derivations]
+    usable = np.all([np.ones(len(tried), dtype=bool), *(known for _, known in bands)], axis=0)
+    if len(cells[usable].drop_duplicates()) < len(cells.drop_duplicates()):
+        return attribute  # In some interval, nobody's band is known.
+    cells = pd.concat([cells, *(band for band, _ in bands)], axis=1, ignore_index=True)
+    kept = tried[name][usable][~cells[usable].duplicated()].tolist()
+    if len(values := {*kept, attribute.values[0], attribute.values[-1]}) > MOST_INTERVALS:
+        return attribute
+    attribute = replace(attribute.with_values(values), complete=True, ranged=True)
+    return with_derived(population, attribute, audit.reads)[0]

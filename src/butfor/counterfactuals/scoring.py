@@ -1,0 +1,163 @@
+"""Score people and their twins on a black box, giving it no row twice."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters import Model, Outputs
+from butfor.counterfactuals.settings import Standing, with_settings
+from butfor.counterfactuals.twinner import Twinner
+from butfor.tables import Batch
+from butfor.tables.distinct import distinct_rows
+
+ROWS_PER_CALL = 2**17
+CELLS_PER_CALL = 2**22
+"""A call's rows are copied several times, here and by the model, so wide ones go fewer at once."""
+TWINS_PER_CHUNK = 2**21
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Some people of a batch, with the outputs for them and for their twins."""
+
+    people: NDArray[np.intp]
+    """Their rows in the batch, in any order."""
+    standing: Standing
+    choices: NDArray[np.intp]
+    own: Outputs
+    twins: Outputs
+    """Shape (twins, people). For people who cannot flip, a walk gives only the two extreme ones."""
+
+
+def score_batch(
+    model: Model, twinner: Twinner, batch: Batch, positions: NDArray[np.int64] | None = None
+) -> Iterator[Scored]:
+    """Everyone in the batch, in chunks of bounded size. Give ``positions`` for picked rows."""
+    standing, choices = Standing.of(twinner.attributes, batch), twinner.choices(batch)
+    size = max(1, TWINS_PER_CHUNK // twinner.per_person)
+    if twinner.graph is not None:
+        # Each person's twins have that person's noise, so no two people share any.
+        for start in range(0, len(batch.frame), size):
+            people = np.arange(start, min(start + size, len(batch.frame)))
+            chosen = choices if twinner.draw is None else choices[:, people]
+            places = batch.start + people if positions is None else positions[people]
+            rows = batch.frame.take(people).set_axis(places)
+            own, twins = score_through_graph(model, twinner, rows, chosen)
+            yield Scored(people, standing[people], chosen, own, twins)
+        return
+    stored = twinner.settings.stored
+    inputs = batch.frame[list(model.inputs)]
+    # People who differ only in sensitive values have the same twins.
+    _, contexts = distinct_rows(inputs.drop(columns=stored.columns, errors="ignore"))
+    for people in _chunks(contexts, size):
+        drawn = None if twinner.draw is None else choices[:, people]
+        own, twins = _score_chunk(model, inputs.take(people), contexts[people], stored, drawn)
+        yield Scored(people, standing[people], choices if drawn is None else drawn, own, twins)
+
+
+def score_through_graph(
+    model: Model,
+    twinner: Twinner,
+    people: pd.DataFrame,
+    choices: NDArray[np.intp],
+    only_through: str | None = None,
+) -> tuple[Outputs, Outputs]:
+    """The outputs for people, who are indexed by position, and for their twins."""
+    assert twinner.graph is not None, "other twins are scored with less work"
+    needed = (*model.inputs, *twinner.graph.columns, *twinner.settings.stored.columns)
+    people = people[list(dict.fromkeys(needed))]
+    differs = twinner.others(people, choices)
+    person, twin = differs.T.nonzero()
+    which = np.broadcast_to(choices, differs.shape)[twin, person]
+    parts = [score_rows(model, people)]
+    for start in range(0, len(person), size := _rows_per_call(people)):
+        some = slice(start, start + size)
+        parts.append(model(twinner.make(people, which[some], person[some], only_through)))
+    place = np.tile(np.arange(len(people)), (len(differs), 1))
+    place[twin, person] = len(people) + np.arange(len(person))
+    return parts[0], Outputs.join(parts)[place]
+
+
+def score_rows(model: Model, rows: pd.DataFrame) -> Outputs:
+    """The model's outputs, from calls of bounded size."""
+    size = _rows_per_call(rows)
+    return Outputs.join([model(rows.iloc[at : at + size]) for at in range(0, len(rows), size)])
+
+
+def score_settings(model: Model, rows: pd.DataFrame, stored: pd.DataFrame) -> Outputs:
+    """Every row under every setting, with shape (settings, rows)."""
+    together = min(len(stored), max(1, _rows_per_call(rows) // len(rows)))
+    tiled = rows if together == 1 else rows.take(np.tile(np.arange(len(rows)), together))
+    parts = []
+    for first in range(0, len(stored), together):
+        which = np.arange(first, min(first + together, len(stored))).repeat(len(rows))
+        parts.append(score_rows(model, with_settings(tiled.iloc[: len(which)], stored, which)))
+    return Outputs.join(parts).map(lambda flat: flat.reshape(len(stored), len(rows)))
+
+
+def _rows_per_call(rows: pd.DataFrame) -> int:
+    return min(ROWS_PER_CALL, CELLS_PER_CALL // max(1, rows.shape[1]))
+
+
+def _chunks(contexts: NDArray[np.intp], size: int) -> Iterator[NDArray[np.intp]]:
+    """People, about ``size`` at a time, with those of one context together if they fit."""
+    if len(contexts) <= size:
+        yield np.arange(len(contexts))
+        return
+    order = np.argsort(contexts, kind="stable")
+    in_order, cuts = contexts[order], np.arange(0, len(order), size)
+    context_starts = np.searchsorted(in_order, in_order[cuts])
+    cuts = np.where(cuts - context_starts < size, context_starts, cuts)
+    for start, end in pairwise([*cuts, len(order)]):
+        yield order[start:end]
+
+
+def _score_chunk(
+    model: Model,
+    rows: pd.DataFrame,
+    contexts: NDArray[np.intp],
+    stored: pd.DataFrame,
+    choices: NDArray[np.intp] | None,
+) -> tuple[Outputs, Outputs]:
+    """The outputs for the rows and for their twins. No choices means every setting."""
+    contexts, seen = pd.factorize(contexts)
+    examples = np.empty(len(seen), dtype=np.intp)
+    examples[contexts] = np.arange(len(rows))
+    distinct = rows if len(seen) == len(rows) else rows.take(examples)
+
+    # Settings that differ only in columns that the model is not given are one setting to it.
+    # People's own values go in the same list, after those that twins are given.
+    given = [column for column in stored.columns if column in model.inputs]
+    listed = pd.concat([stored[given], rows[given]], ignore_index=True)
+    first, kinds = distinct_rows(listed)
+    settings, own = listed.take(first), kinds[len(stored) :]
+
+    def score_pairs(setting: NDArray[np.intp], context: NDArray[np.intp]) -> Outputs:
+        cells = setting * len(seen) + context
+        place, pairs = pd.factorize(cells.ravel())
+        parts = []
+        for start in range(0, len(pairs), size := _rows_per_call(rows)):
+            setting, context = np.divmod(pairs[start : start + size], len(seen))
+            parts.append(model(with_settings(distinct.take(context), settings, setting)))
+        return Outputs.join(parts)[place.reshape(cells.shape)]
+
+    if choices is not None:
+        outputs = score_pairs(np.vstack([own, kinds[choices]]), contexts)
+        return outputs[0], outputs[1:]
+
+    # Everyone has every setting, so most people's own rows are among the twins.
+    offered = kinds[: len(stored)].max() + 1
+    grid = score_settings(model, distinct, settings.iloc[:offered])
+    twins = grid if offered == len(stored) else grid[kinds[: len(stored)]]
+    if len(distinct) < len(rows):
+        twins = twins.map(lambda array: array.take(contexts, axis=1))
+    outputs = grid[np.minimum(own, offered - 1), contexts]
+    if len(strays := np.flatnonzero(own >= offered)):
+        place = np.arange(len(rows))
+        place[strays] = len(rows) + np.arange(len(strays))
+        outputs = Outputs.join([outputs, score_pairs(own[strays], contexts[strays])])[place]
+    return outputs, twins

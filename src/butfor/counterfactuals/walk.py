@@ -1,0 +1,248 @@
+"""Score twins from the model's form, in one walk, and get the decisions that the model would give.
+
+The form's raw score is within a known rounding of the model's. Wherever that leaves a decision in
+doubt, and for anyone with a value that the form does not cover, the real model is asked.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from math import log2
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters import Model, Outputs
+from butfor.adapters.libraries import kind_of
+from butfor.audit.audit import Audit
+from butfor.counterfactuals.scoring import Scored, score_batch, score_rows
+from butfor.counterfactuals.settings import Standing, with_settings
+from butfor.counterfactuals.twinner import Twinner
+from butfor.tables import Batch
+from butfor.tables.distinct import distinct_rows
+from butfor.whitebox import BlackBox, Forest, Form, coordinates, covered, outputs_at
+from butfor.whitebox.evaluating import (
+    Matrix,
+    coordinates_on,
+    covered_on,
+    rounding_at,
+    undecided,
+)
+from butfor.whitebox.twinning import over_settings
+from butfor.whitebox.unwrapping import steps_of
+
+# Below these, calling the model takes less time than reading it, or than loading the kernel.
+FEWEST_TWINS = 100_000
+FEWEST_NODE_VISITS = 150_000_000
+XGBOOST_VISITS = 3  # in the time that the other libraries take for one
+# How many roundings an amount, and the difference of two, may cost.
+AMOUNT_ROUNDINGS = 16
+TWINS_PER_WALK = 2**24
+TWINS_PER_LOT = 2**20
+
+Digest = tuple[NDArray[np.bool_], Matrix, Matrix]
+
+
+@dataclass(frozen=True)
+class Walk:
+    model: Model
+    form: Form
+    twinner: Twinner
+    varied: NDArray[np.bool_]
+    """The axes that twins change."""
+    settings: Matrix
+    """The settings' coordinates, with zeros on the other axes."""
+    amount_dtype: np.dtype[np.floating] | None
+    """The floats in which the model gives an amount; None for a decision."""
+
+    def given(self, twinner: Twinner) -> "Walk | None":
+        """The same walk over another twinner's settings, if the form covers them."""
+        settings = _settings_on(self.form, twinner.settings.stored)
+        return None if settings is None else replace(self, twinner=twinner, settings=settings)
+
+    def score_batch(self, batch: Batch) -> Iterator[Scored]:
+        """As ``scoring.score_batch``, but with just two twins for people who cannot flip."""
+        points = coordinates(self.form, batch.frame)
+        inside = covered(self.form, points)
+        people = np.flatnonzero(inside)
+        if len(outside := np.flatnonzero(~inside)):
+            rows = Batch(batch.frame.take(outside).reset_index(drop=True))
+            for scored in score_batch(self.model, self.twinner, rows):
+                yield replace(scored, people=outside[scored.people])
+        standing = Standing.of(self.twinner.attributes, batch)
+        size = max(1, TWINS_PER_WALK // len(self.settings))
+        for start in range(0, len(people), size):
+            chunk = people[start : start + size]
+            own_points = points[chunk] if len(outside) else points[start : start + size]
+            yield from self._score_chunk(batch.frame, standing, chunk, own_points)
+
+    def _score_chunk(
+        self, frame: pd.DataFrame, standing: Standing, people: NDArray[np.intp], points: Matrix
+    ) -> Iterator[Scored]:
+        form = self.form
+        own_setting, own_raw = self._own(points)
+        rounding = rounding_at(form, points) + rounding_at(form, self.settings).max()
+        rounding -= form.body.rounding  # counted in both
+        digest = partial(self._digest, own_setting, own_raw, rounding)
+        blocks = over_settings(form, points, self.settings, self.varied, digest)
+        done = 0
+        # Each lot is counted while the threads walk the next.
+        for lot in _lots(blocks, TWINS_PER_LOT // len(self.settings)):
+            steady, ends, raw = (np.concatenate(parts, axis=1) for parts in zip(*lot, strict=True))
+            if len(who := done + np.flatnonzero(steady)):
+                # No twin flips, so nobody asks which settings the lowest and highest scores have.
+                unasked = np.zeros((2, 1), dtype=np.intp)
+                own, twins = self._outputs(own_raw[who]), self._outputs(ends)
+                yield Scored(people[who], standing[people[who]], unasked, own, twins)
+            if len(who := done + np.flatnonzero(~steady)):
+                raw = np.concatenate([own_raw[None, who], raw])
+                outputs = self._settled(frame, people[who], raw, rounding[who])
+                every = np.arange(len(self.settings))[:, None]
+                yield Scored(people[who], standing[people[who]], every, outputs[0], outputs[1:])
+            done += steady.size
+
+    def _own(self, points: Matrix) -> tuple[NDArray[np.intp], Matrix]:
+        """Each person's setting. Those who have none get -1, and their raw score at once."""
+        count = len(self.settings)
+        listed = np.concatenate([self.settings[:, self.varied], points[:, self.varied]])
+        _, kinds = distinct_rows(pd.DataFrame(listed))
+        setting_of = np.full(kinds.max() + 1, -1)
+        setting_of[kinds[:count]] = np.arange(count)
+        setting = setting_of[kinds[count:]]
+        raw = np.empty((len(points), len(self.form.body.base)))
+        if len(strays := np.flatnonzero(setting < 0)):
+            fixed = np.zeros_like(self.varied)
+            alone = self.settings[:1]
+            blocks = over_settings(self.form, points[strays], alone, fixed, lambda _, one: one[0])
+            raw[strays] = np.concatenate(list(blocks))
+        return setting, raw
+
+    def _digest(
+        self,
+        own_setting: NDArray[np.intp],
+        own_raw: Matrix,
+        rounding: NDArray[np.float64],
+        rows: slice,
+        raw: Matrix,
+    ) -> Digest:
+        """Who in a block cannot flip, their lowest and highest twins, and all twins of the rest.
+
+        Fills in ``own_raw`` for the block.
+        """
+        own, setting, rounding = own_raw[rows], own_setting[rows], rounding[rows]
+        among = np.flatnonzero(setting >= 0)
+        own[among] = raw[setting[among], among]
+        ends = np.stack([raw.min(axis=0), raw.max(axis=0)])
+        low, high = np.minimum(ends[0], own)[:, 0], np.maximum(ends[1], own)[:, 0]
+        if self.form.cut is not None:
+            steady = (low > self.form.cut + rounding) | (high < self.form.cut - rounding)
+        elif self.model.rule.tolerance is not None:
+            amounts, doubt = self._amounts(np.stack([low, high])[..., None], rounding)
+            spread = np.abs(amounts[1] - amounts[0]) + 2 * doubt.max(axis=0)
+            steady = spread < self.model.rule.tolerance
+        else:
+            steady = np.zeros(len(own), dtype=bool)
+        return steady[None], ends.compress(steady, axis=1), raw.compress(~steady, axis=1)
+
+    def _outputs(self, raw: Matrix) -> Outputs:
+        outputs = outputs_at(self.model, self.form, raw)
+        if self.amount_dtype is None:
+            return outputs
+        amounts = outputs.decision.astype(self.amount_dtype)
+        return Outputs(amounts, None, amounts)
+
+    def _amounts(self, raw: Matrix, rounding: NDArray[np.float64]) -> tuple[Matrix, Matrix]:
+        """The amounts, and how far the real model's may be from them."""
+        assert self.amount_dtype is not None
+        amounts = outputs_at(self.model, self.form, raw).decision
+        size = np.abs(amounts) + 1
+        steepest = size * np.exp(rounding) if self.form.link == "exp" else 1
+        own_rounding = AMOUNT_ROUNDINGS * float(np.finfo(self.amount_dtype).eps) * size
+        return amounts, steepest * rounding + own_rounding
+
+    def _settled(
+        self,
+        frame: pd.DataFrame,
+        people: NDArray[np.intp],
+        raw: Matrix,
+        rounding: NDArray[np.float64],
+    ) -> Outputs:
+        """The outputs of the people and then their twins, with the real model's where in doubt."""
+        outputs = self._outputs(raw)
+        if (tolerance := self.model.rule.tolerance) is None:
+            doubtful = undecided(self.form, raw, rounding)
+        else:
+            amounts, doubt = self._amounts(raw, rounding)
+            doubtful = np.abs(np.abs(amounts - amounts[0]) - tolerance) <= doubt + doubt[0]
+            doubtful[0] = doubtful.any(axis=0)
+        twin, person = np.divmod(np.flatnonzero(doubtful), len(people))
+        if len(person):
+            rows = frame[list(self.model.inputs)].take(people[person])
+            own = np.searchsorted(twin, 1)
+            twins = with_settings(rows.iloc[own:], self.twinner.settings.stored, twin[own:] - 1)
+            real = score_rows(self.model, pd.concat([rows.iloc[:own], twins]))
+            outputs.decision[twin, person] = real.decision
+            if outputs.favored is not None:
+                outputs.favored[twin, person] = real.favored
+        return outputs
+
+
+def _settings_on(form: Form, stored: pd.DataFrame) -> Matrix | None:
+    """The settings' coordinates, or None if the form does not cover them all."""
+    settings = np.zeros((len(stored), len(form.axes)))
+    for index, axis in enumerate(form.axes):
+        if axis.name in stored:
+            settings[:, index] = coordinates_on(axis, stored[axis.name])
+            if not covered_on(axis, settings[:, index]).all():
+                return None
+    return settings
+
+
+def _lots(blocks: Iterator[Digest], people: int) -> Iterator[list[Digest]]:
+    """Neighbouring blocks, together holding at least so many people."""
+    lot: list[Digest] = []
+    for block in blocks:
+        lot.append(block)
+        if sum(steady.size for steady, _, _ in lot) >= people:
+            yield lot
+            lot = []
+    if lot:
+        yield lot
+
+
+def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackBox:
+    """The walk for this job, or why the model is called on every twin instead.
+
+    The choice rests on the job alone, never on what is loaded or cached, so results repeat.
+    """
+    twins = audit.table.rows * twinner.per_person
+    small = BlackBox("that is quicker for so small a job")
+    if fast is False:
+        return BlackBox("the fast path was turned off")
+    if twinner.draw is not None or twinner.graph is not None:
+        return BlackBox("twins that are drawn, or follow a graph, cannot share a walk")
+    if fast is None and twins < FEWEST_TWINS:
+        return small
+    model, form = audit.model, audit.form
+    if isinstance(form, BlackBox):
+        return form
+    if fast is None and isinstance(form.body, Forest):
+        trees = len(form.body.roots)
+        visits = twins * trees * log2(len(form.body.axis) / trees)
+        if kind_of(steps_of(model.raw)[-1]).startswith("xgboost."):
+            visits /= XGBOOST_VISITS
+        if visits < FEWEST_NODE_VISITS:
+            return small
+    tolerance = model.rule.tolerance
+    if tolerance is not None and tolerance <= 4 * form.body.rounding:
+        return BlackBox("the tolerance is within the model's own rounding")
+
+    stored = twinner.settings.stored
+    varied = np.array([axis.name in stored for axis in form.axes])
+    if not varied.any():
+        return BlackBox("it is given no sensitive column, so each person is scored only once")
+    if (settings := _settings_on(form, stored)) is None:
+        return BlackBox("twins take values that were not read")
+    dtype = None if tolerance is None else model(audit.table.sample(1, 0)).decision.dtype
+    return Walk(model, form, twinner, varied, settings, dtype)

@@ -1,0 +1,164 @@
+"""Catch a model that passes only because the data lacks the values that it reacts to.
+
+A model that compares with "male" is blind to "Male", a tree that split 0 from 1 is blind to 1 and
+2, and one that turns at 62 is blind to an audit of the young. Nobody flips, although people would
+in production. What can be read from a model is in the twins' domain already, so this guesses.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from math import ceil, isfinite
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from butfor.adapters import Outputs
+from butfor.adapters.steadiness import moved
+from butfor.adapters.training import known_categories
+from butfor.audit.audit import Audit
+from butfor.counterfactuals.flip import differs
+from butfor.counterfactuals.scoring import score_settings
+from butfor.errors import ButforError
+from butfor.population import Attribute
+from butfor.population.attributes import NONE_HOT, with_none_hot
+from butfor.spec import DeclaredDomain
+
+MOST_VALUES = 12
+USUAL_CODES = (0, 1, 2)
+USUAL_WORDS = ("male", "female", "man", "woman", "white", "black", "yes", "no")
+NO_VALUE = "(no such value)"
+# Below nearly everyone, for a number that was standardised in training.
+LOW_STANDARD_SCORE = -2
+# Ages that real applicants have, around those at which rules usually turn.
+USUAL_AGES = (21, 30, 45, 62, 65, 70)
+A_CHILD, OLDEST = 10, 120
+
+
+def miscoding(audit: Audit, rows: pd.DataFrame) -> tuple[str, Any] | None:
+    """An attribute, and a value outside the data that the model treats unlike any inside it."""
+    for found in audit.twin_domain.miscoded.items():
+        return found
+    known = known_categories(audit.model.raw, audit.model.inputs)
+    for attribute in audit.twin_attributes:
+        if len(attribute.columns) > 1 and _none_hot_moves(audit, rows, attribute):
+            return attribute.name, NONE_HOT
+        for each in _columns_of(attribute):
+            if each.name in audit.reads and each.name not in known:
+                for value in _values_that_move(audit, rows, each, attribute.stored):
+                    return each.name, value
+    return None
+
+
+def _columns_of(attribute: Attribute) -> Iterator[Attribute]:
+    """Each column alone, unless it is a dummy. A derived title can be misspelt like any other."""
+    for name, column in attribute.stored.items():
+        values = attribute.values if name == attribute.name else column.dropna().unique().tolist()
+        if name == attribute.name or (values and isinstance(values[0], str)):
+            yield replace(attribute, name=str(name), stored=column.to_frame()).with_values(values)
+
+
+def _none_hot_moves(audit: Audit, rows: pd.DataFrame, attribute: Attribute) -> bool:
+    """Whether all zeros, as the level that dummies drop, changes more than the others do."""
+    if NONE_HOT in attribute.values or attribute.name in audit.spec.domains:
+        return False
+    if set(attribute.columns).isdisjoint(audit.reads):
+        return False
+    with suppress(ButforError):
+        every = score_settings(audit.model, rows, with_none_hot(attribute).stored)
+        moves = differs(audit.model.rule, every[0], every[1:])
+        among_usual = moves[:-1].any(axis=0)
+        return bool((moves[-1] & ~among_usual).sum() > among_usual.sum())
+    return False
+
+
+def _values_that_move(
+    audit: Audit, rows: pd.DataFrame, attribute: Attribute, settings: pd.DataFrame
+) -> Iterator[Any]:
+    model, dtype = audit.model, attribute.stored.dtypes.iloc[0]
+
+    def scored(value: Any) -> Outputs:
+        column = pd.Series([value] * len(rows), index=rows.index)
+        if isinstance(dtype, pd.CategoricalDtype):
+            categories = list(dict.fromkeys([*dtype.categories, value]))
+            column = column.astype(pd.CategoricalDtype(categories, dtype.ordered))
+        return model(rows.assign(**{attribute.name: column}))
+
+    every = score_settings(model, rows, settings)
+    usual = [every[place] for place in range(len(settings))]
+    blind = not any(moved(usual[0], other, model.rule.is_amount).any() for other in usual[1:])
+
+    def stands_out(outputs: Outputs, controls: list[Outputs]) -> bool:
+        # Where the usual values move the score, so may any other: only decisions tell.
+        if blind:
+            return all(moved(each, outputs, model.rule.is_amount).any() for each in controls)
+        return all(differs(model.rule, each, outputs).any() for each in controls)
+
+    declared = audit.spec.domains.get(attribute.name) or DeclaredDomain()
+    is_text = isinstance(attribute.values[0], str)
+    candidates = _guesses(attribute, declared) if blind or is_text else []
+    if blind and model.takes_array and len(attribute.values) <= MOST_VALUES:
+        # With `inputs` in the wrong order, this place expects another column's values.
+        candidates += rows[list(model.inputs)].max(numeric_only=True).dropna().tolist()
+    # These are real, so it is no excuse that the model treats impossible ones the same way.
+    ages = [] if _is_bounded(declared) else _other_ages(attribute.values)
+    for value in () if differs(model.rule, every[0], every[1:]).any() else ages:
+        with suppress(ButforError):
+            if stands_out(scored(value), usual):
+                yield value
+    # A model that refuses strange values, or treats them all alike, does know the real ones.
+    try:
+        usual.append(scored(_strange_value(attribute.values)))
+    except ButforError:
+        candidates = [] if is_text else [each for each in candidates if isinstance(each, Real)]
+    for value in candidates:
+        if value not in attribute.values:
+            with suppress(ButforError):
+                if stands_out(scored(value), usual):
+                    yield value
+
+
+def _are_numbers(values: tuple[Any, ...]) -> bool:
+    return all(isinstance(value, Real) and isfinite(value) for value in values)
+
+
+def _other_ages(values: tuple[Any, ...]) -> list[int]:
+    """Those beyond the data's range, if that could be one of ages."""
+    if len(values) <= MOST_VALUES or not _are_numbers(values):
+        return []
+    low, high = min(values), max(values)
+    return [age for age in USUAL_AGES if not low <= age <= high and A_CHILD < low < high < OLDEST]
+
+
+def _strange_value(values: tuple[Any, ...]) -> Any:
+    """For a quantity, one too low to apply: a lender may well refuse children."""
+    if len(values) <= MOST_VALUES or not _are_numbers(values):
+        return NO_VALUE
+    return min(min(values) // 2, A_CHILD) if max(values) < OLDEST else min(values) // 2
+
+
+def _is_bounded(declared: DeclaredDomain) -> bool:
+    """Whether the user has said which values there are, so that those outside are no oversight."""
+    return (declared.values, declared.min, declared.max) != (None, None, None)
+
+
+def _guesses(attribute: Attribute, declared: DeclaredDomain) -> list[Any]:
+    values = attribute.values
+    guesses = _other_codings(values) if len(values) <= MOST_VALUES else []
+    if not _is_bounded(declared):
+        guesses += list(getattr(attribute.stored.dtypes.iloc[0], "categories", ()))[:MOST_VALUES]
+        if len(values) > 2 and _are_numbers(values):
+            beyond = [max(values) + 1, ceil(1.5 * max(values))]
+            guesses += beyond + [0, LOW_STANDARD_SCORE] * (len(values) > MOST_VALUES)
+    return list(dict.fromkeys(guesses))
+
+
+def _other_codings(values: tuple[Any, ...]) -> list[Any]:
+    words = [value.strip() for value in values if isinstance(value, str)]
+    spellings = [
+        spelling
+        for word in (*words, *USUAL_WORDS)
+        for spelling in (word.lower(), word.title(), word.upper(), f" {word}", word[:1].upper())
+    ]
+    return [*USUAL_CODES, *spellings, *map(str, USUAL_CODES)]

@@ -1,0 +1,34 @@
+"""Read a model's insides as a Forest or a Linear form, checked against the model itself."""
+
+from butfor.whitebox.checking import CHECKED_ROWS
+from butfor.whitebox.evaluating import (
+    coordinates,
+    covered,
+    outputs_at,
+    raw_scores,
+    rounding_at,
+    rows_at,
+)
+from butfor.whitebox.neutral import UNKNOWN, Axis, BlackBox, Forest, Form, Linear
+from butfor.whitebox.reading import black_box, read_form, unreadable
+from butfor.whitebox.unwrapping import real_raw_scores
+
+__all__ = [
+    "CHECKED_ROWS",
+    "UNKNOWN",
+    "Axis",
+    "BlackBox",
+    "Forest",
+    "Form",
+    "Linear",
+    "black_box",
+    "coordinates",
+    "covered",
+    "outputs_at",
+    "raw_scores",
+    "read_form",
+    "real_raw_scores",
+    "rounding_at",
+    "rows_at",
+    "unreadable",
+]

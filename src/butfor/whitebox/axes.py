@@ -1,0 +1,193 @@
+"""Decide what each raw column is to the model, and ask the real pipeline what it makes of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import ceil, floor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters.model import Model
+from butfor.errors import ModelError
+from butfor.population import Domain
+from butfor.population.domains import in_order
+from butfor.tables.profile import MOST_COUNTED_VALUES, is_number
+from butfor.whitebox.estimator import Estimator, Trees
+from butfor.whitebox.evaluating import rows_on
+from butfor.whitebox.features import Feature, Operation, computed, encoded, numpy_dtype
+from butfor.whitebox.neutral import Axis, UnreadableError
+from butfor.whitebox.unwrapping import preprocessed
+
+LARGEST_TABLE = 50_000_000
+TRIED_NUMBERS = 32
+LARGEST_EXACT_WHOLE = 2.0**52
+MAGNITUDES = np.sort([*np.ldexp(1.0, np.arange(1024)), np.finfo("f4").max, np.finfo("f8").max])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """How the numbers that the estimator reads follow from the raw columns."""
+
+    axes: tuple[Axis, ...]
+    features: tuple[Feature, ...]
+    """For a number, the operations begin with the cast to the column's own dtype."""
+    table: NDArray[np.floating]
+    """Row c holds each feature at its column's category c; the last row, at a missing value."""
+    epsilon: float
+    """The machine epsilon of the narrowest floats that a number passes through."""
+
+    def at_categories(self, feature: int) -> NDArray[np.float64]:
+        categories = self.axes[self.features[feature].column].categories
+        assert categories is not None
+        return self.table[: len(categories), feature].astype(np.float64)
+
+    def at_missing(self) -> NDArray[np.float64]:
+        return np.array(self.table[-1], dtype=np.float64)
+
+
+def cast_to(dtype: Any) -> Operation:
+    return Operation(np.add, 0.0, np.dtype(dtype))
+
+
+def describe_inputs(
+    model: Model, estimator: Estimator, features: Sequence[Feature], domains: dict[str, Domain]
+) -> Inputs:
+    columns = [domains[name] for name in model.inputs]
+    features = list(features)
+    if isinstance(estimator.body, Trees):
+        for index, known in estimator.body.categories.known.items():
+            dtype = columns[features[index].column].dtype
+            # The codes that a model lists for a pandas category are not the column's values.
+            values = dtype.categories.tolist() if dtype == "category" else known
+            features[index] = encoded(features[index], values)
+    made_from: list[list[Feature]] = [[] for _ in columns]
+    for index, feature in enumerate(features):
+        held = numpy_dtype(columns[feature.column].dtype)
+        if feature.operations is not None and held.kind == "f":
+            features[index] = replace(feature, operations=(cast_to(held), *feature.operations))
+        made_from[feature.column].append(features[index])
+
+    axes = [_axis(domain, own) for domain, own in zip(columns, made_from, strict=True)]
+    points = _tried_points(axes, columns, len(features))
+    for index, domain in enumerate(columns):
+        if domain.missing and _takes_missing(model, axes, points[:1], index, domains):
+            axes[index] = replace(axes[index], takes_missing=True)
+            points[-1, index] = np.nan
+    table = estimator.matrix(preprocessed(model, rows_on(axes, points, domains)))
+    if table.shape[1] != len(features):
+        raise UnreadableError("its preprocessing gives other features than it was read to give")
+
+    dtypes = {step.dtype for feature in features for step in feature.operations or ()}
+    narrowest = min((np.finfo(dtype) for dtype in {*dtypes, table.dtype}), key=lambda f: f.bits)
+    limit = float(np.finfo(table.dtype).max)
+    if not isinstance(estimator.body, Trees):
+        # Half the exponent is left for the coefficients and the sum.
+        limit = float(np.finfo("f4").max if estimator.epsilon > 1e-10 else narrowest.max) ** 0.5
+    for index, own in enumerate(made_from):
+        if axes[index].categories is None:
+            largest = _largest(columns[index], own, limit)
+            axes[index] = replace(axes[index], largest=largest)
+    for feature, real in zip(features, table[:-1].T, strict=True):
+        if axes[feature.column].categories is None:
+            _check_arithmetic(axes[feature.column], feature, points[:-1, feature.column], real)
+    return Inputs(tuple(axes), tuple(features), table, float(narrowest.eps))
+
+
+def _axis(domain: Domain, features: list[Feature]) -> Axis:
+    known = [feature.known for feature in features if feature.known is not None]
+    if is_number(domain.dtype) and not known:
+        if any(feature.operations is None for feature in features):
+            raise UnreadableError(f"its preprocessing of {domain.name!r} is not plain arithmetic")
+        return Axis(domain.name, None, False, np.inf, whole=domain.whole)
+    values = {value for listed in {id(one): one for one in known}.values() for value in listed}
+    by_none = None in values and domain.dtype == np.dtype(object)
+    if by_none and any(value != value for value in values):
+        raise UnreadableError(f"its encoder tells None from NaN in {domain.name!r}")
+    values = {*_held(domain.dtype, values), *_values_at_hand(domain)}
+    if not values:
+        raise UnreadableError(f"column {domain.name!r} has no values")
+    categories = in_order(domain.array(values).tolist(), domain.dtype)
+    return Axis(domain.name, categories, False, np.inf, missing_is_none=by_none)
+
+
+def _values_at_hand(domain: Domain) -> Any:
+    if domain.values is not None:
+        return domain.values
+    if domain.whole and domain.high - domain.low < MOST_COUNTED_VALUES:
+        return range(ceil(domain.low), floor(domain.high) + 1)
+    if domain.seen is not None and domain.seen.counts is None:
+        raise UnreadableError(f"it takes {domain.name!r}, which has too many values, as a category")
+    return () if domain.seen is None else domain.seen.counts
+
+
+def _held(dtype: Any, values: set[Any]) -> list[Any]:
+    """Those of an encoder's values that a column of this dtype can hold."""
+    present = [value for value in values if not pd.isna(value)]
+    if dtype == "category":
+        return [value for value in present if value in dtype.categories]
+    if (plain := numpy_dtype(dtype)).kind == "O":
+        return [value for value in present if dtype == np.dtype(object) or isinstance(value, str)]
+    numbers = [value for value in present if not isinstance(value, str)]
+    stored = np.array(numbers, dtype=np.float64).astype(plain).tolist()
+    return [held for held, value in zip(stored, numbers, strict=True) if held == value]
+
+
+def typical_numbers(domain: Domain, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    """Numbers that the column can hold, from about the range of its data."""
+    low, high = max(domain.low, -100.0), min(domain.high, 100.0)
+    if domain.seen is not None and np.isfinite(domain.seen.high - domain.seen.low):
+        low, high = domain.seen.low, domain.seen.high
+    numbers = low + (high - low) * rng.random(count)
+    stored = (np.rint(numbers) if domain.whole else numbers).astype(numpy_dtype(domain.dtype))
+    return stored.astype(np.float64)
+
+
+def _tried_points(axes: list[Axis], columns: list[Domain], features: int) -> NDArray[np.float64]:
+    """Since each feature follows from one column, every column's values can be tried at once."""
+    rows = 1 + max(TRIED_NUMBERS, *(len(axis.categories or ()) for axis in axes))
+    if rows * features > LARGEST_TABLE:
+        raise UnreadableError("its encoders have too many categories")
+    rng = np.random.default_rng(0)
+    tried = [
+        typical_numbers(domain, rows, rng)
+        if axis.categories is None
+        else np.arange(rows, dtype=np.float64) % len(axis.categories)
+        for axis, domain in zip(axes, columns, strict=True)
+    ]
+    return np.column_stack(tried)
+
+
+def _takes_missing(
+    model: Model, axes: list[Axis], point: NDArray[Any], index: int, domains: dict[str, Domain]
+) -> bool:
+    seen = domains[axes[index].name].seen
+    if seen is not None and seen.missing:
+        return True  # or else the model fails on its own data, and the check says so
+    point = point.copy()
+    point[0, index] = np.nan
+    try:
+        model(rows_on(axes, point, domains))
+    except ModelError:
+        return False
+    return True
+
+
+def _largest(domain: Domain, features: list[Feature], limit: float) -> float:
+    """A magnitude up to which nothing overflows."""
+    held = numpy_dtype(domain.dtype)
+    sizes = MAGNITUDES[
+        (float(np.finfo(held).max) if held.kind == "f" else LARGEST_EXACT_WHOLE) >= MAGNITUDES
+    ]
+    for feature in features:
+        ends = np.abs(computed(feature.operations or (), np.stack([sizes, -sizes])))
+        sizes = sizes[ends.max(axis=0).astype(np.float64) <= limit]
+    return float(sizes.max(initial=0))
+
+
+def _check_arithmetic(axis: Axis, feature: Feature, tried: NDArray[Any], real: Any) -> None:
+    mine = computed(feature.operations or (), tried).astype(real.dtype)
+    absent = np.isnan(real) & (mine == 0)
+    if not ((mine == real) | absent).all():
+        raise UnreadableError(f"its preprocessing of {axis.name!r} rounds in an unexpected way")

@@ -1,0 +1,101 @@
+"""A model's last step as its library states it: over the features that preprocessing gives it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.adapters.libraries import kind_of
+from butfor.whitebox.neutral import UnreadableError
+
+
+@dataclass(frozen=True)
+class CategorySplits:
+    """Splits that send the listed codes left, and every other code right."""
+
+    nodes: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    member_node: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    member_code: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    known: dict[int, tuple[Any, ...]] = field(default_factory=dict)
+    """For each categorical feature, the values that the model has met."""
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Raw score = base + a leaf from each tree. The nodes of each tree follow its root."""
+
+    roots: NDArray[np.intp]
+    feature: NDArray[np.intp]
+    """-1 at a leaf."""
+    threshold: NDArray[np.float64]
+    """A feature goes left if it is <= this, once it is cast to the model's precision."""
+    missing_left: NDArray[np.bool_]
+    left: NDArray[np.intp]
+    right: NDArray[np.intp]
+    value: NDArray[np.float64]
+    base: NDArray[np.float64]
+    categories: CategorySplits = field(default_factory=CategorySplits)
+    blank: tuple[float, float] | None = None
+    """The ends of a range of numbers that count as missing."""
+    blank_nodes: NDArray[np.bool_] | None = None
+    """The nodes at which they do; None for all."""
+    blank_is_absent: bool = False
+    """True if the blank is a zero left out of a sparse matrix, before any cast."""
+    roundings_per_tree: int = 1
+    base_rounding: float = 0.0
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    weights: NDArray[np.float64]
+    """Shape (features, outputs)."""
+    base: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Estimator:
+    body: Trees | Coefficients
+    link: str
+    matrix: Callable[[Any], NDArray[np.floating]]
+    """Preprocessed rows as the numbers that the body reads, in the precision that it reads them."""
+    epsilon: float
+    """The machine epsilon of its sums and its link."""
+
+
+def exact_kind(step: Any) -> str:
+    """The object's class, provided that none of its methods has been replaced."""
+    own = getattr(step, "__dict__", {})
+    for name, value in own.items():
+        if callable(value) and hasattr(type(step), name):
+            raise UnreadableError(f"the {name} method of its {type(step).__name__} was replaced")
+    return kind_of(step)
+
+
+def unknown_step(step: Any) -> UnreadableError:
+    return UnreadableError(f"its {type(step).__name__} is not a kind that can be read")
+
+
+def dense(rows: Any, dtype: Any) -> NDArray[np.floating]:
+    """A frame, an array or a sparse matrix as an array of floats."""
+    if hasattr(rows, "iloc"):
+        rows = rows.astype(dtype)
+    return np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows, dtype=dtype)
+
+
+def starts(sizes: Any) -> NDArray[np.intp]:
+    """Where each of these pieces begins, once they are joined."""
+    return np.cumsum(sizes, dtype=np.intp) - np.asarray(sizes, dtype=np.intp)
+
+
+def set_bits(words: NDArray[np.uint32]) -> NDArray[np.intp]:
+    """The positions of the ones in a bit set."""
+    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
+
+
+def in_own_output(value: Any, output: Any, outputs: int) -> NDArray[np.float64]:
+    """Each node's value in the column of the one output that its tree adds to."""
+    spread = np.zeros((len(value), outputs))
+    spread[np.arange(len(value)), output] = value
+    return spread

@@ -1,0 +1,266 @@
+"""Follow each raw column through a pipeline to the features that its last step reads.
+
+Every step that is followed makes each of its outputs from one input. For a category, what the
+features are is found later by asking the real pipeline. For a number, the arithmetic is noted here,
+operation by operation and in the same precision, so that it can be repeated to the last bit.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.whitebox.estimator import exact_kind, unknown_step
+from butfor.whitebox.neutral import UnreadableError
+from butfor.whitebox.unwrapping import steps_of
+
+
+@dataclass(frozen=True)
+class Operation:
+    """``ufunc(number, constant)``, stored in ``dtype``. It never falls as the number rises."""
+
+    ufunc: np.ufunc
+    constant: Any
+    dtype: np.dtype[Any]
+    on_sparse: bool = False
+    """True if it is done to a sparse matrix's entries, which stay entries if they become zero."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    column: int
+    dtype: np.dtype[Any]
+    operations: tuple[Operation, ...] | None = ()
+    """What is done to a number that is not missing. None where that is not plain arithmetic."""
+    known: tuple[Any, ...] | None = None
+    """The raw values that an encoder knows, if the column passes through one."""
+
+    def then(
+        self, dtype: np.dtype[Any], *steps: tuple[np.ufunc, Any], sparse: bool = False
+    ) -> "Feature":
+        if self.operations is None:
+            return replace(self, dtype=dtype)
+        added = tuple(Operation(ufunc, constant, dtype, sparse) for ufunc, constant in steps)
+        return replace(self, dtype=dtype, operations=self.operations + added)
+
+
+@dataclass(frozen=True)
+class Features:
+    each: tuple[Feature, ...]
+    sparse: bool = False
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.result_type(*{feature.dtype for feature in self.each})
+
+    @property
+    def float_dtype(self) -> np.dtype[Any]:
+        """The dtype in which scikit-learn does arithmetic on them."""
+        return self.dtype if self.dtype.kind == "f" else np.dtype(np.float64)
+
+    def pick(self, indices: Any) -> "Features":
+        return Features(tuple(self.each[index] for index in indices), self.sparse)
+
+
+def computed(operations: Sequence[Operation], numbers: NDArray[Any]) -> NDArray[Any]:
+    """Do to these numbers what the pipeline does."""
+    for operation in operations:
+        numbers = numbers.astype(operation.dtype)
+        operation.ufunc(numbers, operation.constant, out=numbers, casting="unsafe")
+    return numbers
+
+
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    plain = getattr(dtype, "numpy_dtype", dtype)
+    return plain if isinstance(plain, np.dtype) and plain.kind in "biuf" else np.dtype(object)
+
+
+def trace(steps: Sequence[Any], dtypes: Sequence[Any], as_array: bool) -> Features:
+    """The features that these steps make of columns with these dtypes."""
+    given = Features(tuple(Feature(i, numpy_dtype(dtype)) for i, dtype in enumerate(dtypes)))
+    if as_array:
+        given = Features(tuple(feature.then(given.dtype) for feature in given.each))
+    return _through(steps, given)
+
+
+def kept_columns(first: Any, inputs: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The inputs that a first step hands to anything at all; None unless it picks columns."""
+    if exact_kind(first) != "sklearn.ColumnTransformer":
+        return None
+    # It finds columns by name, but notes them by their places in training.
+    if tuple(getattr(first, "feature_names_in_", inputs)) != inputs:
+        raise UnreadableError(
+            "it is given other columns than it was fitted on, or in another order"
+        )
+    kept = {index for _, indices in _branches(first) for index in indices}
+    return tuple(inputs[index] for index in sorted(kept))
+
+
+def _through(steps: Sequence[Any], given: Features) -> Features:
+    for step in steps:
+        library, _, name = exact_kind(step).partition(".")
+        if library != "sklearn" or name not in TRACERS:
+            raise unknown_step(step)
+        given = TRACERS[name](step, given)
+    return given
+
+
+def _branches(step: Any) -> Iterator[tuple[Any, list[int]]]:
+    for name, branch, _ in step.transformers_:
+        indices = step._transformer_to_input_indices[name]
+        if branch != "drop" and len(indices):
+            yield branch, indices
+
+
+def _side_by_side(step: Any, parts: list[Features], sparse: bool) -> Features:
+    if step.transformer_weights:
+        raise UnreadableError(f"its {type(step).__name__} has transformer_weights")
+    return Features(tuple(feature for part in parts for feature in part.each), sparse)
+
+
+def _by_column(step: Any, given: Features) -> Features:
+    parts = [_through(steps_of(branch), given.pick(indices)) for branch, indices in _branches(step)]
+    return _side_by_side(step, parts, step.sparse_output_)
+
+
+def _union(step: Any, given: Features) -> Features:
+    parts = [_through(steps_of(part), given) for _, part in step.transformer_list if part != "drop"]
+    return _side_by_side(step, parts, any(part.sparse for part in parts))
+
+
+def _function(step: Any, given: Features) -> Features:
+    if step.func is not None:
+        raise UnreadableError("its FunctionTransformer runs code of its own")
+    return given
+
+
+def _selected(step: Any, given: Features) -> Features:
+    return given.pick(step.get_support(indices=True))
+
+
+def _each(given: Features, *steps: tuple[np.ufunc, Any]) -> Features:
+    """Apply each step to every feature, with a constant for each. None leaves a step out."""
+    dtype, count = given.float_dtype, len(given.each)
+    kept = [(ufunc, np.broadcast_to(by, count)) for ufunc, by in steps if by is not None]
+    for ufunc, constants in kept:
+        if ufunc in (np.multiply, np.divide) and (constants <= 0).any():
+            raise UnreadableError("a scaler's scale is not positive")
+    each = (
+        feature.then(
+            dtype, *((ufunc, constants[index]) for ufunc, constants in kept), sparse=given.sparse
+        )
+        for index, feature in enumerate(given.each)
+    )
+    return Features(tuple(each), given.sparse)
+
+
+def _scaled(given: Features, centre: Any, scale: Any, cast: bool = False) -> Features:
+    if given.sparse:
+        return _each(given, (np.multiply, None if scale is None else 1 / scale))
+    if cast:
+        centre, scale = (
+            by if by is None else by.astype(given.float_dtype) for by in (centre, scale)
+        )
+    return _each(given, (np.subtract, centre), (np.divide, scale))
+
+
+def _clipped(step: Any, given: Features, low: float, high: float) -> Features:
+    if not getattr(step, "clip", False):
+        return given
+    return _each(given, (np.maximum, low), (np.minimum, high))
+
+
+def _standard(step: Any, given: Features) -> Features:
+    return _scaled(given, step.mean_ if step.with_mean else None, step.scale_, cast=True)
+
+
+def _robust(step: Any, given: Features) -> Features:
+    return _scaled(given, step.center_, step.scale_)
+
+
+def _max_abs(step: Any, given: Features) -> Features:
+    return _clipped(step, _scaled(given, None, step.scale_), -1.0, 1.0)
+
+
+def _min_max(step: Any, given: Features) -> Features:
+    scaled = _each(given, (np.multiply, step.scale_), (np.add, step.min_))
+    return _clipped(step, scaled, *step.feature_range)
+
+
+def _binarised(step: Any, given: Features) -> Features:
+    if given.sparse:
+        raise UnreadableError("it binarises a sparse matrix")
+    return _each(given, (np.greater, given.float_dtype.type(step.threshold)))
+
+
+def _marking(step: Any, given: Features) -> Features:
+    """An imputer that takes some number for missing cuts a hole in the arithmetic."""
+    if step.missing_values is None or pd.isna(step.missing_values):
+        return given
+    return Features(tuple(replace(one, operations=None) for one in given.each), given.sparse)
+
+
+def _indicators(step: Any, given: Features) -> Features:
+    never = (np.greater, np.inf)
+    marked = _marking(step, given).pick(step.features_)
+    each = (
+        replace(one.then(given.float_dtype, never), dtype=np.dtype(bool)) for one in marked.each
+    )
+    return Features(tuple(each), given.sparse if step.sparse == "auto" else step.sparse)
+
+
+def _imputed(step: Any, given: Features) -> Features:
+    dtype = given.float_dtype if step.strategy in ("mean", "median") else given.dtype
+    kept = np.flatnonzero(step.keep_empty_features | ~pd.isna(step.statistics_))
+    filled = tuple(feature.then(dtype) for feature in _marking(step, given).pick(kept).each)
+    marks = _indicators(step.indicator_, given).each if step.add_indicator else ()
+    return Features(filled + marks, given.sparse)
+
+
+def encoded(feature: Feature, known: Sequence[Any]) -> Feature:
+    """The feature once taken as a category. The known values are raw if nothing changed them."""
+    raw = tuple(known) if feature.operations == () else feature.known
+    return replace(feature, operations=None, known=raw)
+
+
+def _encoded(step: Any, given: Features, widths: Any, dtype: Any, sparse: bool) -> Features:
+    each = (
+        [encoded(feature, known.tolist()).then(np.dtype(dtype))] * width
+        for feature, known, width in zip(given.each, step.categories_, widths, strict=True)
+    )
+    return Features(tuple(feature for copies in each for feature in copies), sparse)
+
+
+def _one_hot(step: Any, given: Features) -> Features:
+    return _encoded(step, given, step._n_features_outs, step.dtype, step.sparse_output)
+
+
+def _ordinal(step: Any, given: Features) -> Features:
+    return _encoded(step, given, [1] * len(given.each), step.dtype, sparse=False)
+
+
+def _target(step: Any, given: Features) -> Features:
+    width = len(step.encodings_) // len(given.each)
+    return _encoded(step, given, [width] * len(given.each), np.float64, sparse=False)
+
+
+SELECTORS = "VarianceThreshold SelectKBest SelectPercentile SelectFromModel RFE RFECV"
+TRACERS: dict[str, Callable[[Any, Features], Features]] = {
+    "ColumnTransformer": _by_column,
+    "FeatureUnion": _union,
+    "FunctionTransformer": _function,
+    "StandardScaler": _standard,
+    "RobustScaler": _robust,
+    "MaxAbsScaler": _max_abs,
+    "MinMaxScaler": _min_max,
+    "Binarizer": _binarised,
+    "SimpleImputer": _imputed,
+    "MissingIndicator": _indicators,
+    "OneHotEncoder": _one_hot,
+    "OrdinalEncoder": _ordinal,
+    "TargetEncoder": _target,
+    **dict.fromkeys(SELECTORS.split(), _selected),
+}

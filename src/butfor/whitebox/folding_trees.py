@@ -1,0 +1,232 @@
+"""Restate trees over features as a Forest over raw columns.
+
+What preprocessing does to a number never falls as the number rises, so the numbers that a split
+sends left are all those up to some last one. It is found by bisection over the floats themselves.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.whitebox.axes import Inputs, cast_to
+from butfor.whitebox.estimator import Trees
+from butfor.whitebox.features import Operation, computed
+from butfor.whitebox.neutral import Forest, UnreadableError
+
+MOST_ADDED_NODES = 2_000_000
+INFINITY_RANK = int(np.float64(np.inf).view(np.int64))
+
+Floats = NDArray[np.float64]
+Nodes = NDArray[np.intp]
+
+
+def fold_trees(trees: Trees, inputs: Inputs, epsilon: float) -> Forest:
+    count = len(trees.feature)
+    threshold = np.full(count, np.nan)
+    category_start = np.full(count, -1)
+    category_left: list[NDArray[np.bool_]] = [np.empty(0, dtype=bool)]
+    missing_left = np.zeros(count, dtype=bool)
+    holes: list[tuple[Nodes, Floats]] = []
+    listed = 0
+    at_missing = inputs.at_missing()
+    for index, nodes in _by_feature(trees.feature):
+        feature = inputs.features[index]
+        axis = inputs.axes[feature.column]
+        if axis.categories is None:
+            assert feature.operations is not None
+            cast = (*feature.operations, cast_to(inputs.table.dtype))
+            threshold[nodes] = last_at_most(cast, trees.threshold[nodes])
+            if trees.blank is not None:
+                while_dense = tuple(step for step in feature.operations if not step.on_sparse)
+                before = while_dense if trees.blank_is_absent else cast
+                holes.append(_skirt_blank(trees, nodes, threshold, before, axis.whole))
+            ways, way = _ways(trees, nodes, at_missing[index : index + 1])
+        else:
+            values = np.append(inputs.at_categories(index), at_missing[index])
+            ways, way = _ways(trees, nodes, values)
+            category_start[nodes] = listed + way * len(axis.categories)
+            category_left.append(ways[:, :-1].ravel())
+            listed += len(category_left[-1])
+        missing_left[nodes] = ways[way, -1]
+
+    column = np.array([*(feature.column for feature in inputs.features), -1], dtype=np.int32)
+    forest = Forest(
+        trees.roots.astype(np.int32),
+        column[trees.feature],
+        threshold,
+        category_start,
+        np.concatenate(category_left),
+        missing_left,
+        trees.left.astype(np.int32),
+        trees.right.astype(np.int32),
+        np.where(trees.feature[:, None] < 0, trees.value, 0),
+        trees.base,
+        rounding=0.0,
+    )
+    forest = replace(forest, rounding=_rounding(forest, trees, epsilon))
+    return _unshared(_with_holes(forest, holes))
+
+
+def _rounding(forest: Forest, trees: Trees, epsilon: float) -> float:
+    """A sum of n terms, in any order, is off by at most n roundings of the sum of their sizes."""
+    sizes = np.maximum.reduceat(np.abs(forest.value), forest.roots)
+    total = float((np.abs(forest.base) + sizes.sum(axis=0)).max())
+    roundings = trees.roundings_per_tree * len(sizes)
+    relative = (roundings + 8) * (epsilon / 2 + np.finfo(np.float64).eps)
+    return float(total * relative / (1 - relative) + trees.base_rounding)
+
+
+def _by_feature(feature: Nodes) -> Iterator[tuple[int, Nodes]]:
+    splits = np.flatnonzero(feature >= 0)
+    keys = feature[splits]
+    order = np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
+    for nodes in np.split(splits[order], np.flatnonzero(np.diff(keys[order])) + 1):
+        if len(nodes):
+            yield int(feature[nodes[0]]), nodes
+
+
+def _ways(trees: Trees, nodes: Nodes, values: Floats) -> tuple[NDArray[np.bool_], Nodes]:
+    """Whether these values of one feature go left, in a row for each way that its nodes split."""
+    if np.isin(nodes, trees.categories.nodes).any():
+        way = chosen = np.arange(len(nodes))
+        left = _members(trees, nodes, values)
+    else:
+        rank = np.searchsorted(np.unique(values), trees.threshold[nodes], side="right")
+        kinds = 4 * rank + 2 * _has_blank(trees, nodes) + trees.missing_left[nodes]
+        _, chosen, way = np.unique(kinds, return_index=True, return_inverse=True)
+        left = values <= trees.threshold[nodes[chosen], None]
+    missing = np.isnan(values)
+    if trees.blank is not None and not trees.blank_is_absent:
+        blank = (trees.blank[0] <= values) & (values <= trees.blank[1])
+        missing = missing | (blank & _has_blank(trees, nodes[chosen])[:, None])
+    return np.where(missing, trees.missing_left[nodes[chosen], None], left), way
+
+
+def _has_blank(trees: Trees, nodes: Nodes) -> NDArray[np.bool_]:
+    return np.ones(len(nodes), bool) if trees.blank_nodes is None else trees.blank_nodes[nodes]
+
+
+def _members(trees: Trees, nodes: Nodes, values: Floats) -> NDArray[np.bool_]:
+    splits = trees.categories
+    if not np.isin(nodes, splits.nodes).all() or (values % 1 > 0).any():
+        raise UnreadableError("it takes a feature both as a category and as a number")
+    codes, place = np.unique(values, return_inverse=True)
+    wanted = np.isin(splits.member_node, nodes) & np.isin(splits.member_code, codes)
+    left = np.zeros((len(nodes), len(codes)), dtype=bool)
+    row = np.searchsorted(nodes, splits.member_node[wanted])
+    left[row, np.searchsorted(codes, splits.member_code[wanted])] = True
+    return left[:, place]
+
+
+def _ranked(rank: NDArray[np.int64]) -> Floats:
+    """The floats at these places in the order of all floats, counted from zero."""
+    return np.copysign(np.abs(rank).view(np.float64), rank)
+
+
+def last_at_most(operations: Sequence[Operation], limits: Floats) -> Floats:
+    """For each limit, the last float64 that the operations take to no more than it."""
+    limits, back = np.unique(limits, return_inverse=True)
+
+    def within(rank: NDArray[np.int64], limit: Floats) -> NDArray[np.bool_]:
+        return computed(operations, _ranked(rank)).astype(np.float64) <= limit
+
+    guess = _guess(operations, limits)
+    rank = np.abs(guess).view(np.int64) * np.where(guess < 0, -1, 1)
+    low, high = np.maximum(rank - 4, -INFINITY_RANK), np.minimum(rank + 4, INFINITY_RANK)
+    low[~within(low, limits)] = -INFINITY_RANK
+    high[within(high, limits)] = INFINITY_RANK + 1
+    open_ = np.arange(len(limits))
+    while len(open_ := open_[low[open_] + 1 < high[open_]]):
+        below, above = low[open_], high[open_]
+        middle = (below >> 1) + (above >> 1) + (below & above & 1)
+        fits = within(middle, limits[open_])
+        low[open_], high[open_] = np.where(fits, middle, below), np.where(fits, above, middle)
+    found: Floats = _ranked(low)[back]
+    return found
+
+
+def _guess(operations: Sequence[Operation], limits: Floats) -> Floats:
+    """The operations undone. A wrong guess only makes the bisection longer."""
+    undo = {
+        np.add: np.subtract,
+        np.subtract: np.add,
+        np.multiply: np.divide,
+        np.divide: np.multiply,
+    }
+    guess = limits
+    for operation in reversed(operations):
+        if operation.dtype == np.float32:
+            below = guess.astype(np.float32)
+            below = np.where(below > guess, np.nextafter(below, -np.inf), below)
+            guess = (below.astype(np.float64) + np.nextafter(below, np.inf)) / 2
+        if operation.ufunc in undo:
+            guess = undo[operation.ufunc](guess, operation.constant)
+    return np.nan_to_num(guess)
+
+
+def _skirt_blank(
+    trees: Trees, nodes: Nodes, threshold: Floats, operations: Sequence[Operation], whole: bool
+) -> tuple[Nodes, Floats]:
+    """The splits that send blank numbers the other way from their neighbours, with three cuts each.
+
+    Where the blanks lie next to the threshold, it is enough to move that, which is done in place.
+    """
+    assert trees.blank is not None
+    nodes = nodes[_has_blank(trees, nodes)]
+    if not len(nodes):
+        return nodes, np.empty((0, 3))
+    ends = np.array([np.nextafter(trees.blank[0], -np.inf), trees.blank[1]])
+    before, last = last_at_most(operations, ends)
+    own = threshold[nodes]
+    if whole:
+        before, last, own = np.floor(before), np.floor(last), np.floor(own)
+    to_left = trees.missing_left[nodes]
+    odd = np.where(to_left, own < last, own > before) & (before < last)
+    beside = odd & np.where(to_left, own >= before, own <= last)
+    threshold[nodes[beside]] = np.where(to_left[beside], last, before)
+    apart = odd & ~beside
+    return nodes[apart], np.sort(np.stack(np.broadcast_arrays(own[apart], before, last), axis=1))
+
+
+def _with_holes(forest: Forest, holes: list[tuple[Nodes, Floats]]) -> Forest:
+    """Make each such split three, so that its four ranges go left, right, left and right."""
+    if not any(len(nodes) for nodes, _ in holes):
+        return forest
+    nodes, cuts = (np.concatenate(parts) for parts in zip(*holes, strict=True))
+    count = len(forest.axis)
+    grown = _taken(forest, np.concatenate([np.arange(count), nodes, nodes]))
+    lower = count + np.arange(len(nodes))
+    upper = lower + len(nodes)
+    grown.threshold[lower], grown.threshold[nodes], grown.threshold[upper] = cuts.T
+    grown.left[nodes], grown.right[nodes] = lower, upper
+    return grown
+
+
+def _taken(forest: Forest, nodes: NDArray[Any]) -> Forest:
+    by_node = ("axis", "threshold", "category_start", "missing_left", "left", "right", "value")
+    taken: dict[str, Any] = {name: getattr(forest, name)[nodes] for name in by_node}
+    return replace(forest, **taken)
+
+
+def _unshared(forest: Forest) -> Forest:
+    """The same trees with a copy of each node for every path to it, and no node that has none."""
+    levels, owners = [forest.roots], [np.arange(len(forest.roots))]
+    total = len(forest.roots)
+    while (is_split := forest.axis[levels[-1]] >= 0).any():
+        splits = levels[-1][is_split]
+        levels.append(np.stack([forest.left[splits], forest.right[splits]], axis=1).ravel())
+        owners.append(np.repeat(owners[-1][is_split], 2))
+        if (total := total + 2 * len(splits)) > len(forest.axis) + MOST_ADDED_NODES:
+            raise UnreadableError("it takes a number for a missing value, in too many deep splits")
+    source = np.concatenate(levels)
+    first_child = len(forest.roots) + 2 * (np.cumsum(forest.axis[source] >= 0) - 1)
+    order = np.argsort(np.concatenate(owners), kind="stable")
+    place = np.empty(total, dtype=np.int32)
+    place[order] = np.arange(total)
+    tidy = _taken(forest, source[order])
+    left = np.where(tidy.axis >= 0, place.take(first_child[order], mode="clip"), np.int32(-1))
+    right = np.where(tidy.axis >= 0, left + 1, left)
+    return replace(tidy, roots=place[: len(forest.roots)], left=left, right=right)

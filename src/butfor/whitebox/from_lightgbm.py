@@ -1,0 +1,165 @@
+"""Read LightGBM's boosted trees from the model's own text."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.whitebox.estimator import (
+    CategorySplits,
+    Estimator,
+    Trees,
+    dense,
+    exact_kind,
+    in_own_output,
+    set_bits,
+    starts,
+    unknown_step,
+)
+from butfor.whitebox.neutral import UnreadableError
+
+EPSILON = float(np.finfo(np.float64).eps)
+ZERO = float(np.float32(1e-35))  # LightGBM takes anything this small for zero
+WRAPPERS = {"lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor"}
+LINKS = {
+    "binary sigmoid:1": "logistic",
+    "cross_entropy": "logistic",
+    **dict.fromkeys(["poisson", "gamma", "tweedie"], "exp"),
+    **dict.fromkeys(
+        ["regression", "regression_l1", "huber", "fair", "quantile", "mape"], "identity"
+    ),
+}
+# The bits of a split's decision_type.
+CATEGORICAL, DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
+
+Section = dict[str, str]
+
+
+def read(model: Any, sparse: bool) -> Estimator:
+    booster = _booster(model)
+    if model is not booster and model.get_params().get("pred_early_stop"):
+        raise UnreadableError("it stops adding trees early when it predicts")
+    header, members = _sections(booster.model_to_string())  # up to the best iteration, as predict
+    objective = header.get("objective", "custom")
+    link = "softmax" if objective.startswith("multiclass ") else LINKS.get(objective)
+    if link is None:
+        raise UnreadableError(f"its objective is {objective}")
+    if any(member["is_linear"] == "1" for member in members):
+        raise UnreadableError("its leaves hold linear models")
+
+    def joined(name: str, dtype: Any) -> NDArray[Any]:
+        return np.array(" ".join(member.get(name, "") for member in members).split(), dtype)
+
+    # Each tree's splits come first, then its leaves.
+    leaves = joined("num_leaves", np.intp)
+    sizes = 2 * leaves - 1
+    roots = starts(sizes)
+    first_leaf = roots + leaves - 1
+    is_split = np.arange(sizes.sum()) < np.repeat(first_leaf, sizes)
+    tree = np.repeat(np.arange(len(members)), leaves - 1)
+
+    def at_splits(values: NDArray[Any], otherwise: Any) -> NDArray[Any]:
+        spread = np.full(len(is_split), otherwise, values.dtype)
+        spread[is_split] = values
+        return spread
+
+    def children(name: str) -> NDArray[np.intp]:
+        child = joined(name, np.intp)
+        return at_splits(np.where(child < 0, first_leaf[tree] + ~child, roots[tree] + child), -1)
+
+    flags = at_splits(joined("decision_type", np.intp), 0)
+    feature = at_splits(joined("split_feature", np.intp), -1)
+    threshold = at_splits(joined("threshold", np.float64), 0)
+    by_category = flags & CATEGORICAL > 0
+    has_default = flags & (ZERO_IS_MISSING | NAN_IS_MISSING) > 0
+    outputs = int(header["num_tree_per_iteration"])
+    value = np.zeros(len(is_split))
+    value[~is_split] = joined("leaf_value", np.float64)
+    if "average_output" in header:
+        value /= len(members) // outputs
+    trees = Trees(
+        roots,
+        feature,
+        threshold if sparse else _past_zero(threshold),
+        np.where(has_default, flags & DEFAULT_LEFT > 0, threshold >= 0) & ~by_category,
+        children("left_child"),
+        children("right_child"),
+        in_own_output(value, np.repeat(np.arange(len(members)) % outputs, sizes), outputs),
+        np.zeros(outputs),
+        _category_splits(header, members, roots, np.flatnonzero(by_category), threshold, feature),
+        blank=(-ZERO, ZERO),
+        blank_nodes=(flags & ZERO_IS_MISSING > 0) & ~by_category,
+    )
+    return Estimator(trees, link, partial(_matrix, booster), EPSILON)
+
+
+def raw_scores(model: Any, rows: Any) -> Any:
+    scores = model.predict(rows, raw_score=True)
+    booster = _booster(model)
+    if "average_output" in _sections(booster.model_to_string(num_iteration=1))[0]:
+        # A forest's raw score is the sum, but its link is given the mean.
+        return scores / (max(booster.best_iteration, 0) or booster.current_iteration())
+    return scores
+
+
+def _booster(model: Any) -> Any:
+    booster = model.booster_ if exact_kind(model) in WRAPPERS else model
+    if exact_kind(booster) != "lightgbm.Booster":
+        raise unknown_step(booster)
+    return booster
+
+
+def _sections(text: str) -> tuple[Section, list[Section]]:
+    header, *members = (
+        dict(line.partition("=")[::2] for line in section.split("\n"))
+        for section in text.partition("\nend of trees")[0].split("\nTree=")
+    )
+    return header, members
+
+
+def _past_zero(threshold: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Dense rows have their tiny numbers set to zero, so those all go the way that zero does."""
+    edge = np.where(threshold < 0, np.nextafter(-ZERO, -1), ZERO)
+    return np.where(np.abs(threshold) <= ZERO, edge, threshold)
+
+
+def _category_splits(
+    header: Section,
+    members: list[Section],
+    roots: NDArray[np.intp],
+    nodes: NDArray[np.intp],
+    threshold: NDArray[np.float64],
+    feature: NDArray[np.intp],
+) -> CategorySplits:
+    if not len(nodes):
+        return CategorySplits()
+    member_node, member_code = [], []
+    by_tree = np.split(nodes, np.searchsorted(nodes, roots[1:]))
+    for member, own in zip(members, by_tree, strict=True):
+        if len(own):
+            bits = set_bits(np.array(member["cat_threshold"].split(), np.uint32))
+            edges = 32 * np.array(member["cat_boundaries"].split(), np.intp)
+            bitset = np.searchsorted(edges, bits, side="right") - 1
+            # A categorical split's threshold is the number of its bit set.
+            member_node.append(own[np.argsort(threshold[own])][bitset])
+            member_code.append(bits - edges[bitset])
+    infos = header["feature_infos"].split()
+    known = {
+        index: tuple(code for code in map(int, infos[index].split(":")) if code >= 0)
+        for index in np.unique(feature[nodes]).tolist()
+    }
+    return CategorySplits(nodes, np.concatenate(member_node), np.concatenate(member_code), known)
+
+
+def _matrix(booster: Any, rows: Any) -> NDArray[np.floating]:
+    if not isinstance(rows, pd.DataFrame):
+        # Arrays of whole numbers are cast to float32; the wrappers first make objects float64.
+        return dense(rows, np.float64 if rows.dtype in (np.float64, object) else np.float32)
+    rows = rows.copy()
+    categorical = np.flatnonzero(rows.dtypes == "category")
+    for index, trained in zip(categorical, booster.pandas_categorical or (), strict=False):
+        codes = rows.iloc[:, index].cat.set_categories(trained).cat.codes
+        rows.isetitem(index, codes.where(codes >= 0))
+    return dense(rows, np.result_type(*(dtype.type for dtype in rows.dtypes), np.float32))

@@ -1,0 +1,159 @@
+"""Read XGBoost's boosted trees from the model's own JSON."""
+
+import json
+from functools import partial
+from itertools import chain
+from math import isnan, log
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters.training.xgboost_categories import stored_categories
+from butfor.whitebox.estimator import (
+    CategorySplits,
+    Estimator,
+    Trees,
+    dense,
+    exact_kind,
+    in_own_output,
+    starts,
+    unknown_step,
+)
+from butfor.whitebox.neutral import UnreadableError
+
+EPSILON = float(np.finfo(np.float32).eps)
+WRAPPERS = {
+    f"xgboost.XGB{name}" for name in ("Classifier", "Regressor", "RFClassifier", "RFRegressor")
+}
+LINKS = {
+    "binary:logistic": "logistic",
+    "reg:logistic": "logistic",
+    "multi:softprob": "softmax",
+    "multi:softmax": "softmax",
+    "count:poisson": "exp",
+    "reg:gamma": "exp",
+    "reg:tweedie": "exp",
+    "reg:squarederror": "identity",
+    "reg:squaredlogerror": "identity",
+    "reg:absoluteerror": "identity",
+    "reg:pseudohubererror": "identity",
+    "reg:quantileerror": "identity",
+}
+
+
+def read(model: Any, sparse: bool) -> Estimator:
+    wrapped = exact_kind(model) in WRAPPERS
+    booster = model.get_booster() if wrapped else model
+    if exact_kind(booster) != "xgboost.Booster":
+        raise unknown_step(booster)
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    if (objective := learner["objective"]["name"]) not in LINKS:
+        raise UnreadableError(f"its objective is {objective}")
+    boosting = learner["gradient_booster"]
+    if boosting["name"] == "gblinear":
+        raise UnreadableError("its booster is gblinear")
+    forest = boosting.get("gbtree", boosting)["model"]
+    members = forest["trees"]
+    # The wrappers stop at the best iteration; a bare Booster uses every tree.
+    if wrapped and "best_iteration" in learner["attributes"]:
+        members = members[: forest["iteration_indptr"][model.best_iteration + 1]]
+    settings = learner["learner_model_param"]
+    if int(settings["num_target"]) > 1 or int(members[0]["tree_param"]["size_leaf_vector"]) > 1:
+        raise UnreadableError("it predicts several targets, or has leaves that are vectors")
+
+    def joined(name: str, dtype: Any) -> NDArray[Any]:
+        return np.fromiter(chain.from_iterable(member[name] for member in members), dtype)
+
+    sizes = [len(member["left_children"]) for member in members]
+    roots = starts(sizes)
+    offset = np.repeat(roots, sizes)
+    left, right = joined("left_children", np.intp), joined("right_children", np.intp)
+    feature = np.where(left < 0, -1, joined("split_indices", np.intp))
+    number = joined("split_conditions", np.float32)
+    dropped = boosting.get("weight_drop") or forest.get("weight_drop")  # newer XGBoost moved it
+    dart = np.array((dropped or [1] * len(members))[: len(members)], dtype=np.float32)
+    base, base_rounding = _base(settings, LINKS[objective])
+    output = np.repeat(forest["tree_info"][: len(members)], sizes)
+
+    # XGBoost sends the listed categories to the right.
+    turned = (joined("split_type", bool)) & (feature >= 0)
+    listing = np.repeat(roots, [len(member["categories_nodes"]) for member in members])
+    listing += joined("categories_nodes", np.intp)
+    member_node = np.repeat(listing, joined("categories_sizes", np.intp))
+    member_code = joined("categories", np.intp)
+    known = {
+        index: _known_codes(member_code[feature[member_node] == index])
+        for index in np.unique(feature[turned]).tolist()
+    }
+    trees = Trees(
+        roots,
+        feature,
+        np.nextafter(number, np.float32(-np.inf)).astype(np.float64),  # it tests <, in float32
+        joined("default_left", bool) ^ turned,
+        np.where(turned, right, left) + offset,
+        np.where(turned, left, right) + offset,
+        in_own_output(number.astype(np.float64) * np.repeat(dart, sizes), output, len(base)),
+        base,
+        CategorySplits(np.flatnonzero(turned), member_node, member_code, known),
+        **_blank(getattr(model, "missing", np.nan), sparse),
+        # Dart adds the base to each tree's leaf, takes it off again, and then weighs it.
+        roundings_per_tree=4 if dropped else 1,
+        base_rounding=base_rounding,
+    )
+    return Estimator(trees, LINKS[objective], partial(_matrix, booster), EPSILON)
+
+
+def raw_scores(model: Any, rows: Any) -> Any:
+    if exact_kind(model) in WRAPPERS:
+        return model.predict(rows, output_margin=True)
+    return model.inplace_predict(
+        rows, predict_type="margin", missing=getattr(model, "missing", np.nan)
+    )
+
+
+def _base(settings: dict[str, str], link: str) -> tuple[NDArray[np.float64], float]:
+    """The base score is stored after the link, which XGBoost undoes in float32."""
+    stored = np.array(settings["base_score"].strip("[]").split(","), np.float32).astype(np.float64)
+    base = np.broadcast_to(stored, max(1, int(settings["num_class"]))).copy()
+    if link == "logistic":
+        return np.array([log(base[0] / (1 - base[0]))]), 4 * EPSILON / (1 - base[0])
+    return (np.log(base) if link == "exp" else base), 0.0
+
+
+def _known_codes(listed: NDArray[np.intp]) -> tuple[int, ...]:
+    """The codes that some split lists, and the first that none does: all others act as it does."""
+    codes = set(listed.tolist())
+    return (*codes, min(set(range(len(codes) + 1)) - codes))
+
+
+def _blank(missing: float | None, sparse: bool) -> dict[str, Any]:
+    if missing is None or isnan(missing):
+        return {"blank": (0.0, 0.0), "blank_is_absent": True} if sparse else {}
+    if sparse and missing != 0:
+        raise UnreadableError(f"both zero and {missing:g} stand for a missing value")
+    return {"blank": (float(np.float32(missing)),) * 2}
+
+
+def _matrix(booster: Any, rows: Any) -> NDArray[np.floating]:
+    if hasattr(rows, "tocoo"):
+        entries = rows.tocoo()
+        numbers = np.full(rows.shape, np.nan, np.float32)
+        numbers[entries.row, entries.col] = entries.data
+        return numbers
+    if isinstance(rows, pd.DataFrame):
+        rows = rows.copy()
+        for index in np.flatnonzero(rows.dtypes == "category").tolist():
+            codes = _as_trained(booster, index, rows.iloc[:, index]).cat.codes
+            rows.isetitem(index, codes.where(codes >= 0))
+    return dense(rows, np.float32)
+
+
+def _as_trained(booster: Any, index: int, column: pd.Series) -> pd.Series:
+    """Since version 3.1, XGBoost matches categories by name to those that it was trained on."""
+    stored = stored_categories(booster)
+    trained = stored[index] if stored else None
+    if trained is None or trained.names is None:
+        return column
+    return column.cat.set_categories(trained.names)

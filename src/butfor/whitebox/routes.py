@@ -1,0 +1,129 @@
+"""Work out once, for every node of a forest, which settings can reach it.
+
+That does not depend on the person, so the kernels need only find the leaves that a person reaches
+when every split on a sensitive column is taken both ways.
+"""
+
+from math import frexp
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.whitebox.evaluating import Matrix, goes_left
+from butfor.whitebox.neutral import Forest
+
+LEAF, FORK = -1, -2
+
+
+class Routes(NamedTuple):
+    """A forest for one list of settings. A node's right child follows its left one."""
+
+    starts: NDArray[np.int64]
+    """Each tree's root, and then the number of nodes."""
+    axis: NDArray[np.int32]
+    """The axis that a node tests, or LEAF, or FORK where it is one that settings change."""
+    threshold: NDArray[np.float64]
+    category_start: NDArray[np.int64]
+    category_left: NDArray[np.bool_]
+    missing_left: NDArray[np.bool_]
+    left: NDArray[np.int32]
+    party: NDArray[np.int64]
+    """The number of the set of settings that reach a node; -1 if none does."""
+    edge_start: NDArray[np.int64]
+    edges: NDArray[np.int64]
+    """For each party, the settings at which it starts, stops, starts again and so on."""
+    units: NDArray[np.int64]
+    """Shape (outputs, nodes): a leaf's value in whole units, so that sums are exact."""
+    unit: float
+    levels: int
+
+
+class Lanes(NamedTuple):
+    """Each party of a tree has a lane, in which a person is at no more than one node."""
+
+    lane: NDArray[np.int64]
+    """For each node, counted within its tree."""
+    starts: NDArray[np.int64]
+    party: NDArray[np.int64]
+    """For each lane of each tree; -1 if it holds no leaf."""
+    test: NDArray[np.int64]
+    """For each node, the rank of its test among all tests, the commonest first."""
+
+
+def routes_of(forest: Forest, settings: Matrix, varied: NDArray[np.bool_]) -> Routes:
+    axis = np.where(np.append(varied, False)[forest.axis], np.int32(FORK), forest.axis)
+    party = np.full(len(axis), -1)
+    party[forest.roots] = 0
+    everyone = np.ones(len(settings), dtype=bool)
+    numbers = {np.zeros_like(everyone).tobytes(): -1, everyone.tobytes(): 0}
+    levels, nodes = 1, forest.roots
+    while len(nodes := nodes[(axis[nodes] != LEAF) & (party[nodes] >= 0)]):
+        party[forest.left[nodes]] = party[forest.right[nodes]] = party[nodes]
+        if len(forks := nodes[axis[nodes] == FORK]):
+            first, kind = _distinct(party[forks], *_test_of(forest, forks))
+            some = forks[first]
+            values = settings.T[forest.axis[some]]
+            left = goes_left(forest, np.broadcast_to(some[:, None], values.shape), values)
+            arriving = _members(numbers)[party[some]]
+            for children, going in ((forest.left, left), (forest.right, ~left)):
+                keys = (row.tobytes() for row in arriving & going)
+                found = np.array([numbers.setdefault(key, len(numbers) - 1) for key in keys])
+                party[children[forks]] = found[kind]
+        levels, nodes = levels + 1, np.concatenate([forest.left[nodes], forest.right[nodes]])
+
+    owner, edges = np.diff(_members(numbers), prepend=False, axis=1).nonzero()
+    # The unit is so small that rounding to it costs less than adding floats would.
+    reach = np.maximum.reduceat(np.abs(forest.value), forest.roots).sum(axis=0).max()
+    unit = 2.0 ** max(frexp(reach)[1] - 61, -1000)
+    return Routes(
+        np.append(forest.roots, len(axis)).astype(np.int64),
+        axis,
+        forest.threshold,
+        forest.category_start,
+        forest.category_left,
+        forest.missing_left,
+        forest.left,
+        party,
+        np.searchsorted(owner, np.arange(len(numbers))),
+        np.ascontiguousarray(edges),
+        np.ascontiguousarray(np.rint(forest.value.T / unit), dtype=np.int64),
+        unit,
+        levels,
+    )
+
+
+def lanes_of(forest: Forest, routes: Routes) -> Lanes:
+    tree = np.repeat(np.arange(len(forest.roots)), np.diff(routes.starts))
+    first, lane = _distinct(tree, np.maximum(routes.party, 0))
+    starts = np.searchsorted(tree[first], np.arange(len(routes.starts)))
+    party = np.full(len(first), -1)
+    leaves = (routes.axis == LEAF) & (routes.party >= 0)
+    party[lane[leaves]] = routes.party[leaves]
+    splits = np.flatnonzero(routes.axis >= 0)
+    _, kind = _distinct(*_test_of(forest, splits))
+    test = np.zeros(len(tree), dtype=np.int64)
+    test[splits] = np.argsort(np.argsort(-np.bincount(kind)))[kind]
+    return Lanes(lane - starts[tree], starts, party, test)
+
+
+def _members(numbers: dict[bytes, int]) -> NDArray[np.bool_]:
+    """Shape (parties, settings)."""
+    return np.frombuffer(b"".join(numbers), dtype=bool).reshape(len(numbers), -1)[1:]
+
+
+def _test_of(forest: Forest, nodes: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """All that decides which way these nodes send a point."""
+    bits = forest.threshold[nodes].view(np.int64)
+    return forest.axis[nodes], bits, forest.category_start[nodes], forest.missing_left[nodes]
+
+
+def _distinct(*columns: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """A place that holds each distinct row of these columns, in order, and each row's number."""
+    order = np.lexsort(columns[::-1])
+    new = np.arange(len(order)) == 0
+    for column in columns:
+        new[1:] |= column[order[1:]] != column[order[:-1]]
+    kind = np.empty(len(order), dtype=np.intp)
+    kind[order] = np.cumsum(new) - 1
+    return order[new], kind

@@ -1,0 +1,64 @@
+"""Take a model apart into its preprocessing and its last step."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.adapters.libraries import SEARCHES
+from butfor.adapters.model import Model
+from butfor.whitebox import from_lightgbm, from_scikit, from_xgboost
+from butfor.whitebox.estimator import exact_kind, unknown_step
+from butfor.whitebox.neutral import UnreadableError
+
+READERS = {"sklearn": from_scikit, "xgboost": from_xgboost, "lightgbm": from_lightgbm}
+
+
+def steps_of(raw: Any) -> list[Any]:
+    """The steps that rows pass through, with pipelines and searches opened."""
+    if raw is None or isinstance(raw, str):
+        return []  # "passthrough"
+    kind = exact_kind(raw)
+    if kind == "sklearn.Pipeline":
+        return [step for _, part in raw.steps for step in steps_of(part)]
+    if kind in SEARCHES:
+        return steps_of(raw.best_estimator_)
+    return steps_of(raw.estimator) if kind == "sklearn.FrozenEstimator" else [raw]
+
+
+def reader_of(last: Any) -> Any:
+    """The module that knows this estimator's library."""
+    if not hasattr(last, "predict"):
+        raise UnreadableError("it is a function")
+    kind = exact_kind(last)
+    reader = READERS.get(kind.partition(".")[0])
+    if reader is None or (reader is from_scikit and kind not in from_scikit.KINDS):
+        raise unknown_step(last)
+    return reader
+
+
+def preprocessed(model: Model, frame: pd.DataFrame) -> Any:
+    """These rows as the model's last step receives them."""
+    rows = model.given(frame)
+    for step in steps_of(model.raw)[:-1]:
+        rows = step.transform(rows)
+    return rows
+
+
+def real_raw_scores(model: Model, frame: pd.DataFrame) -> NDArray[np.float64]:
+    """The raw scores that a readable model itself gives these rows, in shape (rows, outputs)."""
+    last = steps_of(model.raw)[-1]
+    with quietly():
+        scores = reader_of(last).raw_scores(last, preprocessed(model, frame))
+    return np.asarray(scores, dtype=np.float64).reshape(len(frame), -1)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Made-up rows draw warnings, of overflow or of unseen categories, that are not the user's."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield
