@@ -88,7 +88,7 @@ def audit_of(name, ranges, keys):
 
 
 def question_for(audit, box, any_flip):
-    form, forest = audit.form, audit.form.body
+    form, forest = audit.white_box, audit.white_box.body
     arrays = ("roots", "axis", "threshold", "left", "right")
     return {
         **{name: getattr(forest, name).tolist() for name in arrays},

@@ -70,7 +70,7 @@ def check(case, values, protected):
 
 def around_thresholds(audit, name):
     """Numbers on both sides of every split of a column, as near to it as its dtype allows."""
-    body, column = audit.form.body, audit.table.frame[name]
+    body, column = audit.white_box.body, audit.table.frame[name]
     cuts = body.threshold[body.axis == audit.model.inputs.index(name)]
     cuts = np.append(cuts[np.abs(cuts) < 1e30], 0)
     if audit.population.domains([name])[name].whole:

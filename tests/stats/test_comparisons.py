@@ -11,7 +11,7 @@ from butfor.stats.comparisons import (
     CHI_SQUARE,
     FISHER,
     Bounded,
-    Sample,
+    Proportion,
     chi_square_p,
     combined_difference,
     combined_ratio,
@@ -26,7 +26,7 @@ from butfor.stats.rate import clopper_pearson
 
 def sample(hits, size):
     hits, size = np.broadcast_arrays(np.atleast_1d(hits), np.float64(size))
-    return Sample(hits / size, size)
+    return Proportion(hits / size, size)
 
 
 @st.composite
@@ -121,14 +121,14 @@ def test_zero_counts_have_width_and_undefined_stays_undefined():
     assert low < value == 0 < high
     assert np.ravel(score_ratio(sample(0, 20), sample(10, 20), 0.95))[:2].tolist() == [0, 0]
     assert np.isnan(score_ratio(sample(3, 20), sample(0, 20), 0.95)).all()
-    nobody = Sample(np.array([np.nan]), np.array([0.0]))
+    nobody = Proportion(np.array([np.nan]), np.array([0.0]))
     assert np.isnan(score_difference(nobody, sample(3, 20), 0.95)).all()
     assert np.isnan(score_ratio(nobody, sample(3, 20), 0.95)).all()
     assert equality_test(nobody, sample(3, 20))[0].tolist() == [None]
 
 
 def test_an_effective_size_under_one_says_next_to_nothing():
-    first, second = (Sample(np.array([share]), np.array([0.3])) for share in (0.2, 0.7))
+    first, second = (Proportion(np.array([share]), np.array([0.3])) for share in (0.2, 0.7))
     _, low, high = score_difference(first, second, 0.95)
     assert high - low > 1.5
     assert equality_test(first, second)[1].tolist() == [1]

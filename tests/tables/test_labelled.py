@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 import butfor
 from butfor import Spec
 from butfor.errors import DataError
-from butfor.tables import Expected, open_table
+from butfor.tables import TrainingSchema, open_table
 from tests.tables.people import whole
 
 PLAIN = pd.DataFrame(
@@ -87,7 +87,7 @@ def test_a_model_that_was_trained_on_codes_gets_codes(survey):
 
 
 def test_a_model_that_could_take_either_is_not_guessed_at(survey):
-    expected = Expected(("sex",), unlisted=frozenset(["sex"]))
+    expected = TrainingSchema(("sex",), unlisted=frozenset(["sex"]))
     with pytest.raises(DataError, match=r"domains\.sex\.values"):
         open_table(survey, Spec(sensitive=["sex"]), expected=expected)
     for values in ([1, 2, 9], ["Woman", "Man", "Refused"]):
@@ -96,7 +96,7 @@ def test_a_model_that_could_take_either_is_not_guessed_at(survey):
 
 
 def test_a_model_of_unnamed_categories_gets_them_in_the_order_of_their_codes(survey):
-    table = open_table(survey, expected=Expected(("sex",), {"sex": pd.CategoricalDtype()}))
+    table = open_table(survey, expected=TrainingSchema(("sex",), {"sex": pd.CategoricalDtype()}))
     assert whole(table)["sex"].cat.codes.tolist() == [0, 1, 1, 2]
 
 

@@ -24,7 +24,7 @@ from butfor.audit import prepare
 from butfor.whitebox import (
     BlackBox,
     Forest,
-    Form,
+    WhiteBox,
     coordinates,
     covered,
     outputs_at,
@@ -78,8 +78,8 @@ def edges_of(form, index, seen):
 
 
 def assert_faithful(audit):
-    form, model = audit.form, audit.model
-    assert isinstance(form, Form), form
+    form, model = audit.white_box, audit.model
+    assert isinstance(form, WhiteBox), form
     rng, seen = np.random.default_rng(7), coordinates(form, audit.table.sample(200, 0))
     assert covered(form, seen).all()
     drawn = [rng.choice(edges_of(form, index, own), 1_500) for index, own in enumerate(seen.T)]
@@ -187,7 +187,7 @@ def test_early_stopping_is_followed_by_wrappers_and_not_by_an_xgboost_booster():
     ]:
         audit = prepare(model, data, HALF)
         assert_faithful(audit)
-        assert len(audit.form.body.roots) == trees
+        assert len(audit.white_box.body.roots) == trees
 
 
 @pytest.mark.parametrize("kind", ["xgboost", "lightgbm", "histogram"])
@@ -214,7 +214,7 @@ def test_missing_objects_are_followed_as_they_were_trained(blank):
     audit = prepare(model, data, SEX)
     assert_faithful(audit)
     other = data[:1].assign(job=np.array([np.nan if blank is None else None], dtype=object))
-    assert not covered(audit.form, coordinates(audit.form, other))[0]
+    assert not covered(audit.white_box, coordinates(audit.white_box, other))[0]
 
 
 def test_without_data_the_categories_are_the_declared_and_the_known():
@@ -254,7 +254,7 @@ CLOSED = {
 def test_anything_else_stays_a_black_box_and_says_why(reason):
     data, label = people()
     audit = prepare(CLOSED[reason].fit(data, label), data, SEX)
-    assert reason in audit.form.reason
+    assert reason in audit.white_box.reason
     assert audit.reads == tuple(data)
 
 

@@ -110,7 +110,7 @@ def test_batches_and_blocks_change_nothing(monkeypatch):
 def test_a_walk_can_be_sent_to_a_worker():
     audit = fitted("histogram", route="native").audit()
     walk = pickle.loads(pickle.dumps(walk_for(audit, twinner_for(audit), fast=True)))
-    assert walk.form.axes == audit.form.axes
+    assert walk.form.axes == audit.white_box.axes
 
 
 @pytest.mark.parametrize("fast", [True, False])

@@ -27,7 +27,7 @@ from butfor.population import Attribute, Domain, Population, describe_population
 from butfor.population.domains import in_order
 from butfor.spec import Spec
 from butfor.tables import Progress, Table, open_table
-from butfor.whitebox import CHECKED_ROWS, BlackBox, Form, black_box, read_form, unreadable
+from butfor.whitebox import CHECKED_ROWS, BlackBox, WhiteBox, black_box, read_white_box, unreadable
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Audit:
         return isinstance(self.decider, Model)
 
     @property
-    def form(self) -> Form | BlackBox:
+    def white_box(self) -> WhiteBox | BlackBox:
         """The model's insides, read once and checked against it, or why they cannot be read."""
         return self._reading[0]
 
@@ -74,7 +74,7 @@ class Audit:
         return self._reading[1]
 
     @cached_property
-    def _reading(self) -> tuple[Form | BlackBox, dict[str, Domain]]:
+    def _reading(self) -> tuple[WhiteBox | BlackBox, dict[str, Domain]]:
         model, table = self.model, self.population.table
         if (closed := unreadable(model)) is not None:
             return closed, {}
@@ -87,7 +87,7 @@ class Audit:
             if name not in known and (levels := dtype_levels(domain.dtype)):
                 domains[name] = replace(domain, values=levels)
         sample = None if table is None else table.sample(CHECKED_ROWS, 0)
-        first = Distinctions(model, read_form(model, domains, sample))
+        first = Distinctions(model, read_white_box(model, domains, sample))
         sensitive = set(self.spec.sensitive_columns)
         if table is None or first.forest is None or sensitive.isdisjoint(first.reads):
             return first.form, {}
@@ -103,7 +103,7 @@ class Audit:
         if not (wider := outgrown(first, domains, coarse)):
             return first.form, {}
         sample = table.sample(CHECKED_ROWS, 0).astype(dict.fromkeys(wider, np.float64))
-        return read_form(model, domains | wider, sample), wider
+        return read_white_box(model, domains | wider, sample), wider
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -112,7 +112,7 @@ class Audit:
 
     @cached_property
     def distinctions(self) -> Distinctions:
-        return Distinctions(self.model, self.form)
+        return Distinctions(self.model, self.white_box)
 
     @cached_property
     def twin_domain(self) -> TwinDomain:

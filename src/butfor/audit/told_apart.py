@@ -24,7 +24,7 @@ from butfor.spec.parts import plain
 from butfor.tables import Table
 from butfor.tables.profile import is_number, profile_of
 from butfor.tables.widened import Widened
-from butfor.whitebox import BlackBox, Forest, Form, read_form, unreadable
+from butfor.whitebox import BlackBox, Forest, WhiteBox, read_white_box, unreadable
 from butfor.whitebox.checking import either_side
 from butfor.whitebox.evaluating import coordinates_on, goes_left
 from butfor.whitebox.unwrapping import steps_of
@@ -43,7 +43,7 @@ LOCAL_CUTS = ("sklearn.DecisionTree", "sklearn.RandomForest", "sklearn.GradientB
 @dataclass(frozen=True)
 class Distinctions:
     model: Model
-    form: Form | BlackBox
+    form: WhiteBox | BlackBox
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -51,7 +51,7 @@ class Distinctions:
 
     @property
     def forest(self) -> Forest | None:
-        body = self.form.body if isinstance(self.form, Form) else None
+        body = self.form.body if isinstance(self.form, WhiteBox) else None
         return body if isinstance(body, Forest) else None
 
     @cached_property
@@ -63,7 +63,7 @@ class Distinctions:
         if domain.name not in self.reads:
             return []
         known = self._known.get(domain.name)
-        if isinstance(self.form, Form):
+        if isinstance(self.form, WhiteBox):
             listed = self.form.axes[self.model.inputs.index(domain.name)].categories or ()
             return [plain(value) for value in listed if known is None or value in known]
         listed = dtype_levels(domain.dtype) if known is None else known
@@ -73,7 +73,7 @@ class Distinctions:
         """All that the model asks of a number, in rising order. None if that cannot be read."""
         if domain.name not in self.reads:
             return np.empty(0)
-        if not isinstance(self.form, Form) or (forest := self.forest) is None:
+        if not isinstance(self.form, WhiteBox) or (forest := self.forest) is None:
             return None
         index = self.model.inputs.index(domain.name)
         if self.form.axes[index].categories is not None:
@@ -170,7 +170,7 @@ class Distinctions:
         Where training rows always had one 1, the last dummy would by then have been known.
         """
         form, forest, columns = self.form, self.forest, attribute.columns
-        if not isinstance(form, Form) or forest is None or not set(columns) <= set(form.reads):
+        if not isinstance(form, WhiteBox) or forest is None or not set(columns) <= set(form.reads):
             return False
         dummy, zero = np.full(len(form.axes) + 1, -1), np.zeros(len(form.axes))
         for place, name in enumerate(columns):
@@ -226,7 +226,7 @@ def outgrown(
         name: as_any_number(domains[name]) for name in names if domains[name].dtype.kind == "b"
     }
     if flags:  # A flag is read as a category, which hides its thresholds.
-        model = Distinctions(model.model, read_form(model.model, domains | flags, None))
+        model = Distinctions(model.model, read_white_box(model.model, domains | flags, None))
     wider = {}
     for name, domain in ((name, domains[name]) for name in names):
         cuts = model.cuts(flags.get(name, domain))
@@ -270,7 +270,7 @@ def split_levels(model: Model, population: Population) -> dict[str, list[Any]]:
         levels = dtypes[name].categories
         seen = profile_of(np.arange(len(levels)), levels)
         domains[name] = observed_domain(name, DeclaredDomain(), levels.dtype, seen)
-    numeric, found = Distinctions(model, read_form(model, domains, None)), {}
+    numeric, found = Distinctions(model, read_white_box(model, domains, None)), {}
     for name in coded:
         levels = dtypes[name].categories
         missed = domains[name].array(

@@ -21,7 +21,7 @@ from butfor.population.derived import Derivation
 from butfor.population.domains import in_order
 from butfor.population.grouping import MOST_GROUPS
 from butfor.spec import DeclaredDomain
-from butfor.tables.wanted import name_key
+from butfor.tables.schema_hints import name_key
 
 MOST_STEPS = 128
 # With more, a declared list is a range that the user means, and not another coding.

@@ -24,16 +24,23 @@ from butfor.causal.dependence import (
     description,
     probes,
 )
-from butfor.causal.given import UNDESCRIBED, Additive, Custom, Derived, Given, Tabled
-from butfor.causal.laws import Draws, ranks, shapes
+from butfor.causal.equations import (
+    UNDESCRIBED,
+    Additive,
+    Custom,
+    Derived,
+    StructuralEquation,
+    Tabled,
+)
 from butfor.causal.mechanisms import Mechanisms
+from butfor.causal.noise_models import Draws, ranks, shapes
 from butfor.causal.people import CHECK_ROWS, FIT_ROWS, sample_people, some_of
 from butfor.causal.structure import Structure
 from butfor.causal.variables import FEW_VALUES, Numbers, Variable, read_all, variables_of
 from butfor.display import Shown, percent
 from butfor.errors import listed
 from butfor.population import Population
-from butfor.record.graph import Finding, FindingKind
+from butfor.record.graph import FindingKind, GraphFindingRecord
 from butfor.tables import Batch
 
 MOST_UNEXPLAINED = 0.01
@@ -45,7 +52,7 @@ Test = tuple[FindingKind, tuple[str, ...], Dependence, str]
 
 @dataclass(frozen=True, repr=False)
 class GraphCheck(Shown):
-    findings: tuple[Finding, ...]
+    findings: tuple[GraphFindingRecord, ...]
     """The strongest first."""
     people: int
     """How many it was checked on; 0 without data."""
@@ -92,7 +99,9 @@ def check_graph(
         tests += _independence_tests(mechanisms, outside, variables, people)
     tests.sort(key=lambda test: -test[2].correlation)
     failed = [
-        Finding(kind=kind, nodes=about, text=f"{text} (correlation {found.correlation:.2f}).")
+        GraphFindingRecord(
+            kind=kind, nodes=about, text=f"{text} (correlation {found.correlation:.2f})."
+        )
         for kind, about, found, text in tests
         if found.is_clear(len(tests))
     ]
@@ -105,7 +114,7 @@ def check_graph(
     return GraphCheck(tuple(findings[:MOST_FINDINGS]), len(people), doubtful, rare)
 
 
-def _doubtful(mechanisms: Mechanisms, failed: list[Finding]) -> tuple[str, ...]:
+def _doubtful(mechanisms: Mechanisms, failed: list[GraphFindingRecord]) -> tuple[str, ...]:
     """Those that fit badly, or that may credit an attribute with what a fixed variable does."""
     structure = mechanisms.structure
     tied = {
@@ -222,7 +231,7 @@ def _fit_tests(
 ) -> Iterator[Test]:
     for node, mechanism in mechanisms.by_node.items():
         draws = Draws(mechanisms.seed, node, people.index.to_numpy())
-        if not isinstance(mechanism, Given):
+        if not isinstance(mechanism, StructuralEquation):
             found = mechanism.misfit(people, draws)
         elif isinstance(mechanism, Custom) or not (has_graph or isinstance(mechanism, Additive)):
             continue
@@ -264,7 +273,7 @@ def _decision_tests(
             yield "mechanism", (node,), found, text
 
 
-def _left_over(mechanism: Given, people: pd.DataFrame, draws: Draws) -> Numbers:
+def _left_over(mechanism: StructuralEquation, people: pd.DataFrame, draws: Draws) -> Numbers:
     noise, own = mechanism.noise(people, draws), mechanism.variable.read(people)
     if isinstance(mechanism, Additive):
         # Rounding errors follow the parents, and mean nothing.
@@ -274,13 +283,13 @@ def _left_over(mechanism: Given, people: pd.DataFrame, draws: Draws) -> Numbers:
     return np.column_stack([kept, noise])
 
 
-def _unexplained(mechanisms: Mechanisms, people: pd.DataFrame) -> Iterator[Finding]:
+def _unexplained(mechanisms: Mechanisms, people: pd.DataFrame) -> Iterator[GraphFindingRecord]:
     for node, mechanism in mechanisms.by_node.items():
-        if isinstance(mechanism, Given):
+        if isinstance(mechanism, StructuralEquation):
             noise = mechanism.noise(people, Draws(mechanisms.seed, node, people.index.to_numpy()))
             if (share := mechanism.unexplained(people, noise).mean()) > MOST_UNEXPLAINED:
                 text = f"The equation for {node!r} does not hold for {percent(share)} of people."
-                yield Finding(kind="mechanism", nodes=(node,), text=text)
+                yield GraphFindingRecord(kind="mechanism", nodes=(node,), text=text)
 
 
 def _rare_groups(
@@ -297,7 +306,9 @@ def _rare_groups(
                 yield attribute.name, tuple(rare)
 
 
-def _too_few(population: Population, rare: dict[str, tuple[int, ...]]) -> Iterator[Finding]:
+def _too_few(
+    population: Population, rare: dict[str, tuple[int, ...]]
+) -> Iterator[GraphFindingRecord]:
     for attribute in population.attributes:
         if labels := [attribute.grouping.labels[at] for at in rare.get(attribute.name, ())]:
             text = (
@@ -305,4 +316,4 @@ def _too_few(population: Population, rare: dict[str, tuple[int, ...]]) -> Iterat
                 f"{listed(labels)}: too few to fit what a twin with that value would be like. "
                 "Merge small groups, add people, or give equations."
             )
-            yield Finding(kind="too_few", nodes=(attribute.name,), text=text)
+            yield GraphFindingRecord(kind="too_few", nodes=(attribute.name,), text=text)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.causal.design import MOST_PAIRS, Design, Levels, ridge
-from butfor.causal.laws import ranks, shapes
+from butfor.causal.noise_models import ranks, shapes
 from butfor.causal.variables import FEW_VALUES, Numbers, Variable
 
 FALSE_ALARMS = 0.01

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from butfor.causal.dependence import Dependence, dependence, probes
-from butfor.causal.forms import Form, forms_for
-from butfor.causal.laws import Draws, Law
+from butfor.causal.families import ModelFamily, forms_for
+from butfor.causal.noise_models import Draws, NoiseModel
 from butfor.causal.people import CHECK_ROWS, some_of
 from butfor.causal.variables import Numbers, Variable, read_all
 from butfor.errors import ButforError, DataError, SpecError
@@ -23,8 +23,8 @@ MOST_GROUPS_TO_PAD = 30
 class Fitted:
     variable: Variable
     parents: tuple[Variable, ...]
-    form: Form
-    law: Law
+    form: ModelFamily
+    law: NoiseModel
 
     @staticmethod
     def fit(
@@ -106,8 +106,12 @@ class Fitted:
 
 
 def _simplest_that_fits(
-    forms: list[Form], parents: tuple[Variable, ...], given: Numbers, values: Numbers, draws: Draws
-) -> tuple[Form, Law]:
+    forms: list[ModelFamily],
+    parents: tuple[Variable, ...],
+    given: Numbers,
+    values: Numbers,
+    draws: Draws,
+) -> tuple[ModelFamily, NoiseModel]:
     """Or, if none fits, the one that comes nearest."""
     probing, tried = probes(parents, given), []
     for form in forms:

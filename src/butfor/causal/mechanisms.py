@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from butfor.causal.equations import given_mechanism
 from butfor.causal.fitted import Fitted
-from butfor.causal.given import given_mechanism
 from butfor.causal.people import FIT_ROWS, sample_people
 from butfor.causal.propagation import Mechanism, Propagation
 from butfor.causal.structure import Structure

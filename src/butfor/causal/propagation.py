@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.causal.equations import StructuralEquation
 from butfor.causal.fitted import Fitted
-from butfor.causal.given import Given
-from butfor.causal.laws import Draws
+from butfor.causal.noise_models import Draws
 from butfor.causal.structure import Structure
 from butfor.causal.variables import Numbers
 
-Mechanism = Fitted | Given
+Mechanism = Fitted | StructuralEquation
 
 NUMBERS_AT_ONCE = 2**19
 

@@ -48,7 +48,7 @@ from butfor.search import DEFAULT_BUDGET
 from butfor.spec import Spec
 from butfor.stats import Verdict
 from butfor.validity import Threat, downgraded_checks, open_threats, threats_of
-from butfor.whitebox import Form
+from butfor.whitebox import WhiteBox
 
 DEFAULT_TIMEOUT = 30.0
 PASSES_WITH_A_GRAPH = 10
@@ -141,7 +141,7 @@ def _gather(audit: Audit, timeout: float) -> Evidence:
 def _worst_gap(audit: Audit, timeout: float) -> Gap | None:
     if audit.spec.limits.score_gap is not None:
         return bound_gap(audit, timeout)
-    if audit.reads_sensitive and isinstance(audit.form, Form):
+    if audit.reads_sensitive and isinstance(audit.white_box, WhiteBox):
         # The gap is always reported, but only a limit on it is worth a long wait.
         return bound_gap(audit, timeout, quick=True)
     return None

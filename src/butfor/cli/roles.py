@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from butfor.cli.guesses import Guess, has_words, words_of
-from butfor.tables import Expected, Profile
+from butfor.tables import Profile, TrainingSchema
 from butfor.tables.cells import is_gap, looks_like_number
 from butfor.validity.outcomes import is_bad_news
 
@@ -67,7 +67,7 @@ def guess_person(profiles: dict[str, Profile]) -> str | None:
 
 
 def missing_codes(
-    sample: pd.DataFrame, guesses: list[Guess], expected: Expected
+    sample: pd.DataFrame, guesses: list[Guess], expected: TrainingSchema
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
     """For each column that has some, the cells that stand for no value, such as HMDA's Exempt."""
     traits = {guess.name: guess.trait for guess in guesses if guess.likely}

@@ -21,10 +21,10 @@ from butfor.cli.toml_text import array, key, printable, toml
 from butfor.errors import DataError
 from butfor.population.domains import in_order
 from butfor.spec import FileOptions
-from butfor.tables import Expected, Profile, Table, open_table
+from butfor.tables import Profile, Table, TrainingSchema, open_table
 from butfor.tables.cells import looks_like_number
 from butfor.tables.grid import HEADERLESS
-from butfor.tables.wanted import folded, look_alikes
+from butfor.tables.schema_hints import folded, look_alikes
 from butfor.tables.workbook import SeveralSheetsError
 from butfor.validity.outcomes import is_bad_news
 
@@ -62,7 +62,7 @@ def starter_spec(data: Any, model: Any = None, *, sheet: str | None = None) -> s
     >>> tomllib.loads(starter_spec(people))
     {'sensitive': ['sex'], 'allowed': [], 'domains': {}, 'limits': {}}
     """
-    expected = Expected() if model is None else expected_columns(model)
+    expected = TrainingSchema() if model is None else expected_columns(model)
     found = _settled(data, expected, sheet)
     taken = {name for guess in found.likely for name in guess.columns}
     rest = [name for name in found.table.schema.columns if name not in taken]
@@ -84,7 +84,7 @@ def starter_spec(data: Any, model: Any = None, *, sheet: str | None = None) -> s
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
-def _settled(data: Any, expected: Expected, sheet: str | None) -> Reading:
+def _settled(data: Any, expected: TrainingSchema, sheet: str | None) -> Reading:
     """The data from the one sheet that has people, and without codes that stand for no value."""
     try:
         found = _read(data, expected, FileOptions(sheet=sheet))
@@ -104,7 +104,7 @@ def _settled(data: Any, expected: Expected, sheet: str | None) -> Reading:
     return found
 
 
-def _read(data: Any, expected: Expected, options: FileOptions) -> Reading:
+def _read(data: Any, expected: TrainingSchema, options: FileOptions) -> Reading:
     try:
         table = open_table(data, options, expected=expected)
     except DataError:

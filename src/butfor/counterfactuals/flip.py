@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from butfor.adapters import DecisionRule, Model, Outputs
 from butfor.audit.audit import Audit
-from butfor.counterfactuals.settings import Standing
+from butfor.counterfactuals.settings import SensitiveValues
 from butfor.display import MOST_ROWS_SHOWN, Shown
 from butfor.errors import SpecError, listed
 from butfor.population import Attribute
@@ -87,7 +87,7 @@ class FlipRule:
             codes, distinct = batch.factorised(attribute.columns[0])
             values = distinct.tolist()
         held = np.array([*(protected.holds(value) for value in values), False])
-        return Standing.of((attribute,), batch).keys[0], held[codes]
+        return SensitiveValues.of((attribute,), batch).keys[0], held[codes]
 
 
 def flip_rule(audit: Audit) -> FlipRule:

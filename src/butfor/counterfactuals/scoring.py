@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Model, Outputs
-from butfor.counterfactuals.settings import Standing, with_settings
+from butfor.counterfactuals.settings import SensitiveValues, with_settings
 from butfor.counterfactuals.twinner import Twinner
 from butfor.tables import Batch
 from butfor.tables.distinct import distinct_rows
@@ -26,7 +26,7 @@ class Scored:
 
     people: NDArray[np.intp]
     """Their rows in the batch, in any order."""
-    standing: Standing
+    standing: SensitiveValues
     choices: NDArray[np.intp]
     own: Outputs
     twins: Outputs
@@ -37,7 +37,7 @@ def score_batch(
     model: Model, twinner: Twinner, batch: Batch, positions: NDArray[np.int64] | None = None
 ) -> Iterator[Scored]:
     """Everyone in the batch, in chunks of bounded size. Give ``positions`` for picked rows."""
-    standing, choices = Standing.of(twinner.attributes, batch), twinner.choices(batch)
+    standing, choices = SensitiveValues.of(twinner.attributes, batch), twinner.choices(batch)
     size = max(1, TWINS_PER_CHUNK // twinner.per_person)
     if twinner.graph is not None:
         # Each person's twins have that person's noise, so no two people share any.

@@ -14,7 +14,7 @@ MOST_SETTINGS = 4_096
 
 
 @dataclass(frozen=True)
-class Standing:
+class SensitiveValues:
     """Where some rows stand on each sensitive attribute. Arrays have shape (attributes, ...)."""
 
     keys: NDArray[np.float64]
@@ -24,7 +24,7 @@ class Standing:
     """Whether the value is one that twins take, so neither missing nor between grid points."""
 
     @staticmethod
-    def of(attributes: tuple[Attribute, ...], batch: Batch) -> "Standing":
+    def of(attributes: tuple[Attribute, ...], batch: Batch) -> "SensitiveValues":
         codes = np.stack([attribute.codes(batch) for attribute in attributes])
         keys = np.where(codes < 0, -np.inf, codes)
         for index, attribute in enumerate(attributes):
@@ -32,18 +32,18 @@ class Standing:
                 numbers = batch.frame[attribute.columns[0]]
                 keys[index] = numbers.to_numpy(dtype=np.float64, na_value=-np.inf)
         groups = np.stack([attribute.grouping.codes(batch) for attribute in attributes])
-        return Standing(keys, groups, codes >= 0)
+        return SensitiveValues(keys, groups, codes >= 0)
 
-    def __getitem__(self, rows: NDArray[np.intp]) -> "Standing":
+    def __getitem__(self, rows: NDArray[np.intp]) -> "SensitiveValues":
         keys, groups = self.keys.take(rows, axis=1), self.groups.take(rows, axis=1)
-        return Standing(keys, groups, self.on_grid.take(rows, axis=1))
+        return SensitiveValues(keys, groups, self.on_grid.take(rows, axis=1))
 
 
 @dataclass(frozen=True)
 class Settings:
     stored: pd.DataFrame
     """One row for each setting: the sensitive columns, in the data's dtypes."""
-    standing: Standing
+    standing: SensitiveValues
     complete: bool
     """Whether every possible setting is here. If not, a flip rate is a lower bound."""
 
@@ -52,7 +52,7 @@ class Settings:
 
     @staticmethod
     def of(attributes: tuple[Attribute, ...], stored: pd.DataFrame, complete: bool) -> "Settings":
-        return Settings(stored, Standing.of(attributes, Batch(stored)), complete)
+        return Settings(stored, SensitiveValues.of(attributes, Batch(stored)), complete)
 
 
 def joint_settings(attributes: tuple[Attribute, ...], seed: int) -> Settings:

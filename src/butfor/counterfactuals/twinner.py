@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from butfor.audit.audit import Audit, prepare_data
 from butfor.causal import Mechanisms, Propagation
 from butfor.counterfactuals.draws import permutation, resampling
-from butfor.counterfactuals.settings import Settings, Standing, joint_settings, with_settings
+from butfor.counterfactuals.settings import SensitiveValues, Settings, joint_settings, with_settings
 from butfor.errors import SpecError, suggestion
 from butfor.population import MISSING, Attribute
 from butfor.spec import Spec
@@ -42,14 +42,14 @@ class Twinner:
         """Indices into the settings: shape (twins, people), or (twins, 1) if all share them."""
         return np.arange(len(self.settings))[:, None] if self.draw is None else self.draw(batch)
 
-    def changes(self, own: Standing, choices: NDArray[np.intp]) -> NDArray[np.bool_]:
+    def changes(self, own: SensitiveValues, choices: NDArray[np.intp]) -> NDArray[np.bool_]:
         """Shape (attributes, twins, people): whether the twin's value differs from the person's."""
         changed: NDArray[np.bool_] = self.settings.standing.keys[:, choices] != own.keys[:, None]
         return changed
 
     def others(self, rows: pd.DataFrame, choices: NDArray[np.intp]) -> NDArray[np.bool_]:
         """Shape (twins, people): whether the twin's setting is not the person's own."""
-        changes = self.changes(Standing.of(self.attributes, Batch(rows)), choices)
+        changes = self.changes(SensitiveValues.of(self.attributes, Batch(rows)), choices)
         return np.asarray(changes.any(axis=0))
 
     def by_gaps(self, batch: Batch) -> Iterator[tuple[NDArray[np.intp] | None, "Twinner"]]:

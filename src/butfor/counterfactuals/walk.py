@@ -17,11 +17,11 @@ from butfor.adapters import Model, Outputs
 from butfor.adapters.libraries import kind_of
 from butfor.audit.audit import Audit
 from butfor.counterfactuals.scoring import Scored, score_batch, score_rows
-from butfor.counterfactuals.settings import Standing, with_settings
+from butfor.counterfactuals.settings import SensitiveValues, with_settings
 from butfor.counterfactuals.twinner import Twinner
 from butfor.tables import Batch
 from butfor.tables.distinct import distinct_rows
-from butfor.whitebox import BlackBox, Forest, Form, coordinates, covered, outputs_at
+from butfor.whitebox import BlackBox, Forest, WhiteBox, coordinates, covered, outputs_at
 from butfor.whitebox.evaluating import (
     Matrix,
     coordinates_on,
@@ -47,7 +47,7 @@ Digest = tuple[NDArray[np.bool_], Matrix, Matrix]
 @dataclass(frozen=True)
 class Walk:
     model: Model
-    form: Form
+    form: WhiteBox
     twinner: Twinner
     varied: NDArray[np.bool_]
     """The axes that twins change."""
@@ -70,7 +70,7 @@ class Walk:
             rows = Batch(batch.frame.take(outside).reset_index(drop=True))
             for scored in score_batch(self.model, self.twinner, rows):
                 yield replace(scored, people=outside[scored.people])
-        standing = Standing.of(self.twinner.attributes, batch)
+        standing = SensitiveValues.of(self.twinner.attributes, batch)
         size = max(1, TWINS_PER_WALK // len(self.settings))
         for start in range(0, len(people), size):
             chunk = people[start : start + size]
@@ -78,7 +78,11 @@ class Walk:
             yield from self._score_chunk(batch.frame, standing, chunk, own_points)
 
     def _score_chunk(
-        self, frame: pd.DataFrame, standing: Standing, people: NDArray[np.intp], points: Matrix
+        self,
+        frame: pd.DataFrame,
+        standing: SensitiveValues,
+        people: NDArray[np.intp],
+        points: Matrix,
     ) -> Iterator[Scored]:
         form = self.form
         own_setting, own_raw = self._own(points)
@@ -188,7 +192,7 @@ class Walk:
         return outputs
 
 
-def _settings_on(form: Form, stored: pd.DataFrame) -> Matrix | None:
+def _settings_on(form: WhiteBox, stored: pd.DataFrame) -> Matrix | None:
     """The settings' coordinates, or None if the form does not cover them all."""
     settings = np.zeros((len(stored), len(form.axes)))
     for index, axis in enumerate(form.axes):
@@ -224,7 +228,7 @@ def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackB
         return BlackBox("twins that are drawn, or follow a graph, cannot share a walk")
     if fast is None and twins < FEWEST_TWINS:
         return small
-    model, form = audit.model, audit.form
+    model, form = audit.model, audit.white_box
     if isinstance(form, BlackBox):
         return form
     if fast is None and isinstance(form.body, Forest):

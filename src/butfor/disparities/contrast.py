@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from butfor.disparities.subject import Members, People
-from butfor.learning import Column, Sample
+from butfor.learning import Feature, Sample
 from butfor.learning.columns import Codes, Floats
 from butfor.learning.sample import normal_bound
 
@@ -93,7 +93,7 @@ def contrast(
     sides: tuple[Members, Members],
     expected: Floats,
     log_odds: Floats,
-    columns: Sequence[Column],
+    columns: Sequence[Feature],
     reach: Callable[[Codes], float],
 ) -> Contrast:
     """``reach`` says how far some people's outcomes could be, on average, from what is expected."""
@@ -127,7 +127,7 @@ def contrast(
 
 
 def matched(
-    found: Contrast, columns: Sequence[Column], reach: Callable[[Codes], float]
+    found: Contrast, columns: Sequence[Feature], reach: Callable[[Codes], float]
 ) -> Contrast:
     """The contrast within each value of a column, if that shows it to be confounded.
 
@@ -170,12 +170,12 @@ def _unmatched(ratio: Floats, surplus: Floats) -> tuple[float, float]:
     return float(running.max().clip(0, 1)), float(distinct[running.argmax()])
 
 
-def _strata(column: Column) -> Codes:
+def _strata(column: Feature) -> Codes:
     """The column's values where most people share theirs, and else bands of it."""
     return column.levels if is_discrete(column) else column.bins(BANDS)
 
 
-def is_discrete(column: Column) -> bool:
+def is_discrete(column: Feature) -> bool:
     return FEWEST_IN_A_LEVEL * len(column.distinct) <= len(column.ranks)
 
 

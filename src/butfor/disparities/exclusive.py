@@ -12,7 +12,7 @@ import numpy as np
 from butfor.adapters import Model
 from butfor.counterfactuals import differs
 from butfor.counterfactuals.scoring import score_settings
-from butfor.learning import Column, Sample
+from butfor.learning import Feature, Sample
 from butfor.learning.columns import Codes, Floats
 from butfor.stats.rate import clopper_pearson
 
@@ -26,7 +26,7 @@ MOST_APART = 0.1
 
 def exclusive_values(
     sample: Sample,
-    column: Column,
+    column: Feature,
     groups: Codes,
     chances: Callable[[int], Floats],
     tail: float,
@@ -65,7 +65,7 @@ def exclusive_values(
                 yield each, known[held], values[held]
 
 
-def _apart(column: Column) -> Codes | None:
+def _apart(column: Feature) -> Codes | None:
     """Each person's side of an empty stretch, if most of a quantity's range parts a few from all.
 
     Values far beyond everyone else's mark their holders as one value would, though none repeats.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.learning import Column, Sample
+from butfor.learning import Feature, Sample
 from butfor.learning.columns import Codes, Floats
 from butfor.learning.sample import splits
 
@@ -43,7 +43,7 @@ class Propensity:
         return chance
 
 
-def propensity(sample: Sample, columns: Sequence[Column], groups: Codes, count: int) -> Propensity:
+def propensity(sample: Sample, columns: Sequence[Feature], groups: Codes, count: int) -> Propensity:
     people = np.bincount(groups[sample.weights > 0], minlength=count)
     by_size = np.argsort(-people, kind="stable")
     learnt = max(1, min(MOST_GROUPS_LEARNT, int((people >= FEWEST_MEMBERS_LEARNT).sum())))
@@ -63,7 +63,7 @@ def propensity(sample: Sample, columns: Sequence[Column], groups: Codes, count: 
 
 def expected_outcome(
     sample: Sample,
-    columns: Sequence[Column],
+    columns: Sequence[Feature],
     outcome: NDArray[Any],
     among: NDArray[np.bool_],
     guess: Floats | None,

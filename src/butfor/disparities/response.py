@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model, Outputs
 from butfor.counterfactuals.scoring import score_settings
-from butfor.learning import Column, Sample
+from butfor.learning import Feature, Sample
 from butfor.learning.columns import Codes, Floats
 
 # Each background costs one prediction. In the simulations, twelve gave intervals no narrower.
@@ -45,7 +45,7 @@ class Response:
         mean: Floats = self.outcomes.mean(axis=0)
         return mean
 
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[Feature]:
         """The mean outcome and score, and the main patterns in how people's scores respond."""
         level = self.margins.mean(axis=0)
         patterns = _components(self.margins - level)[:PATTERNS]
@@ -55,7 +55,7 @@ class Response:
             for it in patterns
         ]
         means = [self.mean] if np.array_equal(level, self.mean) else [self.mean, level]
-        return [Column.of_numbers(f"response {n}", it) for n, it in enumerate([*means, *coarse])]
+        return [Feature.of_numbers(f"response {n}", it) for n, it in enumerate([*means, *coarse])]
 
     def reach(self, people: Codes) -> Floats:
         """How far apart the best and worst outcomes of each of these people are seen to be."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from butfor.disparities.contrast import BANDS, Contrast
 from butfor.disparities.estimation import Interval, Tails
-from butfor.learning import Column, learn
+from butfor.learning import Feature, learn
 from butfor.learning.columns import Floats
 from butfor.learning.sample import FOLDS, normal_bound
 from butfor.stats import uniform_noise
@@ -28,7 +28,7 @@ UNSEEN_CANCELLING = 0.15
 
 
 def absolute_gap(
-    found: Contrast, columns: Sequence[Column], tails: Tails, thorough: bool
+    found: Contrast, columns: Sequence[Feature], tails: Tails, thorough: bool
 ) -> tuple[Interval, Floats]:
     """The mean of |d|, and the sign of d that shows it best, for each person.
 
@@ -67,7 +67,7 @@ def absolute_gap(
     return Interval(value, max(low, 0), high), signs
 
 
-def _by_level(found: Contrast, columns: Sequence[Column], tails: Tails) -> float:
+def _by_level(found: Contrast, columns: Sequence[Feature], tails: Tails) -> float:
     """A bound from above where d differs between a column's many values, and else 0.
 
     That can show while no one value has the people to show its sign. The root of the mean square
@@ -94,7 +94,7 @@ def _by_level(found: Contrast, columns: Sequence[Column], tails: Tails) -> float
     return bound
 
 
-def _best_cut(found: Contrast, columns: Sequence[Column]) -> tuple[Floats, int]:
+def _best_cut(found: Contrast, columns: Sequence[Feature]) -> tuple[Floats, int]:
     """The signs on either side of the cut that shows the most, and how many cuts were tried."""
     best, signs, tried = -1.0, np.ones(len(found.people)), 0
     for column in columns:
@@ -109,7 +109,7 @@ def _best_cut(found: Contrast, columns: Sequence[Column]) -> tuple[Floats, int]:
     return signs, tried
 
 
-def _learnt_signs(found: Contrast, columns: Sequence[Column]) -> tuple[Floats, float]:
+def _learnt_signs(found: Contrast, columns: Sequence[Feature]) -> tuple[Floats, float]:
     """Each person's sign of d as learnt on other folds, and what the signs show on their own."""
     sample, people, member = found.sample, found.people, found.member
     # A few matched controls for each member tell nearly as much as the whole reference.

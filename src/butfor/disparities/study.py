@@ -18,7 +18,7 @@ from butfor.disparities.response import Response, response_of
 from butfor.disparities.signs import absolute_gap
 from butfor.disparities.subject import Members, People, Subject
 from butfor.errors import ModelError
-from butfor.learning import Column
+from butfor.learning import Feature
 from butfor.learning.columns import Codes, Floats
 from butfor.learning.sample import normal_bound
 from butfor.record.disparity import ExclusiveValueRecord
@@ -49,7 +49,7 @@ class Figures:
 class Study:
     subject: Subject
     people: People
-    columns: list[Column]
+    columns: list[Feature]
     """What makes people alike: the allowed variables, and the model's response to the rest."""
     propensities: list[Propensity]
     expected: list[Floats]

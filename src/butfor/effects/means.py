@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.learning import Column, Sample
+from butfor.learning import Feature, Sample
 from butfor.learning.columns import Floats
 from butfor.stats import uniform_noise
 
@@ -45,7 +45,7 @@ def mean_of(sample: Sample, values: NDArray[Any], counted: NDArray[Any]) -> Mean
 
 def mean_if_treated_as(
     sample: Sample,
-    columns: Sequence[Column],
+    columns: Sequence[Feature],
     outcome: NDArray[Any],
     people: Members,
     others: Members,

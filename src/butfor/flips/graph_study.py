@@ -14,7 +14,7 @@ from butfor.causal.people import sample_people
 from butfor.causal.variables import Numbers
 from butfor.counterfactuals import Twinner, flip_rule
 from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_through_graph
-from butfor.counterfactuals.settings import Standing
+from butfor.counterfactuals.settings import SensitiveValues
 from butfor.flips.coupling import DRAWS, coupling_bounds
 from butfor.stats import Rate
 from butfor.tables import Batch
@@ -109,7 +109,7 @@ def _soundly_flipped(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> ND
         rest = {node: each for node, each in graph.mechanisms.items() if node not in check.doubtful}
         for other in (replace(graph, mechanisms=rest), replace(graph, doubled=check.doubtful)):
             flips &= _flips(audit, replace(twinner, graph=other), people)
-    own, twins = Standing.of(twinner.attributes, Batch(people)), twinner.settings.standing
+    own, twins = SensitiveValues.of(twinner.attributes, Batch(people)), twinner.settings.standing
     for index, attribute in enumerate(twinner.attributes):
         rare = check.rare.get(attribute.name, ())
         flips &= ~np.isin(own.groups[index], rare) & ~np.isin(twins.groups[index], rare)[:, None]

@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Model
-from butfor.adapters.steadiness import check_steady
+from butfor.adapters.determinism import check_deterministic
 from butfor.counterfactuals.flip import FlipRule, does_better
 from butfor.counterfactuals.scoring import Scored, score_batch
-from butfor.counterfactuals.settings import Standing
+from butfor.counterfactuals.settings import SensitiveValues
 from butfor.counterfactuals.twinner import Twinner
 from butfor.counterfactuals.walk import Walk
 from butfor.population import Weights
@@ -122,7 +122,9 @@ class FlipCounter:
         for scored in chunks:
             if not tallies and self.walk is None:  # a model that can be read is steady
                 probe = slice(None, None, max(1, len(scored.people) // STEADINESS_ROWS))
-                check_steady(self.model, batch.frame.take(scored.people[probe]), scored.own[probe])
+                check_deterministic(
+                    self.model, batch.frame.take(scored.people[probe]), scored.own[probe]
+                )
             tallies.append(self._count_chunk(batch, scored, _of(layers, scored.people)))
         return reduce(add, tallies)
 
@@ -183,7 +185,7 @@ class FlipCounter:
         self,
         index: int,
         counted: NDArray[np.bool_],
-        standing: Standing,
+        standing: SensitiveValues,
         chosen: NDArray[np.intp],
         layers: Layers,
     ) -> Sums:

@@ -13,7 +13,7 @@ import pandas as pd
 from butfor.audit import Audit
 from butfor.causal.people import CHECK_ROWS, sample_people, some_of
 from butfor.counterfactuals import Twinner
-from butfor.counterfactuals.settings import Standing
+from butfor.counterfactuals.settings import SensitiveValues
 from butfor.display import Shown, percent
 from butfor.flips.graph_study import rate_among
 from butfor.population.grouping import value_label
@@ -58,10 +58,10 @@ def unseen_twins(audit: Audit, twinner: Twinner) -> Unseen:
     data = sample_people(audit.population, CHECK_ROWS, audit.seed)
     people = data.iloc[some_of(len(data), max(1, MOST_TWINS // twinner.per_person), audit.seed)]
     choices = np.arange(len(twinner.settings))[:, None]
-    changes = twinner.changes(Standing.of(twinner.attributes, Batch(people)), choices)
+    changes = twinner.changes(SensitiveValues.of(twinner.attributes, Batch(people)), choices)
     person, setting = np.nonzero(changes.any(axis=0).T)
     twins = twinner.make(people, setting, person)
-    groups = Standing.of(twinner.attributes, Batch(data)).groups
+    groups = SensitiveValues.of(twinner.attributes, Batch(data)).groups
 
     affected, found = np.zeros(len(people), dtype=bool), []
     for column in audit.reads:

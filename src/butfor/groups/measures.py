@@ -14,7 +14,7 @@ from butfor.spec import Spec
 from butfor.stats.comparisons import (
     Bounded,
     Floats,
-    Sample,
+    Proportion,
     equality_test,
     score_difference,
     score_ratio,
@@ -55,8 +55,8 @@ class Measures:
     means: Means | None
     """Only for an amount, whose one metric is "mean"."""
 
-    def sample(self, rows: Any, columns: Any) -> Sample:
-        return Sample(self.value[rows, columns], self.size[rows, columns])
+    def sample(self, rows: Any, columns: Any) -> Proportion:
+        return Proportion(self.value[rows, columns], self.size[rows, columns])
 
     def rate(self, row: int, column: int, confidence: float) -> Rate:
         return Rate.from_counts(self.part[row, column], self.whole[row, column], confidence)

@@ -24,7 +24,7 @@ SKEWED = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class Feature:
     name: str
     ranks: Codes
     """Each row's place in ``distinct``, or one past its end where the value is missing."""
@@ -37,8 +37,8 @@ class Column:
     _bins: dict[int, Codes] = field(default_factory=dict, init=False, repr=False)
 
     @staticmethod
-    def of_numbers(name: str, numbers: Floats) -> "Column":
-        return Column(name, *_ranked(pd.Series(numbers)), numbers, derived=True)
+    def of_numbers(name: str, numbers: Floats) -> "Feature":
+        return Feature(name, *_ranked(pd.Series(numbers)), numbers, derived=True)
 
     @cached_property
     def counts(self) -> Codes:
@@ -116,13 +116,13 @@ class Column:
         return _without_gaps(np.append(by_value, missing))[self.ranks]
 
 
-def encode(frame: pd.DataFrame, names: Iterable[str], spec: Spec) -> list[Column]:
+def encode(frame: pd.DataFrame, names: Iterable[str], spec: Spec) -> list[Feature]:
     """These columns of the frame, whatever their dtypes."""
     kinds = {name: domain.kind for name, domain in spec.domains.items()}
     return [_column(name, frame[name], kinds.get(name)) for name in names]
 
 
-def _column(name: str, values: pd.Series, kind: str | None) -> Column:
+def _column(name: str, values: pd.Series, kind: str | None) -> Feature:
     if values.dtype == object:
         held = pd.api.types.infer_dtype(values)
         if held in ("date", "datetime"):
@@ -139,8 +139,8 @@ def _column(name: str, values: pd.Series, kind: str | None) -> Column:
     elif len(distinct) <= 2 or getattr(values.dtype, "ordered", False):
         numbers = np.arange(len(distinct), dtype=np.float64)
     else:
-        return Column(name, ranks, distinct, None)
-    return Column(name, ranks, distinct, np.append(numbers, np.nan)[ranks])
+        return Feature(name, ranks, distinct, None)
+    return Feature(name, ranks, distinct, np.append(numbers, np.nan)[ranks])
 
 
 def _ranked(values: pd.Series) -> tuple[Codes, pd.Index]:

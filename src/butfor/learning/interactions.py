@@ -10,8 +10,8 @@ from math import log
 
 import numpy as np
 
-from butfor.learning.columns import Codes, Column, Floats
-from butfor.learning.terms import Cells, Tables, coarse_views
+from butfor.learning.columns import Codes, Feature, Floats
+from butfor.learning.terms import Tables, TableTerm, coarse_views
 
 MOST_FOUND = 8
 MOST_COLUMNS_IN_THREES = 50
@@ -28,8 +28,8 @@ def price(candidates: int) -> float:
 
 
 def pairs(
-    columns: Sequence[Column], rows: Codes, slope: Floats, curve: Floats
-) -> Iterator[tuple[Cells, float]]:
+    columns: Sequence[Feature], rows: Codes, slope: Floats, curve: Floats
+) -> Iterator[tuple[TableTerm, float]]:
     """The most promising tables of two columns, each with its price."""
     views = [(column, view) for column in columns for view in coarse_views(column)]
     sizes = np.array([view.max() + 1 for _, view in views])
@@ -58,17 +58,17 @@ def pairs(
         # A coarse table sees only part of an effect, so half the price earns a closer look.
         if strength[index] > price(len(tried)) / 2:
             (one, one_view), (other, other_view) = (views[place] for place in tried[index])
-            yield Cells.of((one, other), one_view, other_view), price(len(tried))
+            yield TableTerm.of((one, other), one_view, other_view), price(len(tried))
 
 
 def larger_sets(
-    columns: Sequence[Column], rows: Codes, slope: Floats, curve: Floats
-) -> Iterator[tuple[Cells, float]]:
+    columns: Sequence[Feature], rows: Codes, slope: Floats, curve: Floats
+) -> Iterator[tuple[TableTerm, float]]:
     """The table of all columns at once, and the most promising of three or four halved ones."""
     if not 3 <= len(columns) <= MOST_COLUMNS_IN_THREES:
         return
     if np.prod([column.bins(4).max() + 1.0 for column in columns]) <= len(rows) / 3:
-        yield Cells.of(tuple(columns), *(column.bins(4) for column in columns)), price(100)
+        yield TableTerm.of(tuple(columns), *(column.bins(4) for column in columns)), price(100)
     rows, slope, curve = _thinned(SEARCH_CELLS, rows, slope, curve)
     signs = np.array([column.bins(2)[rows] == 0 for column in columns], dtype=np.float32) * 2 - 1
     left, right = np.triu_indices(len(columns), 1)
@@ -84,7 +84,7 @@ def larger_sets(
         if totals[pair, rest] ** 2 / 2 > cost * curve.mean(axis=0).sum():
             places = sorted({left[pair], right[pair], first[rest], last[rest]})
             found = tuple(columns[int(place)] for place in places)
-            yield Cells.of(found, *(column.bins(2) for column in found)), cost
+            yield TableTerm.of(found, *(column.bins(2) for column in found)), cost
 
 
 def _thinned(

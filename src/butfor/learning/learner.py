@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.learning.columns import Codes, Column, Floats
+from butfor.learning.columns import Codes, Feature, Floats
 from butfor.learning.interactions import larger_sets, pairs, price
 from butfor.learning.terms import (
     PRECISIONS,
     Bases,
-    Cells,
-    Curves,
+    BasisTerm,
     Tables,
+    TableTerm,
     Term,
     evidence,
     joint_terms,
@@ -61,7 +61,7 @@ def one_thread() -> AbstractContextManager[Any]:
 
 
 def learn(
-    columns: Sequence[Column],
+    columns: Sequence[Feature],
     target: NDArray[Any],
     weights: Floats,
     start: Fit | None = None,
@@ -72,7 +72,7 @@ def learn(
     A ``linear`` fit takes only weighted sums of the quantities, which is quick with many columns.
 
     >>> xor = np.tile([[0.0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], (50, 1)).T
-    >>> columns = [Column.of_numbers("a", xor[0]), Column.of_numbers("b", xor[1])]
+    >>> columns = [Feature.of_numbers("a", xor[0]), Column.of_numbers("b", xor[1])]
     >>> (learn(columns, xor[2] == 1, np.ones((1, 200))).scores[0, :4] > 0).tolist()
     [False, True, True, False]
     """
@@ -89,7 +89,7 @@ def learn(
     return Fit(learner.everyone, learner.credit)
 
 
-def _add_singles(learner: "_Learner", columns: list[Column]) -> None:
+def _add_singles(learner: "_Learner", columns: list[Feature]) -> None:
     if len(columns) <= COLUMNS_AT_ONCE:
         singles = [term for column in columns for term in single_terms(column)]
         learner.offer([(term, price(len(singles))) for term in singles])
@@ -109,10 +109,10 @@ def _add_singles(learner: "_Learner", columns: list[Column]) -> None:
             return
 
 
-def _add_interactions(learner: "_Learner", columns: list[Column]) -> None:
+def _add_interactions(learner: "_Learner", columns: list[Feature]) -> None:
     given = {column.name for column in columns if not column.derived}
     columns = [column for column in columns if not column.derived or column.name not in given]
-    seen: set[tuple[tuple[Column, ...], int]] = set()
+    seen: set[tuple[tuple[Feature, ...], int]] = set()
     for search in range(MOST_SEARCHES):
         slope, curve, _ = learner.slopes(learner.scores, learner.weights)
         found = list(pairs(columns, learner.rows, slope, curve))
@@ -166,7 +166,7 @@ class _Learner:
     def offer(self, priced: list[tuple[Term, float]], if_worth_it: bool = False) -> bool:
         """Put terms among those that a sweep chooses from. Says whether there were any."""
         offers = [(term, term.among(self.rows, self.shares), cost) for term, cost in priced]
-        offers.sort(key=lambda offer: isinstance(offer[0], Curves))
+        offers.sort(key=lambda offer: isinstance(offer[0], BasisTerm))
         if if_worth_it:
             surplus = self._surplus(offers, _screens(offers))
             offers = [offer for offer, over in zip(offers, surplus, strict=True) if over > 0]
@@ -254,7 +254,7 @@ class _Learner:
     def _give_credit(self, term: Term, gain: float, slopes: Floats, found: Floats) -> None:
         names, owners = np.unique([column.name for column in term.columns], return_inverse=True)
         parts = np.ones(len(names))
-        if isinstance(term, Curves) and term.mixing is not None:
+        if isinstance(term, BasisTerm) and term.mixing is not None:
             # Pratt's measure: a column's coefficient times the slope along that column.
             along = slopes @ np.linalg.pinv(term.mixing).T
             parts = np.abs(np.bincount(owners, (found @ term.mixing * along).sum(axis=0)))
@@ -265,8 +265,8 @@ class _Learner:
 
 def _screens(offers: list[Offer]) -> list[Tables | Bases]:
     """What finds the evidence for all these offers, of which the tables come first."""
-    tables = [term for _, term, _ in offers if isinstance(term, Cells)]
-    curves = [term for _, term, _ in offers if isinstance(term, Curves)]
+    tables = [term for _, term, _ in offers if isinstance(term, TableTerm)]
+    curves = [term for _, term, _ in offers if isinstance(term, BasisTerm)]
     screens: list[Tables | Bases] = [Bases(curves)] if curves else []
     if tables:
         cells = np.array([table.cells for table in tables]).T

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from butfor.learning.columns import Codes, Column
+from butfor.learning.columns import Codes, Feature
 
 FEWEST_PEOPLE = 100
 MOST_ROWS_EACH = 20
@@ -17,7 +17,7 @@ UNLIKELY = 0.05
 
 
 def repeated_people(
-    columns: Sequence[Column], allowed: Sequence[Column], groups: list[Codes]
+    columns: Sequence[Feature], allowed: Sequence[Feature], groups: list[Codes]
 ) -> Codes | None:
     """A number for each row's person, or None if the rows are all different people."""
     if not columns:
@@ -54,7 +54,7 @@ def _keeps_groups_apart(key: Codes, group: Codes) -> bool:
     return bool(len(first) >= FEWEST_PEOPLE and expected >= 10 and differing <= expected / 10)
 
 
-def _chance_of_a_match(alike: Codes, columns: Sequence[Column]) -> float:
+def _chance_of_a_match(alike: Codes, columns: Sequence[Feature]) -> float:
     """How many others would share all of a typical person's values, were columns independent."""
     first = np.unique(alike, return_index=True)[1]
     ranks = (column.ranks[first] for column in columns)

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.errors import DataError, SpecError
-from butfor.learning.columns import Codes, Column, Floats, encode
+from butfor.learning.columns import Codes, Feature, Floats, encode
 from butfor.learning.learner import learn
 from butfor.learning.repeats import repeated_people
 from butfor.population import Population
@@ -29,7 +29,7 @@ FEWEST_SAMPLED = 100
 class Sample:
     frame: pd.DataFrame
     """One row for each person."""
-    columns: dict[str, Column]
+    columns: dict[str, Feature]
     groups: dict[str, Codes]
     """For each sensitive attribute, each person's group."""
     weights: Floats
@@ -51,7 +51,7 @@ class Sample:
 
     def predict(
         self,
-        columns: Sequence[Column],
+        columns: Sequence[Feature],
         target: NDArray[Any],
         among: NDArray[np.bool_] | bool = True,
         most: float = inf,

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from butfor.learning.columns import Codes, Column, Floats
+from butfor.learning.columns import Codes, Feature, Floats
 
 PRECISIONS = np.array([1.0, 6.0, 36.0, 216.0, 1296.0])
 """The priors tried, from the widest."""
@@ -26,24 +26,24 @@ MOST_BENDS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class TableTerm:
     """A coefficient for each cell of a table."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[Feature, ...]
     cells: Codes
     size: int
 
     @staticmethod
-    def of(columns: tuple[Column, ...], *parts: Codes) -> "Cells":
+    def of(columns: tuple[Feature, ...], *parts: Codes) -> "TableTerm":
         """The table that crosses these partitions."""
         cells = parts[0]
         for part in parts[1:]:
             cells = cells.astype(np.intp) * (part.max() + 1) + part
             if cells.max() > len(cells):
                 cells = np.unique(cells, return_inverse=True)[1]
-        return Cells(columns, cells.astype(np.int32), int(cells.max()) + 1)
+        return TableTerm(columns, cells.astype(np.int32), int(cells.max()) + 1)
 
-    def among(self, rows: Codes, shares: Floats) -> "Cells":
+    def among(self, rows: Codes, shares: Floats) -> "TableTerm":
         return replace(self, cells=self.cells[rows])
 
     def offset(self, coefficients: Floats) -> float:
@@ -66,10 +66,10 @@ class Cells:
 
 
 @dataclass(frozen=True, eq=False)
-class Curves:
+class BasisTerm:
     """A coefficient for each row of a basis."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[Feature, ...]
     basis: Floats
     mixing: Floats | None = None
     """For a sum over all columns: how the basis is made from them."""
@@ -79,7 +79,7 @@ class Curves:
     def size(self) -> int:
         return len(self.basis)
 
-    def among(self, rows: Codes, shares: Floats) -> "Curves":
+    def among(self, rows: Codes, shares: Floats) -> "BasisTerm":
         """For these people only, centred on them so that no curve has to move their level."""
         basis = self.basis.take(rows, axis=1)
         centre = basis @ shares.astype(basis.dtype)
@@ -106,7 +106,7 @@ class Curves:
         return coefficients @ self.basis
 
 
-Term = Cells | Curves
+Term = TableTerm | BasisTerm
 
 
 def evidence(slopes: Floats, curves: Floats, starts: Any = (0,)) -> Floats:
@@ -138,7 +138,7 @@ class Tables:
 class Bases:
     """Many sets of curves side by side, totalled in one pass."""
 
-    def __init__(self, terms: Sequence[Curves]) -> None:
+    def __init__(self, terms: Sequence[BasisTerm]) -> None:
         self.starts = np.cumsum([0, *(term.size for term in terms[:-1])])
         self.basis = np.concatenate([term.basis for term in terms], dtype=np.float32)
         self.squares = self.basis**2
@@ -149,7 +149,7 @@ class Bases:
         return evidence(slopes.astype(np.float64), curves.astype(np.float64), self.starts)
 
 
-def sums(columns: Sequence[Column]) -> Iterator[Curves]:
+def sums(columns: Sequence[Feature]) -> Iterator[BasisTerm]:
     """Straight lines in all quantities at once, and the same with a bend in each."""
     lines = [
         (column, line)
@@ -169,34 +169,34 @@ def sums(columns: Sequence[Column]) -> Iterator[Curves]:
         yield from _whitened(lines + bends)
 
 
-def _whitened(curves: list[tuple[Column, Floats]]) -> Iterator[Curves]:
+def _whitened(curves: list[tuple[Feature, Floats]]) -> Iterator[BasisTerm]:
     """In this basis, a small difference between two like columns is as plain as either column."""
     values = np.array([curve for _, curve in curves])
     variances, directions = np.linalg.eigh(values @ values.T / values.shape[1])
     if (kept := variances > 1e-10).any():
         mixing = (directions[:, kept] / np.sqrt(variances[kept])).T
         basis = (mixing @ values).clip(-FARTHEST, FARTHEST)
-        yield Curves(tuple(column for column, _ in curves), basis, mixing)
+        yield BasisTerm(tuple(column for column, _ in curves), basis, mixing)
 
 
-def single_terms(column: Column) -> Iterator[Term]:
+def single_terms(column: Feature) -> Iterator[Term]:
     alone, values = (column,), len(column.distinct)
     if column.levels.any():
-        yield Cells.of(alone, column.levels)
+        yield TableTerm.of(alone, column.levels)
     if column.counts[-1] and values > 1:
-        yield Cells.of(alone, column.missing.astype(np.intp))
-    yield from (Cells.of(alone, column.bins(count)) for count in (2, 8, 64) if values > count)
+        yield TableTerm.of(alone, column.missing.astype(np.intp))
+    yield from (TableTerm.of(alone, column.bins(count)) for count in (2, 8, 64) if values > count)
     if column.numbers is not None and values > 2:
-        yield Curves(alone, column.standard.clip(-FARTHEST, FARTHEST)[None])
-        yield from (Curves(alone, column.waves[:count]) for count in (4, 12) if values > count)
+        yield BasisTerm(alone, column.standard.clip(-FARTHEST, FARTHEST)[None])
+        yield from (BasisTerm(alone, column.waves[:count]) for count in (4, 12) if values > count)
         if values > 64:
-            yield Cells.of(alone, column.tails)
-            yield Curves(alone, column.ripples)
+            yield TableTerm.of(alone, column.tails)
+            yield BasisTerm(alone, column.ripples)
     if column.last_digits is not None:
-        yield from (Cells.of(alone, column.last_digits % base) for base in (10, 100))
+        yield from (TableTerm.of(alone, column.last_digits % base) for base in (10, 100))
 
 
-def coarse_views(column: Column) -> list[Codes]:
+def coarse_views(column: Feature) -> list[Codes]:
     """The partitions of a column that are crossed with others in the search for interactions."""
     views = [column.bins(4)]
     mostly_repeats = (column.counts == 1).sum() < len(column.ranks) / 10
@@ -205,21 +205,21 @@ def coarse_views(column: Column) -> list[Codes]:
     return views
 
 
-def joint_terms(found: Cells, others: Sequence[Column]) -> Iterator[Term]:
+def joint_terms(found: TableTerm, others: Sequence[Feature]) -> Iterator[Term]:
     """Other shapes for an interaction that was found, and its crossings with a further column."""
     yield found
     columns = found.columns
     most = max(len(column.distinct) for column in columns)
     for count in (2, 4, 8, 16, 32):
         if count < 2 * most and count ** len(columns) < len(found.cells):
-            yield Cells.of(columns, *(column.bins(count) for column in columns))
+            yield TableTerm.of(columns, *(column.bins(count) for column in columns))
     for first, second in combinations(columns, 2):
         if first.numbers is not None and second.numbers is not None and most > 2:
             product = (first.standard * second.standard).clip(-2 * FARTHEST, 2 * FARTHEST)
-            yield Curves((first, second), product[None])
+            yield BasisTerm((first, second), product[None])
             surface = first.waves[:3, None] * second.waves[None, :3]
-            yield Curves((first, second), surface.reshape(9, -1))
+            yield BasisTerm((first, second), surface.reshape(9, -1))
     if found.size <= 64:
         for other in others:
             if other not in columns:
-                yield Cells.of((*columns, other), found.cells, other.bins(4))
+                yield TableTerm.of((*columns, other), found.cells, other.bins(4))

@@ -24,7 +24,7 @@ from butfor.spec import Spec
 from butfor.tables import Batch, Table
 from butfor.tables.distinct import distinct_rows
 from butfor.tables.profile import is_number
-from butfor.tables.wanted import name_key
+from butfor.tables.schema_hints import name_key
 
 Floats = NDArray[np.float64]
 

@@ -13,7 +13,7 @@ from butfor.errors import DataError, SpecError, listed
 from butfor.spec import DeclaredDomain
 from butfor.tables import Profile
 from butfor.tables.profile import MOST_COUNTED_VALUES, is_number
-from butfor.tables.wanted import look_alikes
+from butfor.tables.schema_hints import look_alikes
 
 FEWEST_NAMED = 10
 MOST_NAMED = 12

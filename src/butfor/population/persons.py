@@ -17,7 +17,7 @@ from butfor.population.attributes import Attribute
 from butfor.spec import Spec
 from butfor.tables import Batch, Table
 from butfor.tables.distinct import distinct_rows
-from butfor.tables.wanted import name_key
+from butfor.tables.schema_hints import name_key
 
 Codes = NDArray[np.intp]
 

@@ -9,12 +9,12 @@ import numpy as np
 from butfor.audit import Audit
 from butfor.population.grouping import value_label
 from butfor.proof.scope import Scope
-from butfor.proof.spans import Pairs, Span
+from butfor.proof.value_sets import Pairs, ValueSet
 from butfor.spec import Protected
 
 ANY = "any"
 
-Spans = tuple[Span, ...]
+Spans = tuple[ValueSet, ...]
 
 
 def comparisons(
@@ -89,7 +89,9 @@ def _one_sided(audit: Audit, shared: Spans, varied: Spans) -> dict[tuple[str, st
     return found
 
 
-def _sides(audit: Audit, span: Span, protected: Protected) -> tuple[list[Span], list[Span]]:
+def _sides(
+    audit: Audit, span: ValueSet, protected: Protected
+) -> tuple[list[ValueSet], list[ValueSet]]:
     """The span's protected parts, and the others. A missing value is not protected."""
     held = [
         value
@@ -111,7 +113,7 @@ def _sides(audit: Audit, span: Span, protected: Protected) -> tuple[list[Span], 
     return [part for part in inside if part.count()], [part for part in outside if part.count()]
 
 
-def _value(audit: Audit, span: Span, stored: tuple[object, ...]) -> object:
+def _value(audit: Audit, span: ValueSet, stored: tuple[object, ...]) -> object:
     """The attribute's value, which for one-hot columns is the name of the level."""
     if len(stored := stored[: len(stored) - span.derived]) == 1:
         return stored[0]
@@ -119,8 +121,8 @@ def _value(audit: Audit, span: Span, stored: tuple[object, ...]) -> object:
     return attribute.values[stored.index(1) if 1 in stored else len(stored)]
 
 
-def _label(audit: Audit, setting: tuple[Span, ...]) -> str:
-    def label(span: Span) -> str:
+def _label(audit: Audit, setting: tuple[ValueSet, ...]) -> str:
+    def label(span: ValueSet) -> str:
         [value] = span.each()
         return "unknown" if span.is_missing(value) else value_label(_value(audit, span, value))
 

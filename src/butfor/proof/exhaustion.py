@@ -12,10 +12,10 @@ from butfor.adapters import Outputs
 from butfor.counterfactuals import differs, does_better
 from butfor.counterfactuals.scoring import score_settings
 from butfor.errors import ModelError, listed
-from butfor.proof.aims import Step
 from butfor.proof.budget import Budget, OnlyQuick, Unrepeatable, Unsettled
-from butfor.proof.spans import Pairs, Span
-from butfor.proof.witnesses import People, Row, column_of, frame_of, refused, row_of, value_in
+from butfor.proof.constraints import Step
+from butfor.proof.value_sets import Pairs, ValueSet
+from butfor.proof.witnesses import Row, RowBuilder, column_of, frame_of, refused, row_of, value_in
 
 MOST_INPUTS = 100_000_000
 QUICK_INPUTS = 100_000
@@ -30,7 +30,7 @@ Scorer = Callable[[pd.DataFrame, pd.DataFrame], NDArray[np.float64]]
 """Scores of shape (settings, rows), where higher is better, from some rows and some settings."""
 
 
-def size_of(shared: Sequence[Span], sensitive: Sequence[Span], budget: Budget) -> int:
+def size_of(shared: Sequence[ValueSet], sensitive: Sequence[ValueSet], budget: Budget) -> int:
     """How many inputs there are, if few enough to try."""
     spans = (*sensitive, *shared)
     if endless := [span.name for span in spans if span.count() > MOST_INPUTS]:
@@ -51,7 +51,7 @@ def size_of(shared: Sequence[Span], sensitive: Sequence[Span], budget: Budget) -
 
 
 def every_row(
-    base: pd.DataFrame, spans: Sequence[Span], cost: int, budget: Budget
+    base: pd.DataFrame, spans: Sequence[ValueSet], cost: int, budget: Budget
 ) -> Iterator[pd.DataFrame]:
     """Every combination of the spans' values, each of which ``cost`` rows will be scored for.
 
@@ -76,9 +76,9 @@ def every_row(
             at_once = min(4 * at_once, MOST_AT_ONCE)
 
 
-def flip_cells(people: People, pairs: Pairs, budget: Budget) -> Iterator[Step]:
+def flip_cells(people: RowBuilder, pairs: Pairs, budget: Budget) -> Iterator[Step]:
     model, base = people.audit.model, people.anchors.iloc[:1]
-    behind, ahead = (_settings(side, Span.each) for side in (pairs.behind, pairs.ahead))
+    behind, ahead = (_settings(side, ValueSet.each) for side in (pairs.behind, pairs.ahead))
     rule, flips = model.rule, does_better if pairs.one_sided else differs
     for rows in every_row(base, pairs.shared, len(behind) + len(ahead), budget):
         try:
@@ -108,8 +108,8 @@ def flip_cells(people: People, pairs: Pairs, budget: Budget) -> Iterator[Step]:
             raise Unrepeatable  # or else the search would have ended at these cells
 
 
-def widest_cells(people: People, pairs: Pairs, score: Scorer, budget: Budget) -> Iterator[Step]:
-    behind, ahead = (_settings(side, Span.each) for side in (pairs.behind, pairs.ahead))
+def widest_cells(people: RowBuilder, pairs: Pairs, score: Scorer, budget: Budget) -> Iterator[Step]:
+    behind, ahead = (_settings(side, ValueSet.each) for side in (pairs.behind, pairs.ahead))
     most = -inf
     for rows in every_row(people.anchors.iloc[:1], pairs.shared, len(behind) + len(ahead), budget):
         gap, cell = _widest(pairs, rows, behind, ahead, score)
@@ -118,7 +118,7 @@ def widest_cells(people: People, pairs: Pairs, score: Scorer, budget: Budget) ->
     yield Step([], most)
 
 
-def widest_in_data(people: People, pairs: Pairs, score: Scorer, most_rows: int) -> Pairs:
+def widest_in_data(people: RowBuilder, pairs: Pairs, score: Scorer, most_rows: int) -> Pairs:
     """The widest gap among some real rows, under some settings: a lower bound for any model."""
     behind, ahead = (_settings(side, _some, TRIED_SETTINGS) for side in (pairs.behind, pairs.ahead))
     rows = people.anchors.iloc[: max(1, most_rows // (len(behind) + len(ahead)))]
@@ -140,13 +140,13 @@ def _widest(
     return float(gaps[row]), cell
 
 
-def _standing(outputs: Outputs, people: People) -> NDArray[np.generic]:
+def _standing(outputs: Outputs, people: RowBuilder) -> NDArray[np.generic]:
     if outputs.favored is not None:
         return outputs.favored
     return outputs.decision if people.audit.model.rule.score_is_favorable else -outputs.decision
 
 
-def _some(span: Span) -> list[tuple[object, ...]]:
+def _some(span: ValueSet) -> list[tuple[object, ...]]:
     if span.numbers is None or span.numbers.count() <= TRIED_VALUES:
         return span.each()
     spread = span.numbers.at_most(np.linspace(span.numbers.low, span.numbers.high, TRIED_VALUES))
@@ -154,8 +154,8 @@ def _some(span: Span) -> list[tuple[object, ...]]:
 
 
 def _settings(
-    spans: Sequence[Span],
-    values: Callable[[Span], list[tuple[object, ...]]],
+    spans: Sequence[ValueSet],
+    values: Callable[[ValueSet], list[tuple[object, ...]]],
     most: int | None = None,
 ) -> pd.DataFrame:
     dtypes = {column: dtype for span in spans for column, dtype in span.dtypes.items()}

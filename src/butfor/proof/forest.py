@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.proof import kernel
-from butfor.proof.aims import Aims, Step
-from butfor.proof.atoms import Atoms
 from butfor.proof.budget import Budget, OnlyQuick, OutOfTime, Unsettled
+from butfor.proof.constraints import LinearConstraints, Step
+from butfor.proof.intervals import ElementaryIntervals
 from butfor.proof.kernel import Leaves, Losses, Stack
 from butfor.proof.leaves import Pairing, gains, sums_of
 from butfor.whitebox import Forest
@@ -36,7 +36,7 @@ _compiling: list[Future[Any]] = []
 """Holds the compiled search, from when it is first needed."""
 
 
-def widest_cells(pairing: Pairing, aims: Aims) -> Iterator[Step]:
+def widest_cells(pairing: Pairing, aims: LinearConstraints) -> Iterator[Step]:
     """Cells in which aim 0 is ever higher. The bound covers them too, and so ends at the most."""
     atoms = pairing.atoms(whole_trees=False)
     paired = pairing.together(atoms)
@@ -54,7 +54,7 @@ def widest_cells(pairing: Pairing, aims: Aims) -> Iterator[Step]:
         yield Step(step.cells, min(ceiling, step.bound + margin))
 
 
-def flip_cells(pairing: Pairing, aims: Aims) -> Iterator[Step]:
+def flip_cells(pairing: Pairing, aims: LinearConstraints) -> Iterator[Step]:
     """Every cell that may hold a flip. The real model answers alike for all pairs in a cell."""
     forest = pairing.forest
     atoms = pairing.atoms(whole_trees=True)
@@ -100,7 +100,11 @@ def _own_rounding(leaves: Leaves) -> float:
 
 
 def _search(
-    atoms: Atoms, leaves: Leaves, floors: NDArray[np.float64], budget: Budget, rising: bool
+    atoms: ElementaryIntervals,
+    leaves: Leaves,
+    floors: NDArray[np.float64],
+    budget: Budget,
+    rising: bool,
 ) -> Iterator[Step]:
     size, width, sums = len(leaves.values), len(atoms.places), len(floors)
     if size == 0:

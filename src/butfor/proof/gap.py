@@ -17,19 +17,19 @@ from butfor.counterfactuals.scoring import score_settings
 from butfor.counterfactuals.settings import with_settings
 from butfor.errors import listed
 from butfor.proof import exhaustion, forest, linear
-from butfor.proof.aims import Step, gap_aims
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
 from butfor.proof.comparisons import comparisons
+from butfor.proof.constraints import Step, gap_aims
 from butfor.proof.leaves import Pairing
 from butfor.proof.results import Gap
 from butfor.proof.scope import Scope, scope_of
-from butfor.proof.spans import Pairs
 from butfor.proof.structure import held_still
-from butfor.proof.witnesses import People
+from butfor.proof.value_sets import Pairs
+from butfor.proof.witnesses import RowBuilder
 from butfor.record.proof import Method
 from butfor.spec import Spec
 from butfor.validity import refuse_random, threats_of
-from butfor.whitebox import BlackBox, Forest, Form, real_raw_scores
+from butfor.whitebox import BlackBox, Forest, WhiteBox, real_raw_scores
 
 MOST_SETTINGS_BY_DIRECTION = 6
 FEWER_SETTINGS_BY_DIRECTION = 3
@@ -93,7 +93,7 @@ class _Job:
 
 def _gap(audit: Audit, budget: Budget) -> Gap:
     flip_rule(audit)  # refuses a one-sided rule that compares nothing
-    people, form = People(audit), audit.form
+    people, form = RowBuilder(audit), audit.white_box
     refuse_random(audit)
     indirect = tuple(name for name in audit.structure.reached(audit.reads) if name in audit.reads)
     assumptions = audit.twin_notes
@@ -104,7 +104,7 @@ def _gap(audit: Audit, budget: Budget) -> Gap:
         )
     elif audit.other_inputs and audit.spec.graph is None:
         assumptions += (held_still(audit.other_inputs),)
-    scale = SCALES.get(form.link, "score") if isinstance(form, Form) else "score"
+    scale = SCALES.get(form.link, "score") if isinstance(form, WhiteBox) else "score"
     nothing = pd.DataFrame(columns=DIRECTION_COLUMNS)
     gap = Gap(0.0, inf, False, scale, None, "", nothing, indirect=indirect, assumptions=assumptions)
     if not audit.reads_sensitive:
@@ -116,11 +116,11 @@ def _gap(audit: Audit, budget: Budget) -> Gap:
         return replace(gap, reason=f"The gap is not known. {stop.reason}", next_step=stop.next_step)
 
 
-def _searched(gap: Gap, people: People, budget: Budget) -> Gap:
-    audit, form = people.audit, people.audit.form
+def _searched(gap: Gap, people: RowBuilder, budget: Budget) -> Gap:
+    audit, form = people.audit, people.audit.white_box
     scope = scope_of(audit, audit.reads)
     most = FEWER_SETTINGS_BY_DIRECTION
-    if isinstance(form, Form) and not budget.quick:
+    if isinstance(form, WhiteBox) and not budget.quick:
         most = MOST_SETTINGS_BY_DIRECTION
     asked = comparisons(
         audit, scope, most if isinstance(form, BlackBox) or len(form.body.base) == 1 else 0
@@ -154,9 +154,9 @@ def _searched(gap: Gap, people: People, budget: Budget) -> Gap:
 
 
 def _jobs(
-    people: People, scope: Scope, asked: dict[tuple[str, str], list[Pairs]], budget: Budget
+    people: RowBuilder, scope: Scope, asked: dict[tuple[str, str], list[Pairs]], budget: Budget
 ) -> tuple[list[_Job], Method | None]:
-    form, model = people.audit.form, people.audit.model
+    form, model = people.audit.white_box, people.audit.model
     every = [(direction, pairs) for direction, group in asked.items() for pairs in group]
     if isinstance(form, BlackBox):
         jobs = [_Job(direction, pairs, np.ones(1)) for direction, pairs in every]
@@ -192,7 +192,7 @@ def _advance(job: _Job) -> None:
         job.cell = step.cells[-1] if step.cells else job.cell
 
 
-def _replayed(people: People, jobs: list[_Job]) -> tuple[list[float], list[Witness]]:
+def _replayed(people: RowBuilder, jobs: list[_Job]) -> tuple[list[float], list[Witness]]:
     """For each job, the gap that the real model gives its best pair, and that pair."""
     owners, cells = [], []
     for place, job in enumerate(jobs):
@@ -204,7 +204,7 @@ def _replayed(people: People, jobs: list[_Job]) -> tuple[list[float], list[Witne
         cells += found
     rows, twins = people.within(cells, [people.nearest_anchor(cell) for cell in cells])
     own, other = people.replayed(rows, twins)
-    if isinstance(people.audit.form, Form):
+    if isinstance(people.audit.white_box, WhiteBox):
         raw = real_raw_scores(people.audit.model, pd.concat([rows, twins], ignore_index=True))
         moved = raw[len(cells) :] - raw[: len(cells)]
     else:
@@ -222,11 +222,11 @@ def _replayed(people: People, jobs: list[_Job]) -> tuple[list[float], list[Witne
     return (gaps[best] + 0.0).tolist(), list(witnesses)
 
 
-def _scorer(people: People, job: _Job) -> exhaustion.Scorer:
+def _scorer(people: RowBuilder, job: _Job) -> exhaustion.Scorer:
     model = people.audit.model
 
     def score(rows: pd.DataFrame, settings: pd.DataFrame) -> NDArray[np.float64]:
-        if isinstance(people.audit.form, BlackBox):
+        if isinstance(people.audit.white_box, BlackBox):
             return _level(people, score_settings(model, rows, settings))
         which, row = np.divmod(np.arange(len(settings) * len(rows)), len(rows))
         raw = real_raw_scores(model, with_settings(rows.take(row), settings, which))
@@ -235,7 +235,7 @@ def _scorer(people: People, job: _Job) -> exhaustion.Scorer:
     return score
 
 
-def _level(people: People, outputs: Outputs) -> NDArray[np.float64]:
+def _level(people: RowBuilder, outputs: Outputs) -> NDArray[np.float64]:
     """A black box's score, with higher better. If it gives only decisions, 1 for the favourable."""
     if outputs.score is None:
         return np.asarray(outputs.favored, dtype=np.float64)
@@ -257,8 +257,8 @@ def _sentence(
         sentence = f"{subject} nobody's {scale} by more than {rounded_up(high)}."
     else:
         sentence = f"{subject} {found}, and nobody's by more than {rounded_up(high)}."
-    if isinstance(audit.form, BlackBox) and method is None:
-        sentence += f" The model is a black box: {audit.form.reason}."
+    if isinstance(audit.white_box, BlackBox) and method is None:
+        sentence += f" The model is a black box: {audit.white_box.reason}."
     return sentence if stop is None else f"{sentence} {stop.reason}"
 
 

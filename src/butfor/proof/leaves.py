@@ -12,12 +12,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.proof.aims import Aims
-from butfor.proof.atoms import Atoms, atoms_of
 from butfor.proof.budget import Budget, OnlyQuick, Unsettled
+from butfor.proof.constraints import LinearConstraints
+from butfor.proof.intervals import ElementaryIntervals, atoms_of
 from butfor.proof.kernel import WORD_BITS, Leaves
-from butfor.proof.spans import Pairs
-from butfor.whitebox import Forest, Form
+from butfor.proof.value_sets import Pairs
+from butfor.whitebox import Forest, WhiteBox
 
 MOST_INTEGERS = 100_000_000
 QUICK_INTEGERS = 4_000_000
@@ -36,7 +36,7 @@ class Reached:
 
 @dataclass(frozen=True)
 class Pairing:
-    form: Form
+    form: WhiteBox
     forest: Forest
     pairs: Pairs
     budget: Budget
@@ -69,7 +69,7 @@ class Pairing:
             marked[nodes] |= marked[self.forest.left[nodes]] | marked[self.forest.right[nodes]]
         return marked
 
-    def atoms(self, whole_trees: bool) -> Atoms:
+    def atoms(self, whole_trees: bool) -> ElementaryIntervals:
         """For every split, or for just those that bear on the difference between the two."""
         forest, wanted = self.forest, self.forest.axis >= 0
         if not whole_trees:
@@ -82,11 +82,11 @@ class Pairing:
         self._check_size(2 * words * len(forest.axis))
         return atoms_of(self.form, forest, self.pairs, np.flatnonzero(wanted))
 
-    def together(self, atoms: Atoms) -> Reached:
+    def together(self, atoms: ElementaryIntervals) -> Reached:
         trees = np.flatnonzero(self._may_part[self.forest.roots])
         return self._walk(atoms, trees, self.forest.roots[trees], self.forest.roots[trees])
 
-    def alone(self, atoms: Atoms, is_ahead: bool) -> Reached:
+    def alone(self, atoms: ElementaryIntervals, is_ahead: bool) -> Reached:
         """One of the two goes down every tree, while the other waits at some leaf."""
         roots = self.forest.roots
         idle = np.full_like(roots, np.argmin(self.forest.axis))
@@ -96,7 +96,7 @@ class Pairing:
 
     def _walk(
         self,
-        atoms: Atoms,
+        atoms: ElementaryIntervals,
         trees: NDArray[np.intp],
         behind: NDArray[np.int32],
         ahead: NDArray[np.int32],
@@ -128,7 +128,7 @@ class Pairing:
             ahead = np.where((turn | both)[source], children, ahead[source])
             boxes, trees = parts.take(kept, axis=0), trees[source]
 
-    def check_room(self, leaves: int, atoms: Atoms) -> None:
+    def check_room(self, leaves: int, atoms: ElementaryIntervals) -> None:
         self._check_size(leaves * (len(atoms.whole) + INTEGERS_BESIDE_A_BOX))
 
     def _check_size(self, integers: int) -> None:
@@ -142,7 +142,7 @@ class Pairing:
             )
 
 
-def gains(forest: Forest, aims: Aims, paired: Reached) -> NDArray[np.bool_]:
+def gains(forest: Forest, aims: LinearConstraints, paired: Reached) -> NDArray[np.bool_]:
     """The paired leaves, of which a flip must reach at least one.
 
     Rounding never reverses an order: if no leaf is better for the one ahead, nor is the real score.
@@ -151,7 +151,7 @@ def gains(forest: Forest, aims: Aims, paired: Reached) -> NDArray[np.bool_]:
     return np.asarray(difference @ aims.ahead[0] > 0 if aims.needs_gain else difference.any(axis=1))
 
 
-def sums_of(atoms: Atoms, sums: list[tuple[Reached, NDArray[np.float64]]]) -> Leaves:
+def sums_of(atoms: ElementaryIntervals, sums: list[tuple[Reached, NDArray[np.float64]]]) -> Leaves:
     """Leaves for the search, from each sum's trees and their values."""
     boxes, values, trees = [], [], []
     aims: list[int] = []

@@ -8,11 +8,11 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.proof.aims import Aims, Step
-from butfor.proof.atoms import listed_coordinates
 from butfor.proof.budget import Budget, Unsettled
-from butfor.proof.spans import Pairs, Span
-from butfor.whitebox import Form, Linear
+from butfor.proof.constraints import LinearConstraints, Step
+from butfor.proof.intervals import listed_coordinates
+from butfor.proof.value_sets import Pairs, ValueSet
+from butfor.whitebox import Linear, WhiteBox
 from butfor.whitebox.evaluating import terms as axis_terms
 
 BOXES_PER_STEP = 200
@@ -30,7 +30,7 @@ class Terms:
     """The most that the magnitudes of its columns' terms add up to."""
 
 
-def terms_of(form: Form, linear: Linear, span: Span) -> Terms:
+def terms_of(form: WhiteBox, linear: Linear, span: ValueSet) -> Terms:
     ends = [] if span.numbers is None else [span.numbers.low, span.numbers.high]
     values = np.zeros((len(ends) + len(span.listed), len(linear.base)))
     sizes = np.zeros_like(values)
@@ -41,7 +41,9 @@ def terms_of(form: Form, linear: Linear, span: Span) -> Terms:
     return Terms(values, float(sizes.max()))
 
 
-def widest_cells(form: Form, linear: Linear, pairs: Pairs, aims: Aims) -> Iterator[Step]:
+def widest_cells(
+    form: WhiteBox, linear: Linear, pairs: Pairs, aims: LinearConstraints
+) -> Iterator[Step]:
     """The shared variables cancel, so each sensitive one just goes to its extreme."""
     spans, terms = list(pairs.spans), [terms_of(form, linear, span) for span in pairs.spans]
     total, first_ahead = 0.0, len(spans) - len(pairs.ahead)
@@ -60,10 +62,10 @@ def widest_cells(form: Form, linear: Linear, pairs: Pairs, aims: Aims) -> Iterat
 
 
 def flip_cells(
-    form: Form,
+    form: WhiteBox,
     linear: Linear,
     starts: Iterable[Pairs],
-    aims_under: Callable[[float], Aims],
+    aims_under: Callable[[float], LinearConstraints],
     budget: Budget,
 ) -> Iterator[Step]:
     """Bisect each of ``starts`` in turn, for cells that may hold a flip. The last holds the others.
@@ -110,7 +112,7 @@ def flip_cells(
 class _Box:
     pairs: Pairs
     terms: list[Terms]
-    aims: Aims
+    aims: LinearConstraints
     rounding: float
     slack: list[float]
     """How far each aim's highest value is over its floor."""
@@ -121,7 +123,10 @@ class _Box:
 
     @staticmethod
     def of(
-        linear: Linear, pairs: Pairs, terms: list[Terms], aims_under: Callable[[float], Aims]
+        linear: Linear,
+        pairs: Pairs,
+        terms: list[Terms],
+        aims_under: Callable[[float], LinearConstraints],
     ) -> "_Box":
         starts = np.cumsum([0, *(len(term.values) for term in terms)])
         values, rounding = np.concatenate([term.values for term in terms]), _rounding(linear, terms)
@@ -143,11 +148,11 @@ class _Box:
 
     def with_span(
         self,
-        form: Form,
+        form: WhiteBox,
         linear: Linear,
         place: int,
-        span: Span,
-        aims_under: Callable[[float], Aims],
+        span: ValueSet,
+        aims_under: Callable[[float], LinearConstraints],
     ) -> "_Box":
         spans, terms = list(self.pairs.spans), list(self.terms)
         spans[place], terms[place] = span, terms_of(form, linear, span)
@@ -171,7 +176,7 @@ def _rounding(linear: Linear, terms: list[Terms]) -> float:
     return linear.rounding + (linear.relative_rounding + OWN_ROUNDING * len(terms)) * size
 
 
-def _cannot_gain(form: Form, linear: Linear, pairs: Pairs, aims: Aims) -> bool:
+def _cannot_gain(form: WhiteBox, linear: Linear, pairs: Pairs, aims: LinearConstraints) -> bool:
     """Whether the real score cannot favour the one ahead, however it is rounded.
 
     That holds if each sensitive column is the same for both, or has no effect, or is a number whose
@@ -194,7 +199,7 @@ def _cannot_gain(form: Form, linear: Linear, pairs: Pairs, aims: Aims) -> bool:
     return True
 
 
-def _column_of(span: Span, column: str) -> Span:
+def _column_of(span: ValueSet, column: str) -> ValueSet:
     place = list(span.dtypes).index(column)
     listed = tuple((value[place],) for value in span.listed)
     return replace(span, dtypes={column: span.dtypes[column]}, listed=listed)

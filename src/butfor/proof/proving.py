@@ -12,22 +12,22 @@ from butfor.causal import Mechanisms
 from butfor.counterfactuals import Witness, flip_rule
 from butfor.errors import listed
 from butfor.proof import exhaustion, forest, linear
-from butfor.proof.aims import Aims, Step, flip_aims
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
 from butfor.proof.comparisons import comparisons
+from butfor.proof.constraints import LinearConstraints, Step, flip_aims
 from butfor.proof.leaves import Pairing
 from butfor.proof.results import Proof
 from butfor.proof.scope import Scope, scope_of
-from butfor.proof.spans import Pairs
 from butfor.proof.structure import by_structure, with_assumptions
 from butfor.proof.twin_trials import Trials
-from butfor.proof.witnesses import People
+from butfor.proof.value_sets import Pairs
+from butfor.proof.witnesses import RowBuilder
 from butfor.record.proof import Method
 from butfor.spec import Spec
 from butfor.spec.equations import kind_of
 from butfor.stats import Verdict
 from butfor.validity import downgraded, refuse_random, threats_of
-from butfor.whitebox import BlackBox, Forest, Form
+from butfor.whitebox import BlackBox, Forest, WhiteBox
 
 TWINS_BEFORE_SEARCH = 8_192
 TWINS_INSTEAD_OF_SEARCH = 262_144
@@ -84,7 +84,7 @@ def attempt_proof(audit: Audit, timeout: float, *, quick: bool = False) -> Proof
 
 def _proof(audit: Audit, budget: Budget) -> Proof:
     flip_rule(audit)  # refuses a one-sided rule that compares nothing
-    people = People(audit)
+    people = RowBuilder(audit)
     refuse_random(audit)
     if (settled := by_structure(audit)) is not None:
         return settled
@@ -97,7 +97,7 @@ def _proof(audit: Audit, budget: Budget) -> Proof:
 
 @dataclass
 class _Attempt:
-    people: People
+    people: RowBuilder
     trials: Trials
     budget: Budget
     method: Method | None = None
@@ -106,9 +106,9 @@ class _Attempt:
     """The most that the score can move in what is left to search."""
 
     def run(self) -> Proof:
-        audit, form = self.people.audit, self.people.audit.form
+        audit, form = self.people.audit, self.people.audit.white_box
         reached = audit.structure.reached(audit.reads)
-        if isinstance(form, Form) and not reached:
+        if isinstance(form, WhiteBox) and not reached:
             self.method = "forest" if isinstance(form.body, Forest) else "linear"
         if (witness := self.trials.in_data(TWINS_BEFORE_SEARCH)) is not None:
             return self._failed(witness, in_data=True)
@@ -169,8 +169,8 @@ class _Attempt:
         return None
 
     def _searches(self, scope: Scope) -> list[Iterator[Step]]:
-        audit, form, budget = self.people.audit, self.people.audit.form, self.budget
-        one_sum = isinstance(form, Form) and len(form.body.base) == 1
+        audit, form, budget = self.people.audit, self.people.audit.white_box, self.budget
+        one_sum = isinstance(form, WhiteBox) and len(form.body.base) == 1
         asked = comparisons(audit, scope, MOST_SEPARATE_SETTINGS if one_sum else 0)
         every = [pairs for group in asked.values() for pairs in group]
         if isinstance(form, BlackBox):
@@ -184,7 +184,7 @@ class _Attempt:
                 for pairs, aims in jobs
             ]
 
-        def aims_under(pairs: Pairs, index: int, highest: float) -> Aims:
+        def aims_under(pairs: Pairs, index: int, highest: float) -> LinearConstraints:
             return flip_aims(form, audit.model, pairs, highest)[index]
 
         return [
@@ -242,7 +242,7 @@ class _Attempt:
 
     def give_up(self, stop: Unsettled) -> Proof:
         """No proof is to be had, so what time is left goes on more of the data."""
-        timed_out, form = isinstance(stop, OutOfTime), self.people.audit.form
+        timed_out, form = isinstance(stop, OutOfTime), self.people.audit.white_box
         try:
             if not self.budget.quick and (witness := self.trials.in_data(TWINS_INSTEAD_OF_SEARCH)):
                 return self._failed(witness, in_data=True)

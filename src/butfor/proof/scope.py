@@ -13,10 +13,10 @@ from butfor.audit import Audit
 from butfor.counterfactuals.intervals import exact
 from butfor.population import Attribute, Domain
 from butfor.proof.budget import Unsettled
-from butfor.proof.spans import Numbers, Span
+from butfor.proof.value_sets import Numbers, ValueSet
 from butfor.tables import Batch
 from butfor.tables.profile import is_number
-from butfor.whitebox import Axis, Form, Linear
+from butfor.whitebox import Axis, Linear, WhiteBox
 
 LARGEST_EXACT_WHOLE = 2.0**53
 # A linear model's rounding grows with its terms, so open ends are closed where it reaches this.
@@ -27,19 +27,19 @@ TIMES_THE_DATA = 10
 
 @dataclass(frozen=True)
 class Scope:
-    shared: tuple[Span, ...]
+    shared: tuple[ValueSet, ...]
     """The inputs that the model reads and that are not sensitive."""
-    sensitive: tuple[Span, ...]
+    sensitive: tuple[ValueSet, ...]
     text: dict[str, str]
 
 
 def scope_of(audit: Audit, columns: Iterable[str]) -> Scope:
     """The values of these columns and the sensitive ones. Nobody in the data is left out."""
-    form = audit.form if isinstance(audit.form, Form) else None
+    form = audit.white_box if isinstance(audit.white_box, WhiteBox) else None
     sensitive_columns = audit.spec.sensitive_columns
     others = [column for column in columns if column not in sensitive_columns]
     domains = audit.domains([*others, *(name for it in audit.attributes for name in it.columns)])
-    spans: list[Span] = []
+    spans: list[ValueSet] = []
     text: dict[str, str] = {}
     for attribute in audit.twin_attributes:
         domain = _as_sensitive(domains[attribute.columns[0]], attribute)
@@ -71,7 +71,7 @@ def _as_sensitive(domain: Domain, attribute: Attribute) -> Domain:
     )
 
 
-def _span(domain: Domain, form: Form | None, is_listed: bool) -> tuple[Span, str]:
+def _span(domain: Domain, form: WhiteBox | None, is_listed: bool) -> tuple[ValueSet, str]:
     """``is_listed`` keeps to the domain's values, where an encoder knows more."""
     read = form is not None and domain.name in form.reads
     axis = next(axis for axis in form.axes if axis.name == domain.name) if form and read else None
@@ -80,7 +80,7 @@ def _span(domain: Domain, form: Form | None, is_listed: bool) -> tuple[Span, str
         if axis.categories is not None:
             domain = replace(domain, values=_categories(domain, axis, is_listed))
     missing = [(None,)] * domain.missing
-    blank = Span(domain.name, {domain.name: domain.dtype}, None, ())
+    blank = ValueSet(domain.name, {domain.name: domain.dtype}, None, ())
     if not is_number(domain.dtype) or (axis is not None and axis.categories is not None):
         assert domain.values is not None
         return blank.only(listed=[*((value,) for value in domain.values), *missing]), str(domain)
@@ -142,7 +142,7 @@ def _shown(end: float, declared: float) -> str:
     return f"{declared:.15g}" if isclose(end, declared, rel_tol=1e-6) else f"{end:.6g}"
 
 
-def _linear_reach(domain: Domain, form: Form | None) -> float:
+def _linear_reach(domain: Domain, form: WhiteBox | None) -> float:
     if form is None or not isinstance(linear := form.body, Linear):
         return inf
     index = [axis.name for axis in form.axes].index(domain.name)
@@ -156,7 +156,7 @@ def _linear_reach(domain: Domain, form: Form | None) -> float:
     return float(10 ** np.ceil(np.log10(reach)))
 
 
-def _listed_span(audit: Audit, attribute: Attribute, domains: dict[str, Domain]) -> Span:
+def _listed_span(audit: Audit, attribute: Attribute, domains: dict[str, Domain]) -> ValueSet:
     """An attribute whose columns change together: one-hot ones, or its own and derived ones."""
     stored, own = attribute.stored, attribute.columns
     if not attribute.complete:
@@ -171,7 +171,7 @@ def _listed_span(audit: Audit, attribute: Attribute, domains: dict[str, Domain])
         if not gaps and len(own) == 1:  # The spec alone says that it may be missing.
             gaps = [(None, *level[1:]) for level in levels]
         levels += sorted(set(gaps), key=repr)
-    return Span(
+    return ValueSet(
         attribute.name, dict(stored.dtypes), None, tuple(levels), stored.shape[1] - len(own)
     )
 

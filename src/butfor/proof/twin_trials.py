@@ -9,17 +9,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.causal import Propagation
-from butfor.causal.given import UNDESCRIBED, Derived, Tabled
-from butfor.causal.laws import Draws
+from butfor.causal.equations import UNDESCRIBED, Derived, Tabled
+from butfor.causal.noise_models import Draws
 from butfor.counterfactuals import Twinner, Witness, flip_rule, twinner_for
 from butfor.counterfactuals.scoring import score_rows
 from butfor.proof.budget import Budget, Unrepeatable, Unsettled
 from butfor.proof.exhaustion import every_row
 from butfor.proof.scope import Scope
-from butfor.proof.spans import Span
-from butfor.proof.witnesses import People
+from butfor.proof.value_sets import ValueSet
+from butfor.proof.witnesses import RowBuilder
 from butfor.tables import Batch
-from butfor.whitebox import Form
+from butfor.whitebox import WhiteBox
 
 FIRST_TWINS = 128
 MOST_TWINS_AT_ONCE = 2**15
@@ -27,7 +27,7 @@ MOST_TWINS_AT_ONCE = 2**15
 
 @dataclass(frozen=True)
 class Trials:
-    people: People
+    people: RowBuilder
     budget: Budget
 
     @cached_property
@@ -38,7 +38,9 @@ class Trials:
         """Someone who flips, in a sample with about this many twins. Without data, made up."""
         audit = self.people.audit
         has_data = audit.population.table is not None
-        if not has_data and (isinstance(audit.form, Form) or audit.structure.reached(audit.reads)):
+        if not has_data and (
+            isinstance(audit.white_box, WhiteBox) or audit.structure.reached(audit.reads)
+        ):
             return None
         each = self.twinner.per_person
         size = max(1, most_twins // each)
@@ -79,7 +81,7 @@ class Trials:
                 return witness
         return None
 
-    def _described(self, graph: Propagation, node: str, spans: Sequence[Span]) -> pd.DataFrame:
+    def _described(self, graph: Propagation, node: str, spans: Sequence[ValueSet]) -> pd.DataFrame:
         """For each value that the node's equation can give, someone to whom it gives it."""
         mechanism, near = graph.mechanisms[node], (node, *graph.structure.parents[node])
         own = [span for span in spans if span.name in near]

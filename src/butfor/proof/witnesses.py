@@ -14,9 +14,9 @@ from butfor.audit import Audit
 from butfor.counterfactuals import Witness, flip_rule, replay, witness_of
 from butfor.errors import ModelError
 from butfor.proof.budget import Budget, Unsettled
-from butfor.proof.spans import Numbers, Pairs, Span
+from butfor.proof.value_sets import Numbers, Pairs, ValueSet
 from butfor.validity.people import made_up_people
-from butfor.whitebox import Form
+from butfor.whitebox import WhiteBox
 
 ANCHORS = 2_000
 Value = tuple[Any, ...]
@@ -41,11 +41,11 @@ def row_of(frame: pd.DataFrame, place: int) -> Row:
     return {n: None if pd.isna(v) else v for n, v in zip(frame.columns, values, strict=True)}
 
 
-def value_in(row: Row, span: Span) -> Value:
+def value_in(row: Row, span: ValueSet) -> Value:
     return tuple(row[column] for column in span.dtypes)
 
 
-def _moved_into(row: Row, spans: Iterable[Span]) -> Row:
+def _moved_into(row: Row, spans: Iterable[ValueSet]) -> Row:
     moved = dict(row)
     for span in spans:
         moved.update(zip(span.dtypes, nearest_value(span, value_in(row, span)), strict=True))
@@ -53,7 +53,7 @@ def _moved_into(row: Row, spans: Iterable[Span]) -> Row:
 
 
 @dataclass(frozen=True)
-class People:
+class RowBuilder:
     """Makes people from cells. The real rows that they are modelled on are the anchors."""
 
     audit: Audit
@@ -69,7 +69,7 @@ class People:
         if audit.population.table is not None:
             rows = audit.table.sample(ANCHORS, audit.seed)[self.columns]
             return rows.astype({name: domain.dtype for name, domain in audit.widened.items()})
-        return made_up_people(audit, 1 if isinstance(audit.form, Form) else ANCHORS)
+        return made_up_people(audit, 1 if isinstance(audit.white_box, WhiteBox) else ANCHORS)
 
     def within(
         self, cells: Sequence[Pairs], anchors: Sequence[int]
@@ -155,20 +155,20 @@ def _with_one_real_value(cell: Pairs, real: Row, sensitive: tuple[str, ...]) -> 
             yield cell.narrowed(spans)
 
 
-def _only(span: Span, value: Value) -> Span:
+def _only(span: ValueSet, value: Value) -> ValueSet:
     if value in span.listed or span.numbers is None:
         return span.only(listed=[value])
     return span.only(span.numbers.between(value[0], value[0]))
 
 
-def _as_in(anchors: pd.DataFrame, span: Span) -> Span:
+def _as_in(anchors: pd.DataFrame, span: ValueSet) -> ValueSet:
     """The span's numbers, from the least of the anchors' to the greatest."""
     if span.numbers is None or not len(seen := anchors[span.name].dropna()):
         return span
     return span.only(span.numbers.between(float(seen.min()), float(seen.max())))
 
 
-def nearest_value(span: Span, wanted: Value) -> Value:
+def nearest_value(span: ValueSet, wanted: Value) -> Value:
     if wanted in span.listed:
         return wanted
     if span.numbers is None:
@@ -191,7 +191,7 @@ def _nearest_number(numbers: Numbers, wanted: float) -> float:
     return edge
 
 
-def _distances(anchors: pd.DataFrame, span: Span) -> NDArray[np.float64]:
+def _distances(anchors: pd.DataFrame, span: ValueSet) -> NDArray[np.float64]:
     """0 for a value in the span; else from 1 up toward 2, by how far outside it is."""
     if len(span.dtypes) > 1:
         rows = anchors[list(span.dtypes)].itertuples(index=False, name=None)

@@ -20,8 +20,8 @@ from butfor.learning import Fit, Sample, learn
 from butfor.learning.columns import Codes, Floats
 from butfor.learning.interactions import price
 from butfor.learning.sample import FOLDS, normal_bound, splits
-from butfor.proxies.leftovers import leftover
-from butfor.proxies.stand_ins import Inputs
+from butfor.proxies.predicted_components import Predictors
+from butfor.proxies.residual_signal import residual_signal
 from butfor.stats import Estimate
 
 UNDEFINED = Estimate(None, None, None)
@@ -46,7 +46,7 @@ class Leak:
     """For each input, the standard error of what is left in it."""
 
 
-def learn_groups(sample: Sample, inputs: Inputs, groups: Codes, order: Sequence[int]) -> Leak:
+def learn_groups(sample: Sample, inputs: Predictors, groups: Codes, order: Sequence[int]) -> Leak:
     """Predict which group each person is in. Neighbours in ``order`` are told apart last."""
     leak = Leak()
     sizes = np.bincount(groups, sample.weights)
@@ -71,7 +71,7 @@ def learn_groups(sample: Sample, inputs: Inputs, groups: Codes, order: Sequence[
         leak.missable = hypot(leak.missable, min(findable * typical_weight, at_stake))
         left = 0.0
         for column in (column for column in inputs.others if not column.derived):
-            found = leftover(column, weights, answer, with_others)
+            found = residual_signal(column, weights, answer, with_others)
             # Where an input was fitted, its errors in different folds tend to disagree.
             left += max(found.gain, 0) if second.credit[column.name] > found.error else found.gain
             doubt = min(found.error, at_stake / 2)

@@ -17,8 +17,8 @@ from butfor.proxies.leakage import (
     group_leakage,
     learn_groups,
 )
+from butfor.proxies.predicted_components import Predictors, with_predicted_components
 from butfor.proxies.result import Proxies
-from butfor.proxies.stand_ins import Inputs, with_stand_ins
 from butfor.record.proxies import (
     ProxiesRecord,
     ProxyAttributeRecord,
@@ -73,7 +73,9 @@ def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
     with one_thread():
         allowed = [sample.columns[name] for name in spec.allowed]
         expected = sample.predict(allowed, outcome)
-        inputs = with_stand_ins(sample, allowed, [sample.columns[name] for name in others])
+        inputs = with_predicted_components(
+            sample, allowed, [sample.columns[name] for name in others]
+        )
         attributes = tuple(
             _measure(audit, sample, inputs, attribute, outcome, expected)
             for attribute in audit.attributes
@@ -99,7 +101,7 @@ def _declared_others(spec: Spec) -> tuple[str, ...]:
 def _measure(
     audit: Audit,
     sample: Sample,
-    inputs: Inputs,
+    inputs: Predictors,
     attribute: Attribute,
     outcome: NDArray[Any],
     expected: Floats,
@@ -153,7 +155,7 @@ def _reference(spec: Spec, attribute: Attribute, by_size: list[int]) -> int:
     return named if named is not None and named in by_size else by_size[0]
 
 
-def _responsible(credit: dict[str, Any], inputs: Inputs) -> list[ProxyInputRecord]:
+def _responsible(credit: dict[str, Any], inputs: Predictors) -> list[ProxyInputRecord]:
     gains = {column.name: credit[column.name] for column in inputs.others}
     total = sum(gains.values())
     return [

@@ -7,7 +7,7 @@ from butfor.record.base import EstimateRecord, RateRecord, Record
 FindingKind = Literal["dependence", "no_path", "mechanism", "too_few"]
 
 
-class Finding(Record):
+class GraphFindingRecord(Record):
     """A way in which the data fails to bear out the graph or a mechanism."""
 
     kind: FindingKind
@@ -55,7 +55,7 @@ class GraphRecord(Record):
     mediators: tuple[MediatorRecord, ...]
     """The one that carries most flips first."""
     contradicted: bool
-    findings: tuple[Finding, ...]
+    findings: tuple[GraphFindingRecord, ...]
     assumptions: tuple[str, ...]
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from butfor.record.base import EstimateRecord, RateRecord, Record
 
 
-class GapRecord(Record):
+class GroupGapRecord(Record):
     """A group against its table's reference group."""
 
     difference: EstimateRecord
@@ -22,7 +22,7 @@ class CalibrationRecord(Record):
     mean_score: float | None
     observed: RateRecord
     """The share whose true outcome is favourable."""
-    gap: GapRecord | None
+    gap: GroupGapRecord | None
     """Null for the reference group."""
 
 
@@ -39,7 +39,7 @@ class GroupRecord(Record):
     """By metric. Only selection_rate without true outcomes, and empty for an amount."""
     mean: EstimateRecord | None
     """The mean, where the outcome is an amount."""
-    gaps: dict[str, GapRecord]
+    gaps: dict[str, GroupGapRecord]
     """By metric. Empty for the reference group."""
     calibration: tuple[CalibrationRecord, ...]
     """The score bins in which it has people, lowest first."""

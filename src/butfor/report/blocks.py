@@ -79,7 +79,7 @@ class Exhibit:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table(Exhibit):
+class ReportTable(Exhibit):
     """Also a chart, if any column has a scale."""
 
     heading: str
@@ -184,7 +184,7 @@ class Caveat:
     text: str
 
 
-Block = str | Caveat | Headlines | Facts | Bullets | Table | Heatmap | Curves | Diagram
+Block = str | Caveat | Headlines | Facts | Bullets | ReportTable | Heatmap | Curves | Diagram
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from butfor.record.base import Check
 from butfor.record.document import DISCLAIMER, Document
 from butfor.report import blocks, svg
-from butfor.report.blocks import Block, Cell, Column, Heatmap, Row, Section, Table
+from butfor.report.blocks import Block, Cell, Column, Heatmap, ReportTable, Row, Section
 from butfor.report.markup import Content, name, small, tag
 from butfor.stats import Verdict
 
@@ -152,7 +152,7 @@ def _block(block: Block) -> Content:
             return tag("h3", title), tag("dl", pairs)
         case blocks.Bullets(title, items):
             return tag("h3", title), tag("ul", (tag("li", _prose(item)) for item in items))
-        case Table():
+        case ReportTable():
             return _figure(block, _table(block), "long" if len(block.rows) > 14 else "")
         case Heatmap():
             return _figure(block, _heatmap(block), "half" if len(block.columns) <= 3 else "")
@@ -169,7 +169,7 @@ def _figure(exhibit: blocks.Exhibit, drawn: Markup, style: str) -> Markup:
     return tag("figure", caption, scrolling, id=f"figure-{exhibit.name}", class_=style or None)
 
 
-def _table(table: Table) -> Markup:
+def _table(table: ReportTable) -> Markup:
     headings = (
         tag(
             "th",
@@ -190,12 +190,12 @@ def _table(table: Table) -> Markup:
     return tag("table", head, bodies, class_=f"rows charts{charts}")
 
 
-def _subheading(under: str, table: Table) -> Markup | None:
+def _subheading(under: str, table: ReportTable) -> Markup | None:
     heading = tag("th", name(under), colspan=len(table.columns) + 1, scope="rowgroup")
     return tag("tr", heading, class_="under") if under else None
 
 
-def _row(row: Row, table: Table) -> Markup:
+def _row(row: Row, table: ReportTable) -> Markup:
     cells = (
         # A narrow screen has no room for headings, so each cell carries its own.
         tag("td", _cell(cell, column), class_=_style(column), data_label=column.heading)

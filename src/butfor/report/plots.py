@@ -27,7 +27,7 @@ def draw_figures(sections: Sequence[blocks.Section]) -> dict[str, Figure]:
     with rc_context(STYLE):  # type: ignore[arg-type]
         for block in (block for section in sections for block in section.blocks):
             match block:
-                case blocks.Table() if any(column.scale for column in block.columns):
+                case blocks.ReportTable() if any(column.scale for column in block.columns):
                     figures[block.name] = _table(block)
                 case blocks.Heatmap():
                     figures[block.name] = _heatmap(block)
@@ -62,7 +62,7 @@ def _ticks(axes: Axes, which: str, scale: Scale) -> None:
     axes.set(**{f"{which}lim": (first - room, last + room)}, axisbelow=True)
 
 
-def _table(table: blocks.Table) -> Figure:
+def _table(table: blocks.ReportTable) -> Figure:
     labels: list[str] = []
     subheadings, heights = [], []
     for under, rows in groupby(table.rows, key=lambda row: row.under):

@@ -26,7 +26,7 @@ MOST_DIGITS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class SearchDimension:
     """A number stands for itself, a category for its place among the levels, NaN for missing."""
 
     name: str
@@ -91,12 +91,12 @@ class Axis:
         halfway = self.seen[1:] / 2 + self.seen[:-1] / 2
         return np.where(np.isnan(values), np.nan, self.seen[np.searchsorted(halfway, values)])
 
-    def kept_to_range(self) -> "Axis":
+    def kept_to_range(self) -> "SearchDimension":
         low, high = float(self.seen[0]), float(self.seen[-1])
         ordinary = min(max(self.ordinary, low), high)
         return replace(self, low=low, high=high, usual=(low, high), ordinary=ordinary)
 
-    def kept_to_seen(self) -> "Axis":
+    def kept_to_seen(self) -> "SearchDimension":
         ordinary = float(self.nearest_seen(self.ordinary))
         return replace(self.kept_to_range(), only_seen=True, ordinary=ordinary)
 
@@ -186,7 +186,9 @@ def _taken(levels: Any, codes: NDArray[np.intp]) -> Any:
     return pd.Series(column, dtype=object) if column.dtype == object else column
 
 
-def column_axis(domain: Domain, real: pd.DataFrame | None, marks: tuple[float, ...]) -> Axis:
+def column_axis(
+    domain: Domain, real: pd.DataFrame | None, marks: tuple[float, ...]
+) -> SearchDimension:
     if domain.values is not None:
         levels = pd.Series(domain.values, dtype=domain.dtype, name=domain.name).to_frame()
         return _category_axis(domain.name, levels, domain.missing, real)
@@ -202,7 +204,7 @@ def column_axis(domain: Domain, real: pd.DataFrame | None, marks: tuple[float, .
     low, high = _limits(domain)
     usual = _usual(domain, seen)
     usual = (min(max(usual[0], low), high), max(min(usual[1], high), low))
-    axis = Axis(
+    axis = SearchDimension(
         domain.name, domain.dtype, None, low, high, domain.whole, domain.missing, seen, usual,
         ordinary=0.0, coded=domain.kind == "codes" and len(seen) > 0, marks=marks,
     )  # fmt: skip
@@ -216,7 +218,9 @@ def column_axis(domain: Domain, real: pd.DataFrame | None, marks: tuple[float, .
     return replace(axis, ordinary=float(axis.valid(np.array([middle]))[0]))
 
 
-def attribute_axis(attribute: Attribute, domain: Domain, real: pd.DataFrame | None) -> Axis:
+def attribute_axis(
+    attribute: Attribute, domain: Domain, real: pd.DataFrame | None
+) -> SearchDimension:
     """``domain`` is that of the attribute's first column."""
     levels = attribute.stored
     if levels.shape[1] > 1:
@@ -241,10 +245,12 @@ def sampled_domain(column: pd.Series) -> Domain:
 
 def _category_axis(
     name: str, levels: pd.DataFrame, missing: bool, real: pd.DataFrame | None
-) -> Axis:
+) -> SearchDimension:
     # A column that is always missing has no levels; its one value is NaN.
     last = len(levels) - 1.0 if len(levels) else np.nan
-    axis = Axis(name, None, levels, 0, last, True, missing, np.empty(0), (0, last), min(last, 0))
+    axis = SearchDimension(
+        name, None, levels, 0, last, True, missing, np.empty(0), (0, last), min(last, 0)
+    )
     if real is None:
         return axis
     codes = axis.encode(real)

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from butfor.adapters import DecisionRule, Outputs
-from butfor.adapters.steadiness import SCORE_ROUNDING
+from butfor.adapters.determinism import SCORE_ROUNDING
 from butfor.search.axes import Floats
 from butfor.search.draws import mutated, some_of
 from butfor.search.space import Space

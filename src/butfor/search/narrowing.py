@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from butfor.errors import ModelError
-from butfor.search.axes import Axis, Floats
+from butfor.search.axes import Floats, SearchDimension
 from butfor.search.space import TWIN
 from butfor.search.trial import Trial
 from butfor.spec import Spec
@@ -45,7 +45,7 @@ def narrow(trial: Trial, spec: Spec, points: Floats, error: ModelError) -> dict[
     return notes
 
 
-def _narrowings(axis: Axis) -> list[Axis]:
+def _narrowings(axis: SearchDimension) -> list[SearchDimension]:
     """The observed range, then the observed values; each with missing values, then without."""
     if not len(axis.seen):
         return []
@@ -53,7 +53,9 @@ def _narrowings(axis: Axis) -> list[Axis]:
     return narrower + [replace(each, missing=False) for each in narrower if axis.missing]
 
 
-def _refuse_if_declared(spec: Spec, axis: Axis, narrower: Axis, error: ModelError) -> None:
+def _refuse_if_declared(
+    spec: Spec, axis: SearchDimension, narrower: SearchDimension, error: ModelError
+) -> None:
     """The spec says that such people exist, so a model that cannot decide them is at fault."""
     if (declared := spec.domains.get(axis.name)) is None:
         return
@@ -65,7 +67,7 @@ def _refuse_if_declared(spec: Spec, axis: Axis, narrower: Axis, error: ModelErro
         ) from error
 
 
-def _note(axis: Axis) -> str:
+def _note(axis: SearchDimension) -> str:
     # The note goes in the certificate, so it does not quote anyone's values.
     return (
         f"The model fails on some values of {axis.name}, so the search kept to "

@@ -13,7 +13,7 @@ from butfor.search.axes import Floats
 from butfor.search.guides import Boundary, Climb
 from butfor.search.narrowing import narrow
 from butfor.search.space import Space
-from butfor.search.trial import Answers, Finding, Trial
+from butfor.search.trial import FoundFlip, Trial, TwinOutputs
 
 MOST_CALLS = 400
 SMALLEST_ROUND, FIRST_ROUND = 16, 1_024
@@ -37,7 +37,7 @@ class Searcher:
         self._seed, self._size, self._spread = audit.seed, FIRST_ROUND, 0
         self._apart = False
 
-    def run(self, budget: int) -> Finding | None:
+    def run(self, budget: int) -> FoundFlip | None:
         trial, enough = self.trial, VISITS * _pairs_in(self.trial.space)
         while self.tried < enough and trial.calls < MOST_CALLS:
             self._size = min(self._size, trial.space.largest_batch, (budget - trial.rows) // 2)
@@ -75,7 +75,7 @@ class Searcher:
             draws.give_twins(space, random, part, keep=part is climbers)
         return [close, *parts]
 
-    def _try_together(self, parts: list[Floats]) -> Finding | None:
+    def _try_together(self, parts: list[Floats]) -> FoundFlip | None:
         trial, points = self.trial, np.hstack(parts)
         spent = trial.rows, trial.calls + 1
         try:
@@ -90,7 +90,7 @@ class Searcher:
             return None
         return self._examine(points, answers, parts[0].shape[1])
 
-    def _try_apart(self, parts: list[Floats]) -> Finding | None:
+    def _try_apart(self, parts: list[Floats]) -> FoundFlip | None:
         """The model fails on some combinations. Let that cost only the tactic that made them."""
         for part in parts:
             close = part.shape[1] if part is parts[0] else 0
@@ -106,11 +106,11 @@ class Searcher:
                 return finding
         return None
 
-    def _examine(self, points: Floats, answers: Answers, close: int) -> Finding | None:
+    def _examine(self, points: Floats, answers: TwinOutputs, close: int) -> FoundFlip | None:
         """Confirm a flip if there is one, or else learn. The first ``close`` near the boundary."""
         own = answers.own
         if not self.tried:
-            self.trial.check_steady(points, answers)
+            self.trial.check_deterministic(points, answers)
         self.tried += points.shape[1]
         if not self.decision_varied:
             given = np.unique([own.decision, answers.twin.decision]).tolist()
@@ -125,7 +125,7 @@ class Searcher:
             self.boundary.refill(self.random, points[:, close:], own[close:], _share(self._size))
         return None
 
-    def _confirmed(self, points: Floats, answers: Answers) -> Finding | None:
+    def _confirmed(self, points: Floats, answers: TwinOutputs) -> FoundFlip | None:
         # Rounding makes only flips with tiny gaps, near the boundary, so those are tried last.
         places = np.flatnonzero(answers.flips)[::-1]
         if answers.own.score is not None and answers.twin.score is not None:

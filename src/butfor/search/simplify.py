@@ -5,14 +5,14 @@ from numpy.typing import NDArray
 
 from butfor.search.axes import Floats
 from butfor.search.space import TWIN
-from butfor.search.trial import Finding, Trial
+from butfor.search.trial import FoundFlip, Trial
 
 MOST_PASSES = 12
 MOST_REPLAYS = 4
 SWEEP = 256
 
 
-def simplify(trial: Trial, finding: Finding) -> Finding:
+def simplify(trial: Trial, finding: FoundFlip) -> FoundFlip:
     """The simplest flip that can be reached from this one. Each pass costs a call or two."""
     path = _descend(trial, finding.point)
     if (swept := _one_unusual_value(trial, path[-1])) is not None:

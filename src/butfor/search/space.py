@@ -14,15 +14,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.audit import Audit
-from butfor.causal.given import Additive, Custom, Given
-from butfor.causal.laws import Draws
+from butfor.causal.equations import Additive, Custom, StructuralEquation
+from butfor.causal.noise_models import Draws
 from butfor.counterfactuals import Twinner, twinner_for
 from butfor.counterfactuals.settings import MOST_SETTINGS
 from butfor.population import Domain
 from butfor.search.axes import (
     LARGEST_WHOLE,
-    Axis,
     Floats,
+    SearchDimension,
     attribute_axis,
     column_axis,
     sampled_domain,
@@ -39,7 +39,7 @@ MOST_PEOPLE, MOST_CELLS = 2**13, 2**21
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    axes: tuple[Axis, ...]
+    axes: tuple[SearchDimension, ...]
     columns: tuple[str, ...]
     twinner: Twinner
     sample: pd.DataFrame | None
@@ -116,7 +116,7 @@ class Space:
         others = self.with_every_twin(point)[TWIN]
         changes = self.changes(point[:, None], np.append(others, point[TWIN]).astype(np.intp))
         nearer = np.append(others[changes[:-1] < changes[-1]], point[TWIN])
-        return [*map(Axis.simpler, self.axes, point), nearer]
+        return [*map(SearchDimension.simpler, self.axes, point), nearer]
 
     def rows(self, points: Floats) -> pd.DataFrame:
         """The people, indexed by position. Nobody goes against an equation: no female Husband."""
@@ -145,13 +145,13 @@ class Space:
         return frame
 
     @cached_property
-    def _equations(self) -> dict[str, Given]:
+    def _equations(self) -> dict[str, StructuralEquation]:
         """Those that rule values out. With additive noise, every value is possible."""
         mechanisms = {} if self.twinner.graph is None else self.twinner.graph.mechanisms
         return {
             node: mechanism
             for node, mechanism in mechanisms.items()
-            if isinstance(mechanism, Given) and not isinstance(mechanism, Additive)
+            if isinstance(mechanism, StructuralEquation) and not isinstance(mechanism, Additive)
         }
 
     @cached_property
@@ -159,7 +159,7 @@ class Space:
         if self.real.shape[1]:
             return self._decoded(self.real[:, :BYSTANDERS])
         shares = np.random.default_rng(0).random((len(self.axes), BYSTANDERS))
-        values = [*map(Axis.at, self.axes, shares), *np.zeros((2, BYSTANDERS))]
+        values = [*map(SearchDimension.at, self.axes, shares), *np.zeros((2, BYSTANDERS))]
         return self._decoded(self.valid(np.stack(values)))
 
 

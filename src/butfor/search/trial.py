@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Outputs
-from butfor.adapters.steadiness import SCORE_ROUNDING, check_same, check_steady
+from butfor.adapters.determinism import SCORE_ROUNDING, check_deterministic, check_same
 from butfor.audit import Audit
 from butfor.counterfactuals import Witness, flip_rule, witness_of
 from butfor.errors import ModelError, SpecError
@@ -20,14 +20,14 @@ COPIES = 16
 
 
 @dataclass(frozen=True)
-class Answers:
+class TwinOutputs:
     own: Outputs
     twin: Outputs
     flips: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Finding:
+class FoundFlip:
     point: Floats
     witness: Witness
 
@@ -37,7 +37,7 @@ class Trial:
         self.model, self.rule, self.space = audit.model, flip_rule(audit), space
         self.rows = self.calls = 0
 
-    def answers(self, points: Floats) -> Answers:
+    def answers(self, points: Floats) -> TwinOutputs:
         """The outputs for the people and their twins, from one call."""
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -47,22 +47,22 @@ class Trial:
             raise ModelError(str(error)) from error
         outputs = self._score(pd.concat([rows, twins], ignore_index=True))
         own, twin = outputs[: len(rows)], outputs[len(rows) :]
-        return Answers(own, twin, self.rule.flips(rows, twins, own, twin))
+        return TwinOutputs(own, twin, self.rule.flips(rows, twins, own, twin))
 
-    def attempt(self, points: Floats) -> Answers | None:
+    def attempt(self, points: Floats) -> TwinOutputs | None:
         """``answers``, or None where the model fails on some of these people."""
         try:
             return self.answers(points)
         except ModelError:
             return None
 
-    def check_steady(self, points: Floats, answers: Answers) -> None:
+    def check_deterministic(self, points: Floats, answers: TwinOutputs) -> None:
         some = np.unique(np.linspace(0, points.shape[1] - 1, STEADY_SAMPLE).astype(np.intp))
         self.rows, self.calls = self.rows + len(some), self.calls + 2
         with warnings.catch_warnings(action="ignore"):
-            check_steady(self.model, self.space.rows(points[:, some]), answers.own[some])
+            check_deterministic(self.model, self.space.rows(points[:, some]), answers.own[some])
 
-    def confirm(self, point: Floats) -> Finding | None:
+    def confirm(self, point: Floats) -> FoundFlip | None:
         """The flip at this point, if it is there wherever in a batch the two rows stand.
 
         Matrix libraries round a row differently at different places in a batch. At the very
@@ -72,16 +72,16 @@ class Trial:
         own, other = self._score_copies(rows), self._score_copies(twins)
         if not self.rule.flips(rows, twins, own, other).all():
             return None
-        return Finding(point, witness_of(rows, twins, own, other))
+        return FoundFlip(point, witness_of(rows, twins, own, other))
 
-    def any_flip(self, person: Floats) -> Finding | None:
+    def any_flip(self, person: Floats) -> FoundFlip | None:
         """A confirmed flip of this person with whichever twin, if there is one."""
         points = self.space.with_every_twin(person)
         if (answers := self.attempt(points)) is None or not answers.flips.any():
             return None
         return self.confirm(points[:, answers.flips.argmax()])
 
-    def check_rounding(self, point: Floats, answers: Answers, place: int) -> None:
+    def check_rounding(self, point: Floats, answers: TwinOutputs, place: int) -> None:
         """Raise unless rounding can explain why the flip at this place was not confirmed."""
         alone = self.answers(point[:, None])
         for first, again in ((answers.own, alone.own), (answers.twin, alone.twin)):

@@ -19,7 +19,7 @@ HALVINGS = 13
 WIDEST_LOGIT = 30.0
 
 
-class Sample(NamedTuple):
+class Proportion(NamedTuple):
     share: Floats
     size: Floats
 
@@ -31,7 +31,7 @@ class Bounded(NamedTuple):
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def score_difference(first: Sample, second: Sample, confidence: float) -> Bounded:
+def score_difference(first: Proportion, second: Proportion, confidence: float) -> Bounded:
     """``first - second``, with the score interval of Miettinen and Nurminen."""
     (share, size), (other, other_size) = first, second
     value = share - other
@@ -55,7 +55,7 @@ def score_difference(first: Sample, second: Sample, confidence: float) -> Bounde
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def score_ratio(first: Sample, second: Sample, confidence: float) -> Bounded:
+def score_ratio(first: Proportion, second: Proportion, confidence: float) -> Bounded:
     """``first / second``, with the score interval of Miettinen and Nurminen.
 
     Where the second rate is 0 the ratio is undefined.
@@ -78,7 +78,7 @@ def score_ratio(first: Sample, second: Sample, confidence: float) -> Bounded:
     return Bounded(value, low / (1 - low), high / (1 - high))
 
 
-def _allowance(first: Sample, second: Sample, confidence: float) -> Floats:
+def _allowance(first: Proportion, second: Proportion, confidence: float) -> Floats:
     from scipy.special import ndtri
 
     both = np.maximum(first.size + second.size, 2)  # an effective size can be under 1
@@ -141,13 +141,13 @@ def combined_ratio(first: Bounded, second: Bounded) -> Bounded:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def pooled_z(first: Sample, second: Sample) -> Floats:
+def pooled_z(first: Proportion, second: Proportion) -> Floats:
     """The difference in standard deviations, were the two rates equal."""
     return (first.share - second.share) / _pooled_deviation(first, second)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def chi_square_p(first: Sample, second: Sample) -> Floats:
+def chi_square_p(first: Proportion, second: Proportion) -> Floats:
     """The p-value of the chi-square test with Yates's correction."""
     from scipy.special import ndtr
 
@@ -156,16 +156,16 @@ def chi_square_p(first: Sample, second: Sample) -> Floats:
     return p_value
 
 
-def _pooled(first: Sample, second: Sample) -> Floats:
+def _pooled(first: Proportion, second: Proportion) -> Floats:
     return (first.share * first.size + second.share * second.size) / (first.size + second.size)
 
 
-def _pooled_deviation(first: Sample, second: Sample) -> Floats:
+def _pooled_deviation(first: Proportion, second: Proportion) -> Floats:
     pooled = _pooled(first, second)
     return np.sqrt(_variance(pooled, first.size) + _variance(pooled, second.size))
 
 
-def fisher_p(first: Sample, second: Sample) -> Floats:
+def fisher_p(first: Proportion, second: Proportion) -> Floats:
     """The two-sided p-value of Fisher's exact test. Effective counts are rounded."""
     counts = [share * size for share, size in (first, second)] + [first.size, second.size]
     tables, which = np.unique(np.rint(np.column_stack(counts)), axis=0, return_inverse=True)
@@ -192,14 +192,14 @@ def _fisher(hits: float, other_hits: float, size: float, other_size: float) -> f
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def equality_test(first: Sample, second: Sample) -> tuple[NDArray[np.object_], Floats]:
+def equality_test(first: Proportion, second: Proportion) -> tuple[NDArray[np.object_], Floats]:
     """Each comparison's test and p-value: chi-square, or Fisher's where a count is small."""
     pooled = _pooled(first, second)
     expected = np.minimum(pooled, 1 - pooled) * np.minimum(first.size, second.size)
     small = expected < LEAST_EXPECTED_FOR_CHI_SQUARE
     p_value = chi_square_p(first, second)
     p_value[small] = fisher_p(
-        *(Sample(share[small], size[small]) for share, size in (first, second))
+        *(Proportion(share[small], size[small]) for share, size in (first, second))
     )
     names = np.where(small, FISHER, CHI_SQUARE).astype(object)
     names[np.isnan(p_value)] = None

@@ -38,7 +38,7 @@ def is_gap(cell: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Cells:
+class Spellings:
     """What some cells of one column spell. Add two with ``+``."""
 
     filled: int
@@ -54,9 +54,9 @@ class Cells:
     texts: frozenset[str] | None = None
     """The distinct cells, unless they are many or plain numbers."""
 
-    def __add__(self, other: "Cells") -> "Cells":
+    def __add__(self, other: "Spellings") -> "Spellings":
         texts = None if self.texts is None or other.texts is None else self.texts | other.texts
-        return Cells(
+        return Spellings(
             self.filled + other.filled,
             self.numbers + other.numbers,
             self.gaps | other.gaps,
@@ -67,7 +67,7 @@ class Cells:
         )
 
 
-def survey_cells(cells: pa.ChunkedArray, missing: tuple[str, ...]) -> Cells:
+def survey_cells(cells: pa.ChunkedArray, missing: tuple[str, ...]) -> Spellings:
     typed, counts = pc.value_counts(cells).flatten()
     texts = trimmed(typed, missing)
     gap = _is_gap(texts)
@@ -77,7 +77,7 @@ def survey_cells(cells: pa.ChunkedArray, missing: tuple[str, ...]) -> Cells:
     filled = pc.sum(counts, min_count=0).as_py()
     if _first_misfit(texts, _PLAIN_WHOLE) is None:
         misfits = {"boolean": texts[0].as_py()} if filled else {}
-        return Cells(filled, filled, gaps, misfits, spaced=spaced, texts=frozenset())
+        return Spellings(filled, filled, gaps, misfits, spaced=spaced, texts=frozenset())
 
     plain = _first_misfit(texts, rf"({_PLAIN_WHOLE}|-0)(\.\d+)?") is None
     bare = texts if plain else _undressed(texts)
@@ -92,7 +92,7 @@ def survey_cells(cells: pa.ChunkedArray, missing: tuple[str, ...]) -> Cells:
         numbers = pc.sum(counts.filter(meant), min_count=0).as_py()
     codes = not plain and pc.any(_matches(texts, _CODE)).as_py()
     kept = frozenset(texts.to_pylist()) if not plain and len(texts) <= MOST_KEPT_TEXTS else None
-    return Cells(filled, numbers, gaps, misfits, codes, spaced, kept)
+    return Spellings(filled, numbers, gaps, misfits, codes, spaced, kept)
 
 
 def _first_misfit(texts: pa.Array, pattern: str) -> int | None:

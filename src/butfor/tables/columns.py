@@ -11,14 +11,14 @@ import pyarrow as pa
 from butfor.errors import DataError, listed
 from butfor.tables.cells import read_cells
 from butfor.tables.profile import is_number
-from butfor.tables.wanted import folded
+from butfor.tables.schema_hints import folded
 
 TEXT = pd.Series(["text"]).dtype
 """The dtype that this version of pandas gives to text."""
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnReader:
     name: str
     dtype: Any
     reading: str | None = None

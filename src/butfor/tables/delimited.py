@@ -16,8 +16,8 @@ from butfor.errors import DataError
 from butfor.tables.chunk import Chunk
 from butfor.tables.files import File
 from butfor.tables.grid import HEAD_ROWS, Layout, find_layout, people
+from butfor.tables.schema_hints import SchemaHints
 from butfor.tables.separators import SPACE, find_separator, split, squeezed
-from butfor.tables.wanted import Wanted
 
 HEAD_BYTES = 2**20
 BLOCK_BYTES = 2**22
@@ -119,7 +119,7 @@ class Delimited:
                 ) from None
 
 
-def delimited_part(file: File, wanted: Wanted) -> Delimited:
+def delimited_part(file: File, wanted: SchemaHints) -> Delimited:
     options = wanted.options
     with file.open() as stream:
         head = stream.read(HEAD_BYTES)

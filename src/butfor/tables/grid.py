@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from butfor.errors import DataError, listed
 from butfor.tables.cells import is_gap, looks_like_number
 from butfor.tables.chunk import Chunk
-from butfor.tables.wanted import Wanted
+from butfor.tables.schema_hints import SchemaHints
 
 HEAD_ROWS = 200
 MOST_TITLE_ROWS = 50
@@ -32,7 +32,7 @@ class Layout:
     """Columns that repeat a wanted name, each with the column whose cells it must repeat too."""
 
 
-def find_layout(head: Sequence[Sequence[str]], wanted: Wanted, source: str) -> Layout:
+def find_layout(head: Sequence[Sequence[str]], wanted: SchemaHints, source: str) -> Layout:
     """The layout of a grid that begins with these rows."""
     options = wanted.options
     rows = [[cell.strip() for cell in row] for row in head]
@@ -89,7 +89,7 @@ def find_layout(head: Sequence[Sequence[str]], wanted: Wanted, source: str) -> L
     return Layout(first, tuple(header), tuple(names), (*notes, *renamed), copies)
 
 
-def _header_row(rows: list[list[str]], numeric: list[int], wanted: Wanted) -> int | None:
+def _header_row(rows: list[list[str]], numeric: list[int], wanted: SchemaHints) -> int | None:
     """The row that names most of the wanted columns; else the best of the headings at the top."""
     top = _first_full_row(rows)
     named = [wanted.count_named(row) for row in rows[:MOST_TITLE_ROWS]]

@@ -14,8 +14,8 @@ from butfor.tables.chunk import Chunk
 from butfor.tables.columns import TEXT
 from butfor.tables.digest import EXACT_IN_FLOAT
 from butfor.tables.files import File
+from butfor.tables.schema_hints import SchemaHints
 from butfor.tables.typed import InMemory
-from butfor.tables.wanted import Wanted
 
 READERS = {
     ".dta": "read_dta",
@@ -30,7 +30,7 @@ Labels = Mapping[Any, str]
 """The value labels of one column, by code."""
 
 
-def labelled_part(file: File, wanted: Wanted) -> InMemory:
+def labelled_part(file: File, wanted: SchemaHints) -> InMemory:
     """A Stata, SPSS or SAS file. The codes that it declares to be missing are missing."""
     stored, labels = _read_stat(file, wanted.options.encoding)
     names, notes = wanted.match(list(stored.columns))
@@ -64,7 +64,9 @@ def _read_stat(file: File, encoding: str | None) -> tuple[pd.DataFrame, dict[str
     return frame, {name: sets.get(key, {}) for name, key in about.variable_to_label.items()}
 
 
-def _column(raw: pd.Series, labels: Labels, name: str, wanted: Wanted) -> tuple[pd.Series, str]:
+def _column(
+    raw: pd.Series, labels: Labels, name: str, wanted: SchemaHints
+) -> tuple[pd.Series, str]:
     """The column as labels where every code has one, unless the model or the spec uses codes."""
     if raw.dtype.kind in "if" and not labels and not wanted.missing(name):
         return _narrowed(raw), ""
@@ -97,7 +99,7 @@ def _narrowed(raw: pd.Series) -> pd.Series:
     return raw.astype(TEXT).where(raw.notna()) if pd.api.types.is_string_dtype(raw) else raw
 
 
-def arff_part(file: File, wanted: Wanted) -> InMemory:
+def arff_part(file: File, wanted: SchemaHints) -> InMemory:
     """ARFF spells classes such as {0, 1} as text, so its cells are read like a CSV file's."""
     import arff
 

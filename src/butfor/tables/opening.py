@@ -14,14 +14,15 @@ from butfor.errors import DataError, SpecError, listed
 from butfor.spec import FileOptions, Spec
 from butfor.tables.chunk import Chunk, Part
 from butfor.tables.delimited import delimited_part
-from butfor.tables.expected import Expected
 from butfor.tables.files import find_files
 from butfor.tables.labelled import arff_part, labelled_part
 from butfor.tables.parallel import Cluster
-from butfor.tables.plan import plan_for
+from butfor.tables.read_schema import plan_for
+from butfor.tables.schema_hints import SchemaHints, wanted_by
 from butfor.tables.streaming import Reader, StreamedTable
 from butfor.tables.survey import Survey, survey_chunks, survey_part
 from butfor.tables.table import BATCH_ROWS, SOURCE, FrameTable, Progress, Table
+from butfor.tables.training_schema import TrainingSchema
 from butfor.tables.typed import (
     InMemory,
     JsonLines,
@@ -31,7 +32,6 @@ from butfor.tables.typed import (
     with_gaps,
     with_text_names,
 )
-from butfor.tables.wanted import Wanted, wanted_by
 from butfor.tables.workbook import sheet_part
 
 MOST_HELD_BYTES = 128 * 2**20
@@ -47,7 +47,7 @@ def open_table(
     progress: Progress | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
-    expected: Expected | None = None,
+    expected: TrainingSchema | None = None,
 ) -> Table:
     """A pandas, polars, Arrow or Dask frame, or the path of a file, folder or glob, as a Table.
 
@@ -89,7 +89,7 @@ def open_table(
     return table
 
 
-def _file_parts(path: Path, wanted: Wanted, rows: int) -> list[Part]:
+def _file_parts(path: Path, wanted: SchemaHints, rows: int) -> list[Part]:
     parts: list[Part] = []
     for file in find_files(path):
         if file.format == "parquet":
@@ -110,7 +110,7 @@ def _folders_under(given: Path, file: Path) -> list[str]:
     return [folder for folder in file.parent.parts if folder not in given.absolute().parts]
 
 
-def _dask_parts(frame: Any, wanted: Wanted) -> list[Part]:
+def _dask_parts(frame: Any, wanted: SchemaHints) -> list[Part]:
     from dask.delayed import delayed
 
     read = delayed(partial(dask_part, wanted=wanted))
@@ -137,7 +137,7 @@ def _cut(chunk: Chunk, rows: int) -> list[Part]:
 
 def _read(
     parts: Sequence[Part],
-    wanted: Wanted,
+    wanted: SchemaHints,
     batch_size: int | None,
     workers: int,
     progress: Progress | None,

@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import dropwhile
 
-from butfor.tables.wanted import Wanted
+from butfor.tables.schema_hints import SchemaHints
 
 # A tie goes to the sign that is rarer inside cells: "F;1,5" is two cells, the second a number.
 SIGNS = ("\t", ";", "|", ",")
 SPACE = " "
 
 
-def find_separator(lines: Sequence[str], wanted: Wanted) -> str:
+def find_separator(lines: Sequence[str], wanted: SchemaHints) -> str:
     """The separator that gives the wanted columns, or else the most rows of one width.
 
-    >>> from butfor.tables.wanted import wanted_by
+    >>> from butfor.tables.schema_hints import wanted_by
     >>> find_separator(["sex;pay", "F;1,5", "M;2,5"], wanted_by(None, None))
     ';'
     """
@@ -29,7 +29,7 @@ def find_separator(lines: Sequence[str], wanted: Wanted) -> str:
     return SPACE if (spaced_named, tidier) > (named, False) else best
 
 
-def _fit(lines: Sequence[str], separator: str, wanted: Wanted) -> tuple[int, float, int]:
+def _fit(lines: Sequence[str], separator: str, wanted: SchemaHints) -> tuple[int, float, int]:
     """How many wanted columns are found, how well the rows keep one width, and that width."""
     try:
         rows = [row for row, _ in split(lines, separator) if any(map(str.strip, row))]

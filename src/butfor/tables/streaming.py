@@ -12,7 +12,7 @@ import pandas as pd
 from butfor.errors import DataError
 from butfor.tables.chunk import Part
 from butfor.tables.parallel import Cluster
-from butfor.tables.plan import Plan
+from butfor.tables.read_schema import ReadSchema
 from butfor.tables.table import Batch, Progress, Table, Tally
 
 
@@ -20,7 +20,7 @@ from butfor.tables.table import Batch, Progress, Table, Tally
 class Reader:
     """Makes batches of any part. It is the same on a laptop and on a worker."""
 
-    plan: Plan
+    plan: ReadSchema
     batch_size: int
 
     def batches(

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from butfor.errors import DataError
-from butfor.tables.cells import MOST_KEPT_TEXTS, Cells, survey_cells
+from butfor.tables.cells import MOST_KEPT_TEXTS, Spellings, survey_cells
 from butfor.tables.chunk import Chunk, Part
 from butfor.tables.columns import text_cells
 from butfor.tables.profile import is_number
-from butfor.tables.wanted import Wanted
+from butfor.tables.schema_hints import SchemaHints
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Seen:
     dtype: Any = None
     texts: frozenset[str] = frozenset()
     """Some distinct texts, kept where the model or the spec has its own spellings."""
-    cells: Cells | None = None
+    cells: Spellings | None = None
 
     def __add__(self, other: "Seen") -> "Seen":
         if self.cells is not None and other.cells is not None:
@@ -81,15 +81,15 @@ class Survey:
         )
 
 
-def survey_part(wanted: Wanted, part: Part) -> Survey:
+def survey_part(wanted: SchemaHints, part: Part) -> Survey:
     return survey_chunks(part(None), wanted)
 
 
-def survey_chunks(chunks: Iterable[Chunk], wanted: Wanted) -> Survey:
+def survey_chunks(chunks: Iterable[Chunk], wanted: SchemaHints) -> Survey:
     return sum((_survey(chunk, wanted) for chunk in chunks), Survey())
 
 
-def _survey(chunk: Chunk, wanted: Wanted) -> Survey:
+def _survey(chunk: Chunk, wanted: SchemaHints) -> Survey:
     rows, columns = len(chunk.frame), {}
     for name, raw in chunk.frame.items():
         if name in chunk.untyped:

@@ -14,7 +14,7 @@ from butfor.errors import DataError, listed
 from butfor.tables.chunk import Chunk
 from butfor.tables.columns import TEXT
 from butfor.tables.files import File
-from butfor.tables.wanted import Wanted, look_alikes
+from butfor.tables.schema_hints import SchemaHints, look_alikes
 
 CHUNK_CELLS = 2**22
 JSON_BLOCK_BYTES = 2**24
@@ -26,7 +26,7 @@ class RowGroups:
     groups: tuple[int, ...]
     keys: dict[str, str]
     """Columns that a partitioned folder keeps in its paths, as in state=CA/."""
-    wanted: Wanted
+    wanted: SchemaHints
 
     def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
         import pyarrow.parquet
@@ -48,7 +48,9 @@ class RowGroups:
                     yield Chunk(frame, tuple(notes), untyped)
 
 
-def parquet_parts(file: File, folders: Sequence[str], wanted: Wanted, rows: int) -> list[RowGroups]:
+def parquet_parts(
+    file: File, folders: Sequence[str], wanted: SchemaHints, rows: int
+) -> list[RowGroups]:
     """The file's row groups, gathered into parts of about this many rows."""
     import pyarrow.parquet
 
@@ -69,7 +71,7 @@ def parquet_parts(file: File, folders: Sequence[str], wanted: Wanted, rows: int)
 @dataclass(frozen=True)
 class JsonLines:
     file: File
-    wanted: Wanted
+    wanted: SchemaHints
 
     def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
         with self.file.open() as stream:
@@ -112,13 +114,13 @@ class InMemory:
         yield self.chunk
 
 
-def arrow_chunk(table: pa.Table, wanted: Wanted) -> Chunk:
+def arrow_chunk(table: pa.Table, wanted: SchemaHints) -> Chunk:
     table = table.select(_without_index(table.schema, wanted))
     names, notes = wanted.match(table.column_names)
     return Chunk(with_gaps(_to_pandas(table).set_axis(names, axis=1), wanted), tuple(notes))
 
 
-def with_gaps(frame: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
+def with_gaps(frame: pd.DataFrame, wanted: SchemaHints) -> pd.DataFrame:
     """The frame, with nothing in the cells that the spec declares missing."""
     options, changed = wanted.options, {}
     for name in (
@@ -138,7 +140,7 @@ def with_gaps(frame: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
     return frame.assign(**changed) if changed else frame
 
 
-def dask_part(partition: pd.DataFrame, wanted: Wanted) -> InMemory:
+def dask_part(partition: pd.DataFrame, wanted: SchemaHints) -> InMemory:
     """Dask turns text into nullable strings, on which ``8 * (sex == "M")`` is no NumPy array."""
     frame = with_gaps(with_text_names(partition), wanted).reset_index(drop=True)
     for name, dtype in frame.dtypes.items():
@@ -166,7 +168,7 @@ def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
     return frame if names.equals(frame.columns) else frame.set_axis(names, axis=1)
 
 
-def _without_index(schema: pa.Schema, wanted: Wanted) -> list[str]:
+def _without_index(schema: pa.Schema, wanted: SchemaHints) -> list[str]:
     """An index that pandas saved is no column, as in a frame, unless it is asked for by name."""
     _refuse_repeats(schema.names)
     index = (schema.pandas_metadata or {}).get("index_columns", ())

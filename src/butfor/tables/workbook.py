@@ -12,7 +12,7 @@ from butfor.errors import DataError, listed, suggestion
 from butfor.tables.chunk import Chunk
 from butfor.tables.files import File
 from butfor.tables.grid import HEAD_ROWS, MOST_TITLE_ROWS, Layout, find_layout, people
-from butfor.tables.wanted import Wanted
+from butfor.tables.schema_hints import SchemaHints
 
 MOST_CELLS = 25_000_000
 
@@ -36,7 +36,7 @@ class Sheet:
             yield chunk.noting(self.notes)
 
 
-def sheet_part(file: File, wanted: Wanted) -> Sheet:
+def sheet_part(file: File, wanted: SchemaHints) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook
 
     with file.open() as stream:
@@ -77,7 +77,7 @@ def sheet_part(file: File, wanted: Wanted) -> Sheet:
     return Sheet(file.name, pa.table(columns, names=layout.names), layout, notes, decimal)
 
 
-def _choose(sheets: dict[str, Any], wanted: Wanted, source: str) -> str:
+def _choose(sheets: dict[str, Any], wanted: SchemaHints, source: str) -> str:
     """The sheet that is asked for, or the only one with the wanted columns."""
     if (asked := wanted.options.sheet) is not None:
         if asked not in sheets:

@@ -11,7 +11,7 @@ from butfor.certificate.checks.flips import FlipEvidence
 from butfor.counterfactuals import Witness
 from butfor.errors import listed
 from butfor.search.space import space_of
-from butfor.search.trial import Finding, Trial
+from butfor.search.trial import FoundFlip, Trial
 from butfor.testing.memory import Lead, Memory
 from butfor.testing.shrinking import shrink
 
@@ -65,7 +65,7 @@ class Failures:
             witness = self._shrunk_and_kept(finding, row)
         return self._shown(headline, witness)
 
-    def _located(self, witness: Witness, position: int) -> Finding | None:
+    def _located(self, witness: Witness, position: int) -> FoundFlip | None:
         """The witness as a point. A prover's twin may be off the grid, where only people stand."""
         space = self.trial.space
         for person in (witness.row, witness.twin):
@@ -75,7 +75,7 @@ class Failures:
                 return finding
         return None
 
-    def _shrunk_and_kept(self, finding: Finding, row: int | None) -> Witness:
+    def _shrunk_and_kept(self, finding: FoundFlip, row: int | None) -> Witness:
         finding = shrink(self.trial, finding)
         self.memory.keep(Lead(finding.point, row))
         return finding.witness

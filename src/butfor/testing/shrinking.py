@@ -9,13 +9,13 @@ from hypothesis.errors import NoSuchExample
 
 from butfor.search.axes import Floats
 from butfor.search.simplify import simplify
-from butfor.search.trial import Finding, Trial
+from butfor.search.trial import FoundFlip, Trial
 
 MOST_MODEL_CALLS = 200
 RUNGS = 2**32
 
 
-def shrink(trial: Trial, finding: Finding) -> Finding:
+def shrink(trial: Trial, finding: FoundFlip) -> FoundFlip:
     """Batches do the coarse work, since Hypothesis tries one person at a time."""
     finding = simplify(trial, finding)
     if currently_in_test_context():

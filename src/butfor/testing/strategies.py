@@ -9,7 +9,7 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from butfor.audit import prepare_data
-from butfor.search.axes import Axis, Floats
+from butfor.search.axes import Floats, SearchDimension
 from butfor.search.space import POSITIONS, Space, space_of
 from butfor.spec import Spec
 
@@ -70,7 +70,7 @@ def _points(space: Space) -> st.SearchStrategy[Floats]:
     return drawn.map(lambda values: space.valid(np.array(values, dtype=np.float64)[:, None])[:, 0])
 
 
-def _values(axis: Axis) -> st.SearchStrategy[float]:
+def _values(axis: SearchDimension) -> st.SearchStrategy[float]:
     if axis.levels is not None:
         others = [code for code in range(len(axis.levels)) if code != axis.ordinary]
         present = st.sampled_from([axis.ordinary, *others])
@@ -85,7 +85,7 @@ def _values(axis: Axis) -> st.SearchStrategy[float]:
     return st.builds(lambda value, absent: np.nan if absent else value, present, gap)
 
 
-def _numbers(axis: Axis) -> st.SearchStrategy[float]:
+def _numbers(axis: SearchDimension) -> st.SearchStrategy[float]:
     """Steps from the ordinary value, and a part of a step. Both shrink toward none."""
     low, high = axis.usual
     digits = 2 - floor(log10(axis.width or 1))

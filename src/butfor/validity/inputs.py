@@ -17,7 +17,7 @@ from butfor.record.threats import Threat
 from butfor.tables.distinct import distinct_rows
 from butfor.validity.probe import TWINS, Probe
 from butfor.validity.revealing import revelations
-from butfor.whitebox import Form
+from butfor.whitebox import WhiteBox
 
 UNUSED, REVEALING = "unused_attribute", "revealing_input"
 HELD_STILL = (UNUSED, REVEALING)
@@ -36,7 +36,7 @@ FEWEST_IN_A_CELL = 2
 def free_text(probe: Probe) -> Iterator[Threat]:
     audit = probe.audit
     columns = audit.reads if audit.has_model else audit.spec.allowed
-    if not probe.has_data or (audit.has_model and isinstance(audit.form, Form)):
+    if not probe.has_data or (audit.has_model and isinstance(audit.white_box, WhiteBox)):
         return
     texts = [it for it in columns if _is_prose(probe.people[it]) and not _is_listed(audit, it)]
     # Probing may miss a rare word, so it clears only a text that the spec says nothing of.

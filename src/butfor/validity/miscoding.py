@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from butfor.adapters import Outputs
-from butfor.adapters.steadiness import moved
+from butfor.adapters.determinism import moved
 from butfor.adapters.training import known_categories
 from butfor.audit.audit import Audit
 from butfor.counterfactuals.flip import differs

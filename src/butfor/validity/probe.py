@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from butfor.adapters import Outputs
-from butfor.adapters.steadiness import check_steady, moved
+from butfor.adapters.determinism import check_deterministic, moved
 from butfor.audit import Audit
 from butfor.errors import ButforError
 from butfor.record.threats import EvidenceKind
 from butfor.validity.people import made_up_people
-from butfor.whitebox import Form
+from butfor.whitebox import WhiteBox
 
 # Enough to meet, 19 times in 20, what a model does for one person in 600.
 PEOPLE = 2_000
@@ -81,7 +81,7 @@ class Probe:
         audit = self.audit
         if audit.has_model:
             columns = [name for name in columns if name in audit.reads]
-        if not audit.has_model or isinstance(audit.form, Form):
+        if not audit.has_model or isinstance(audit.white_box, WhiteBox):
             yield from columns
         elif columns and self._moved_by(tuple(columns)):
             if len(columns) == 1:
@@ -122,4 +122,4 @@ def probe_of(audit: Audit) -> Probe:
 def refuse_random(audit: Audit) -> None:
     """Raise if the model gives one person different answers, since no count could be repeated."""
     if audit.has_model and (answers := (probe := probe_of(audit)).answers) is not None:
-        check_steady(audit.model, probe.people, answers)
+        check_deterministic(audit.model, probe.people, answers)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from butfor.adapters import Model, Outputs
 from butfor.adapters.calls import calls_of
+from butfor.adapters.determinism import moved
 from butfor.adapters.loading.endpoint import Endpoint
-from butfor.adapters.steadiness import moved
 from butfor.adapters.training import known_categories
 from butfor.adapters.training.wrappers import xgboost_behind
 from butfor.adapters.training.xgboost_categories import matched_by_position
@@ -24,7 +24,7 @@ from butfor.record.threats import EvidenceKind, Threat
 from butfor.tables.labelled import READERS
 from butfor.validity.miscoding import miscoding
 from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe
-from butfor.whitebox import Form
+from butfor.whitebox import WhiteBox
 
 FEW_PEOPLE = 200
 FEWEST_IDENTIFIED = 100
@@ -138,7 +138,12 @@ def withheld_attribute(probe: Probe) -> Iterator[Threat]:
     """Find a sensitive column that the model makes do without, but would read if it were given."""
     audit, model = probe.audit, probe.audit.model
     withheld = [it for it in audit.attributes if not set(it.columns) <= set(model.inputs)]
-    if not withheld or model.takes_array or isinstance(audit.form, Form) or probe.answers is None:
+    if (
+        not withheld
+        or model.takes_array
+        or isinstance(audit.white_box, WhiteBox)
+        or probe.answers is None
+    ):
         return
     # Each alone too, since a server may take one field and refuse another.
     for attributes in [*([it] for it in withheld), *[withheld] * (len(withheld) > 1)]:
@@ -214,7 +219,7 @@ def miscoded_attribute(probe: Probe) -> Iterator[Threat]:
 def _unlisted_texts(probe: Probe) -> list[str]:
     """The columns of text from a file whose values neither the model nor the spec lists."""
     audit = probe.audit
-    if not probe.has_data or audit.table.source is None or isinstance(audit.form, Form):
+    if not probe.has_data or audit.table.source is None or isinstance(audit.white_box, WhiteBox):
         return []
     known = {*known_categories(audit.model.raw, audit.model.inputs)}
     known |= {name for name, domain in audit.spec.domains.items() if domain.values}

@@ -9,8 +9,8 @@ from butfor.whitebox.evaluating import (
     rounding_at,
     rows_at,
 )
-from butfor.whitebox.neutral import UNKNOWN, Axis, BlackBox, Forest, Form, Linear
-from butfor.whitebox.reading import black_box, read_form, unreadable
+from butfor.whitebox.neutral import UNKNOWN, Axis, BlackBox, Forest, Linear, WhiteBox
+from butfor.whitebox.reading import black_box, read_white_box, unreadable
 from butfor.whitebox.unwrapping import real_raw_scores
 
 __all__ = [
@@ -19,14 +19,14 @@ __all__ = [
     "Axis",
     "BlackBox",
     "Forest",
-    "Form",
     "Linear",
+    "WhiteBox",
     "black_box",
     "coordinates",
     "covered",
     "outputs_at",
     "raw_scores",
-    "read_form",
+    "read_white_box",
     "real_raw_scores",
     "rounding_at",
     "rows_at",

@@ -19,7 +19,7 @@ from butfor.whitebox.evaluating import (
     undecided,
 )
 from butfor.whitebox.features import numpy_dtype
-from butfor.whitebox.neutral import UNKNOWN, Forest, Form, UnreadableError
+from butfor.whitebox.neutral import UNKNOWN, Forest, UnreadableError, WhiteBox
 from butfor.whitebox.unwrapping import real_raw_scores
 
 CHECKED_ROWS = 128
@@ -27,7 +27,7 @@ SCORE_ROUNDING = 1e-5
 
 
 def check(
-    form: Form, model: Model, domains: dict[str, Domain], sample: pd.DataFrame | None
+    form: WhiteBox, model: Model, domains: dict[str, Domain], sample: pd.DataFrame | None
 ) -> None:
     """Raise unless the form gives the model's raw scores, decisions and scores."""
     rng = np.random.default_rng(0)
@@ -65,7 +65,7 @@ def _agree(what: str, same: NDArray[np.bool_]) -> None:
         )
 
 
-def _made_up(form: Form, domains: dict[str, Domain], rng: np.random.Generator) -> Matrix:
+def _made_up(form: WhiteBox, domains: dict[str, Domain], rng: np.random.Generator) -> Matrix:
     """Rows that mix categories, numbers, zeros and missing values as no data would."""
     points = np.empty((CHECKED_ROWS, len(form.axes)))
     for index, axis in enumerate(form.axes):
@@ -81,7 +81,11 @@ def _made_up(form: Form, domains: dict[str, Domain], rng: np.random.Generator) -
 
 
 def _astride(
-    form: Form, forest: Forest, points: Matrix, domains: dict[str, Domain], rng: np.random.Generator
+    form: WhiteBox,
+    forest: Forest,
+    points: Matrix,
+    domains: dict[str, Domain],
+    rng: np.random.Generator,
 ) -> Matrix:
     """Take each row down some tree to some split, and put it just either side of the threshold."""
     nodes = rng.choice(forest.roots, len(points))

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from butfor.adapters.model import Model
 from butfor.adapters.outputs import Outputs
 from butfor.population import Domain
-from butfor.whitebox.neutral import UNKNOWN, Axis, Forest, Form, Linear
+from butfor.whitebox.neutral import UNKNOWN, Axis, Forest, Linear, WhiteBox
 
 Matrix = NDArray[np.float64]
 
 WALKED_AT_ONCE = 2**16
 
 
-def coordinates(form: Form, frame: pd.DataFrame) -> Matrix:
+def coordinates(form: WhiteBox, frame: pd.DataFrame) -> Matrix:
     """The rows' coordinates, in shape (rows, axes). Each axis is contiguous in memory."""
     points = np.empty((len(frame), len(form.axes)), order="F")
     for index, axis in enumerate(form.axes):
@@ -42,7 +42,7 @@ def _missing_object(axis: Axis) -> float | None:
     return None if axis.missing_is_none else np.nan
 
 
-def covered(form: Form, points: Matrix) -> NDArray[np.bool_]:
+def covered(form: WhiteBox, points: Matrix) -> NDArray[np.bool_]:
     """Which points the form is known to be right for."""
     inside = np.ones(len(points), dtype=bool)
     for axis, values in zip(form.axes, points.T, strict=True):
@@ -57,7 +57,7 @@ def covered_on(axis: Axis, values: NDArray[np.float64]) -> NDArray[np.bool_]:
     return inside | np.isnan(values) if axis.takes_missing else inside
 
 
-def rows_at(form: Form, points: Matrix, domains: dict[str, Domain]) -> pd.DataFrame:
+def rows_at(form: WhiteBox, points: Matrix, domains: dict[str, Domain]) -> pd.DataFrame:
     """The rows with these coordinates, in the dtypes that the model gets.
 
     A column of whole numbers is widened if it cannot hold a value, or a missing one.
@@ -110,7 +110,7 @@ def descend(forest: Forest, points: Matrix, rows: NDArray[Any], nodes: NDArray[A
     return np.where(left, forest.left[nodes], forest.right[nodes])
 
 
-def raw_scores(form: Form, points: Matrix) -> Matrix:
+def raw_scores(form: WhiteBox, points: Matrix) -> Matrix:
     """The form's raw scores, in shape (rows, outputs), for points that it covers."""
     body = form.body
     if isinstance(body, Linear):
@@ -146,7 +146,7 @@ def terms(linear: Linear, index: int, values: NDArray[np.float64]) -> Matrix:
     return found
 
 
-def rounding_at(form: Form, points: Matrix) -> NDArray[np.float64]:
+def rounding_at(form: WhiteBox, points: Matrix) -> NDArray[np.float64]:
     """How far the real model's raw score may be from the form's, at each point."""
     body = form.body
     rounding = np.full(len(points), body.rounding)
@@ -156,7 +156,7 @@ def rounding_at(form: Form, points: Matrix) -> NDArray[np.float64]:
     return rounding
 
 
-def undecided(form: Form, raw: Matrix, rounding: Any) -> NDArray[np.bool_]:
+def undecided(form: WhiteBox, raw: Matrix, rounding: Any) -> NDArray[np.bool_]:
     """Where a raw score is too near the cut, or a tie, for the form to know the decision."""
     if raw.shape[-1] > 1:
         best = np.partition(raw, -2, axis=-1)
@@ -169,7 +169,7 @@ def undecided(form: Form, raw: Matrix, rounding: Any) -> NDArray[np.bool_]:
     return near
 
 
-def outputs_at(model: Model, form: Form, raw: Matrix) -> Outputs:
+def outputs_at(model: Model, form: WhiteBox, raw: Matrix) -> Outputs:
     """The Outputs for these raw scores, whose last dimension is the form's outputs."""
     rule, classes = model.rule, model.calls.classes
     if raw.shape[-1] > 1:

@@ -74,7 +74,7 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Form:
+class WhiteBox:
     """A model's body and how its raw score becomes a decision."""
 
     axes: tuple[Axis, ...]

@@ -14,16 +14,16 @@ from butfor.whitebox.estimator import Trees
 from butfor.whitebox.features import kept_columns, trace
 from butfor.whitebox.folding_linear import fold_coefficients
 from butfor.whitebox.folding_trees import fold_trees
-from butfor.whitebox.neutral import BlackBox, Forest, Form, Linear, UnreadableError
+from butfor.whitebox.neutral import BlackBox, Forest, Linear, UnreadableError, WhiteBox
 from butfor.whitebox.unwrapping import quietly, reader_of, steps_of
 
 # How many roundings a link, and the comparison after it, may cost.
 LINK_ROUNDINGS = 8
 
 
-def read_form(
+def read_white_box(
     model: Model, domains: dict[str, Domain], sample: pd.DataFrame | None
-) -> Form | BlackBox:
+) -> WhiteBox | BlackBox:
     """The model's arithmetic over the raw columns, once it has been checked against the model.
 
     >>> from sklearn.tree import DecisionTreeClassifier
@@ -32,7 +32,7 @@ def read_form(
     >>> data = pd.DataFrame({"sex": [0, 1, 0, 1], "income": [10, 10, 30, 30]})
     >>> tree = DecisionTreeClassifier().fit(data, [0, 0, 1, 1])
     >>> audit = prepare(tree, data, Spec(sensitive=["sex"]))
-    >>> read_form(audit.model, audit.population.domains(data), data).reads
+    >>> read_white_box(audit.model, audit.population.domains(data), data).reads
     ('income',)
     """
     try:
@@ -65,7 +65,7 @@ def black_box(model: Model, reason: str) -> BlackBox:
     return BlackBox(reason, kept)
 
 
-def _read(model: Model, domains: dict[str, Domain]) -> Form:
+def _read(model: Model, domains: dict[str, Domain]) -> WhiteBox:
     *steps, last = steps_of(model.raw)
     reader = reader_of(last)
     if steps:
@@ -88,7 +88,7 @@ def _read(model: Model, domains: dict[str, Domain]) -> Form:
     level, favored_above = _turning_point(model, len(body.base), estimator.link)
     cut, steepness = (None, 1.0) if level is None else _before_link(estimator.link, level, epsilon)
     slack = LINK_ROUNDINGS * epsilon * (steepness + abs(cut or 0))
-    return Form(
+    return WhiteBox(
         inputs.axes,
         replace(body, rounding=body.rounding + slack),
         cut,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.whitebox.evaluating import Matrix, terms
-from butfor.whitebox.neutral import Form, Linear
+from butfor.whitebox.neutral import Linear, WhiteBox
 from butfor.whitebox.routes import Lanes, Routes, lanes_of, routes_of
 
 Result = TypeVar("Result")
@@ -24,7 +24,7 @@ MOST_SWEPT_NODES = 256
 
 
 def over_settings(
-    form: Form,
+    form: WhiteBox,
     points: Matrix,
     settings: Matrix,
     varied: NDArray[np.bool_],

@@ -16,7 +16,7 @@ from butfor.adapters.training import wrappers
 from butfor.adapters.training.names import design_of, input_names, own_input_names
 from butfor.adapters.training.xgboost_categories import stored_categories
 from butfor.tables.cells import is_gap
-from butfor.tables.expected import Expected
+from butfor.tables.training_schema import TrainingSchema
 
 ENCODERS = ("sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder")
 NOT_A_WORD = r"True|False|[-+.\de]+"
@@ -68,7 +68,7 @@ def known_categories(raw: Any, inputs: Sequence[str] | None = None) -> dict[str,
     return _seen(raw, inputs or input_names(raw, ()) or ()).values
 
 
-def expected_columns(raw: Any) -> Expected:
+def expected_columns(raw: Any) -> TrainingSchema:
     """How to read a file for this model. What the model does not record is left out.
 
     >>> from sklearn.preprocessing import OneHotEncoder
@@ -89,7 +89,7 @@ def expected_columns(raw: Any) -> Expected:
     known = {name: dtypes[name] for name in names if dtypes.get(name) is not None}
     classes = wrappers.classes(raw)
     spelt = () if classes is None else tuple(c for c in classes.tolist() if isinstance(c, str))
-    return Expected(names, known, seen.values, _blanks(seen), spelt, frozenset(seen.unlisted))
+    return TrainingSchema(names, known, seen.values, _blanks(seen), spelt, frozenset(seen.unlisted))
 
 
 def _blanks(seen: _Seen) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from butfor.stats import Verdict
 from butfor.validity import downgraded_checks
 from butfor.validity.inputs import HELD_STILL
 from butfor.validity.probe import probe_of
-from butfor.whitebox import Form
+from butfor.whitebox import WhiteBox
 
 # As a share of the largest score. It is about ten steps of a float32, which is only rounding.
 ROUNDING = 1e-6
@@ -149,7 +149,7 @@ def _at_every_age(audit: Audit, name: str) -> Audit:
     spec, [age] = audit.spec, audit.attributes
     listed = name in spec.domains or spec.never_penalised[name].values is not None
     # A derived column has a known value only at the ages in the data.
-    if listed or spec.derived or not age.complete or isinstance(audit.form, Form):
+    if listed or spec.derived or not age.complete or isinstance(audit.white_box, WhiteBox):
         return audit
     every = {*age.values, *range(ceil(max(min(age.values), 0)), ceil(min(max(age.values), OLDEST)))}
     # A model that looks ages up in a table may have no answer for the others.

@@ -13,7 +13,7 @@ from butfor.groups.scores import has_score
 from butfor.population import Grouping
 from butfor.population.grouping import value_label
 from butfor.spec import Protected
-from butfor.stats.comparisons import Sample, fisher_p, score_ratio
+from butfor.stats.comparisons import Proportion, fisher_p, score_ratio
 from butfor.stats.means import means_of
 from butfor.stats.rate import shares
 from butfor.stats.sums import weight_of
@@ -71,7 +71,7 @@ def regulation_b(audit: Audit) -> Preset:
     if not audit.decider.rule.is_amount:
         part = np.stack([cells.counts[side & cells.favored].sum(axis=0) for side in sides])
         rate, size = shares(part, whole)
-        first, second = Sample(rate[:1], size[:1]), Sample(rate[1:], size[1:])
+        first, second = Proportion(rate[:1], size[:1]), Proportion(rate[1:], size[1:])
         ratio = score_ratio(first, second, spec.confidence)
         odds = (1 - rate) / rate
         tables += [

@@ -1,7 +1,7 @@
 """What the report says. Each module turns a part of the certificate into blocks."""
 
 from butfor.record.document import Document
-from butfor.report.blocks import Block, Section, Table
+from butfor.report.blocks import Block, ReportTable, Section
 from butfor.report.sections import (
     disparity,
     flips,
@@ -42,4 +42,4 @@ def sections(document: Document) -> list[Section]:
 
 def _has_content(block: Block) -> bool:
     """A table has no rows where all of its groups are withheld."""
-    return not isinstance(block, Table) or bool(block.rows)
+    return not isinstance(block, ReportTable) or bool(block.rows)

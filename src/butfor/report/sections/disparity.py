@@ -6,7 +6,7 @@ from dataclasses import replace
 from butfor.display import percent
 from butfor.record.disparity import ComparisonRecord, DisparityRecord, DriverRecord
 from butfor.record.document import Document
-from butfor.report.blocks import Block, Caveat, Cell, Column, Row, Table
+from butfor.report.blocks import Block, Caveat, Cell, Column, ReportTable, Row
 from butfor.report.sections import cells
 
 MOST_DRIVERS = 8
@@ -59,7 +59,7 @@ def overrides(document: Document) -> Iterator[Block]:
         for it in groups
     ]
     scale = cells.scale_of(rows, 0, 0, *(it.better.high for it in groups))
-    yield Table(
+    yield ReportTable(
         name="overrides",
         title="Whose recorded decision is not the model's",
         caption=cells.left_out(len(rows), len(found.groups), "the largest, and the worst hit"),
@@ -76,7 +76,7 @@ def _limit(document: Document, name: str) -> float | None:
     )
 
 
-def _tables(found: DisparityRecord, name: str, limit: float | None) -> Iterator[Table]:
+def _tables(found: DisparityRecord, name: str, limit: float | None) -> Iterator[ReportTable]:
     main = [it for it in found.comparisons if it.main]
     further = [it for it in found.comparisons if not it.main]
     for suffix, title, every, most in (
@@ -88,7 +88,7 @@ def _tables(found: DisparityRecord, name: str, limit: float | None) -> Iterator[
         )
         if shown:
             rows, columns = _gaps(found, shown, limit)
-            yield Table(
+            yield ReportTable(
                 name=name + suffix,
                 title=title,
                 caption=(
@@ -149,7 +149,7 @@ def _part(driver: DriverRecord, shown: cells.Format) -> Cell:
     return replace(cell, alarming=not driver.allowed)
 
 
-def _drivers(found: DisparityRecord) -> Table:
+def _drivers(found: DisparityRecord) -> ReportTable:
     shown = cells.number if found.amount else cells.points
     driven = [it for it in found.comparisons if it.drivers]
     widest = cells.chosen(
@@ -166,7 +166,7 @@ def _drivers(found: DisparityRecord) -> Table:
         for driver in it.drivers[:MOST_DRIVERS]
     ]
     total = sum(len(it.drivers) for it in driven)
-    return Table(
+    return ReportTable(
         name="drivers",
         title="What drives each raw gap",
         caption="A group's parts add up to its raw gap."

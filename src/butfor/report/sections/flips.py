@@ -15,8 +15,8 @@ from butfor.report.blocks import (
     Column,
     Headlines,
     Heatmap,
+    ReportTable,
     Row,
-    Table,
 )
 from butfor.report.sections import cells
 
@@ -67,7 +67,7 @@ def concentration(document: Document) -> Iterator[Block]:
         for rule in document.flips.rules
     ]
     everyone = document.flips.rate.value
-    yield Table(
+    yield ReportTable(
         name="flip_rules",
         title="The kinds of people who flip most often",
         caption="The kinds were found on one half of a sample and counted on the other, so the "
@@ -88,7 +88,7 @@ def concentration(document: Document) -> Iterator[Block]:
     )
 
 
-def _by_group(flips: FlipsRecord) -> Table:
+def _by_group(flips: FlipsRecord) -> ReportTable:
     directed = flips.harmed.value is not None
 
     def row(group: GroupFlips) -> Row:
@@ -109,7 +109,7 @@ def _by_group(flips: FlipsRecord) -> Table:
         for group in cells.chosen(list(groups), lambda it: it.low or 0, lambda it: it.people)
     ]
     which = "the largest, and those that most surely flip"
-    return Table(
+    return ReportTable(
         name="flips_by_group",
         title="Flips by group",
         caption="The dot is the rate, and the line is the range that chance allows."
@@ -120,7 +120,7 @@ def _by_group(flips: FlipsRecord) -> Table:
     )
 
 
-def _by_attribute(flips: FlipsRecord) -> Table:
+def _by_attribute(flips: FlipsRecord) -> ReportTable:
     rows = [
         Row(
             each.attribute,
@@ -129,7 +129,7 @@ def _by_attribute(flips: FlipsRecord) -> Table:
         )
         for each in flips.by_attribute
     ]
-    return Table(
+    return ReportTable(
         name="flips_by_attribute",
         title="Flips when one attribute changes alone",
         caption="Some people flip only when several change together.",

@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from butfor.display import percent
 from butfor.record.document import Document
 from butfor.record.graph import GraphRecord
-from butfor.report.blocks import Block, Bullets, Caveat, Cell, Diagram, Facts, Headlines, Row, Table
+from butfor.report.blocks import (
+    Block,
+    Bullets,
+    Caveat,
+    Cell,
+    Diagram,
+    Facts,
+    Headlines,
+    ReportTable,
+    Row,
+)
 from butfor.report.layout import diagram
 from butfor.report.sections import cells
 
@@ -95,7 +105,7 @@ def _offending(roles: dict[str, str], edges: list[tuple[str, str]]) -> set[tuple
     }
 
 
-def _mediators(graph: GraphRecord) -> Table:
+def _mediators(graph: GraphRecord) -> ReportTable:
     rows = [
         Row(
             each.name,
@@ -105,7 +115,7 @@ def _mediators(graph: GraphRecord) -> Table:
         )
         for each in graph.mediators[: cells.MOST_ROWS]
     ]
-    return Table(
+    return ReportTable(
         name="mediators",
         title="Which paths carry the flips",
         caption="The flips that remain if the sensitive attributes act through one variable alone."

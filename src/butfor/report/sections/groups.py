@@ -7,7 +7,7 @@ from butfor.display import percent
 from butfor.record.document import Document
 from butfor.record.groups import BreakdownRecord, GroupRecord
 from butfor.report import blocks
-from butfor.report.blocks import Block, Caveat, Cell, Column, Point, Row, Scale, Table
+from butfor.report.blocks import Block, Caveat, Cell, Column, Point, ReportTable, Row, Scale
 from butfor.report.sections import cells
 
 MOST_STRATA = 12
@@ -94,7 +94,7 @@ def sizes(document: Document) -> Iterator[Block]:
             " Where base rates differ, an imperfect score cannot in general be calibrated and "
             "also have equal error rates."
         )
-    yield Table(
+    yield ReportTable(
         name="group_sizes",
         title="Group sizes and base rates" if labelled else "Group sizes",
         caption=caption + cut,
@@ -110,7 +110,7 @@ def _by_attribute(document: Document) -> list[BreakdownRecord]:
 
 def _tables(
     document: Document, breakdowns: Sequence[BreakdownRecord], prefix: str, among: str
-) -> Iterator[Table]:
+) -> Iterator[ReportTable]:
     yield _selection(document, breakdowns, prefix, among)
     if ERRORS.keys() <= document.groups.overall.rates.keys():
         rows, cut = _rows(
@@ -119,7 +119,7 @@ def _tables(
             lambda group: _rate(group, "fnr").low or 0,
             lambda group: _rate(group, "fpr").low or 0,
         )
-        yield Table(
+        yield ReportTable(
             name=f"{prefix}error_rates",
             title=f"Errors{among}",
             caption="The false negative rate, the false positive rate and the precision, taking "
@@ -136,7 +136,7 @@ def _selection(
     prefix: str,
     among: str,
     most: int = cells.MOST_ROWS,
-) -> Table:
+) -> ReportTable:
     is_amount = document.groups.overall.mean is not None
 
     def measured(group: GroupRecord, breakdown: BreakdownRecord) -> list[Cell]:
@@ -156,7 +156,7 @@ def _selection(
     # One tiny group's interval must not squeeze everyone else's into a corner.
     widest = min(cells.scale_of(rows, 1, 1).ticks[-1], WIDEST_RATIO_DRAWN)
     values = (cell.value for row in rows if isinstance(cell := row.cells[1], Cell))
-    return Table(
+    return ReportTable(
         name=prefix + ("means" if is_amount else "selection_rates"),
         title=("The mean amount" if is_amount else "Who gets the favourable decision") + among,
         caption="The dot is the estimate, and the line is the range that chance allows." + cut,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from butfor.display import percent
 from butfor.record.presets import ColumnKind, PresetRecord, PresetTableRecord
-from butfor.report.blocks import Block, Bullets, Caveat, Cell, Column, Facts, Row, Table
+from butfor.report.blocks import Block, Bullets, Caveat, Cell, Column, Facts, ReportTable, Row
 from butfor.report.sections import cells
 
 MOST_ROWS = 150
@@ -22,7 +22,7 @@ def tables(preset: PresetRecord, most: int = MOST_ROWS) -> Iterator[Block]:
         yield Bullets("Notes", cells.first(preset.notes))
 
 
-def _table(table: PresetTableRecord, most: int) -> Table:
+def _table(table: PresetTableRecord, most: int) -> ReportTable:
     def flags(row: Sequence[Value]) -> int:
         return sum(value is True for value in row)
 
@@ -37,7 +37,7 @@ def _table(table: PresetTableRecord, most: int) -> Table:
         for each in shown
     )
     cut = cells.left_out(len(rows), len(table.rows), "any with a yes first", f"{table.name}.csv")
-    return Table(
+    return ReportTable(
         name=table.name,
         title=table.title,
         caption=cut.strip(),

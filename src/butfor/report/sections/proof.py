@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from butfor.record.document import Document
 from butfor.record.proof import GapRecord
 from butfor.record.search import SearchRecord
-from butfor.report.blocks import Block, Bullets, Caveat, Cell, Column, Facts, Row, Table
+from butfor.report.blocks import Block, Bullets, Caveat, Cell, Column, Facts, ReportTable, Row
 from butfor.report.sections import cells
 
 
@@ -57,7 +57,7 @@ def _gap(gap: GapRecord) -> Iterator[Block]:
     if len(gap.directions) < 2:
         return
     shown = cells.chosen(gap.directions, lambda it: it.low or 0, most=12)
-    yield Table(
+    yield ReportTable(
         name="score_gaps",
         title=f"The most that the {gap.scale} can improve",
         caption=cells.left_out(len(shown), len(gap.directions), "the widest").strip(),

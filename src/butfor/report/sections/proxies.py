@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from butfor.display import percent
 from butfor.record.document import Document
 from butfor.record.proxies import ProxiesRecord
-from butfor.report.blocks import Block, Caveat, Cell, Column, Row, Scale, Table
+from butfor.report.blocks import Block, Caveat, Cell, Column, ReportTable, Row, Scale
 from butfor.report.sections import cells
 
 MOST_INPUTS = 10
@@ -32,7 +32,7 @@ def leakage(document: Document) -> Iterator[Block]:
         for it in proxies.attributes
     ]
     scale = cells.scale_of(rows, 0, 0, limit)
-    yield Table(
+    yield ReportTable(
         name="proxy_leakage",
         title="How much the inputs reveal",
         heading="Attribute",
@@ -52,14 +52,14 @@ def leakage(document: Document) -> Iterator[Block]:
     yield _groups(proxies, is_amount=document.groups.overall.mean is not None)
 
 
-def _inputs(proxies: ProxiesRecord) -> Table:
+def _inputs(proxies: ProxiesRecord) -> ReportTable:
     rows = [
         Row(each.input, [Cell(percent(each.share), value=each.share)], under=found.attribute)
         for found in proxies.attributes
         for each in found.inputs[:MOST_INPUTS]
     ]
     total = sum(len(found.inputs) for found in proxies.attributes)
-    return Table(
+    return ReportTable(
         name="proxy_inputs",
         title="The inputs responsible",
         caption=cells.left_out(len(rows), total, "those that reveal most").strip(),
@@ -69,7 +69,7 @@ def _inputs(proxies: ProxiesRecord) -> Table:
     )
 
 
-def _groups(proxies: ProxiesRecord, is_amount: bool) -> Table:
+def _groups(proxies: ProxiesRecord, is_amount: bool) -> ReportTable:
     shown, unit = (cells.number, "") if is_amount else (cells.points, "in points")
     rows = []
     for found in proxies.attributes:
@@ -89,7 +89,7 @@ def _groups(proxies: ProxiesRecord, is_amount: bool) -> Table:
                 )
             )
     total = sum(len(found.groups) for found in proxies.attributes)
-    return Table(
+    return ReportTable(
         name="proxy_groups",
         title="Who is given away, and the gap that the allowed variables leave unexplained",
         caption=f"A gap is in the {'mean amount' if is_amount else 'share favoured'}."

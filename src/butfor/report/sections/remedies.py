@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from butfor.display import percent
 from butfor.record.document import Document
 from butfor.record.remedies import RemediesRecord
-from butfor.report.blocks import Block, Cell, Column, Curves, Panel, Point, Row, Scale, Table
+from butfor.report.blocks import Block, Cell, Column, Curves, Panel, Point, ReportTable, Row, Scale
 from butfor.report.sections import cells
 
 
@@ -32,7 +32,7 @@ def alternatives(document: Document) -> Iterator[Block]:
         )
         for each in remedies.alternatives
     ]
-    yield Table(
+    yield ReportTable(
         name="remedies",
         title="The alternatives",
         caption="The impact ratio is the lowest share favoured over the highest: 1 is equal.",

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.causal.laws import Draws
+from butfor.causal.noise_models import Draws
 from butfor.causal.variables import Numbers, Variable
 from butfor.errors import SpecError, listed, suggestion
 from butfor.spec.equations import Lookup, kind_of
@@ -18,7 +18,7 @@ ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Given:
+class StructuralEquation:
     variable: Variable
     parents: tuple[str, ...]
     """The columns that the equation is given."""
@@ -70,7 +70,7 @@ class Given:
         return self.variable.write(np.where(np.isnan(numbers), self.variable.read(twins), numbers))
 
 
-class Additive(Given):
+class Additive(StructuralEquation):
     """value = function(parents) + noise."""
 
     description = "your function, plus noise"
@@ -88,7 +88,7 @@ class Additive(Given):
         return np.isnan(noise) & ~np.isnan(self.variable.read(people))
 
 
-class Derived(Given):
+class Derived(StructuralEquation):
     """value = function(parents), for levels. Someone whom it does not describe keeps their own."""
 
     description = "your function"
@@ -107,7 +107,7 @@ class Derived(Given):
         return _contrary(self.variable.read(people), results, noise == UNDESCRIBED)
 
 
-class Tabled(Given):
+class Tabled(StructuralEquation):
     """A lookup table. A person's noise is the place of their value among a row's results."""
 
     description = "your lookup table"
@@ -147,7 +147,7 @@ class Tabled(Given):
         return np.array([place.get(key, -1) for key in distinct], dtype=np.intp)[kinds]
 
 
-class Custom(Given):
+class Custom(StructuralEquation):
     """An object with ``noise(parents, values)`` and ``evaluate(parents, noise)``."""
 
     description = "your mechanism"
@@ -165,7 +165,9 @@ class Custom(Given):
         return np.asarray(~np.isclose(again, own, rtol=1e-6, atol=ROUNDING) & ~np.isnan(own))
 
 
-def given_mechanism(variable: Variable, parents: tuple[str, ...], equation: Any) -> Given:
+def given_mechanism(
+    variable: Variable, parents: tuple[str, ...], equation: Any
+) -> StructuralEquation:
     # An equation may give a whole number that the data happens not to hold; but 0/1 stays 0/1.
     if not set(variable.levels) <= {0, 1} or not variable.levels:
         variable = variable.as_quantity()

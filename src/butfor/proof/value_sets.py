@@ -59,7 +59,7 @@ class Numbers:
 
 
 @dataclass(frozen=True, eq=False)
-class Span:
+class ValueSet:
     """Some values of one variable: a run of numbers, or values without an order, or both."""
 
     name: str
@@ -71,8 +71,8 @@ class Span:
     derived: int = 0
     """How many of the columns are derived. Those may be missing where the value is not."""
 
-    def only(self, numbers: Numbers | None = None, listed: Any = ()) -> "Span":
-        return Span(self.name, self.dtypes, numbers, tuple(listed), self.derived)
+    def only(self, numbers: Numbers | None = None, listed: Any = ()) -> "ValueSet":
+        return ValueSet(self.name, self.dtypes, numbers, tuple(listed), self.derived)
 
     def count(self) -> float:
         return len(self.listed) + (0 if self.numbers is None else self.numbers.count())
@@ -89,24 +89,24 @@ class Span:
         count = int(run.count())
         return [(run.low + n,) if n < count else self.listed[n - count] for n in places.tolist()]
 
-    def singles(self) -> Iterator["Span"]:
+    def singles(self) -> Iterator["ValueSet"]:
         if self.numbers is not None:
             for number in self.numbers.each().tolist():
                 yield self.only(replace(self.numbers, low=number, high=number))
         for value in self.listed:
             yield self.only(listed=[value])
 
-    def known(self) -> "Span":
+    def known(self) -> "ValueSet":
         """Without the missing values, which a twin has only if its person has."""
         return self.only(self.numbers, (it for it in self.listed if not self.is_missing(it)))
 
-    def gaps(self) -> "Span":
+    def gaps(self) -> "ValueSet":
         return self.only(listed=filter(self.is_missing, self.listed))
 
     def is_missing(self, value: tuple[Any, ...]) -> bool:
         return None in value[: len(value) - self.derived]
 
-    def halves(self) -> tuple["Span", "Span"]:
+    def halves(self) -> tuple["ValueSet", "ValueSet"]:
         """Two parts that hold all of its values, of which there must be two or more."""
         numbers, listed = self.numbers, self.listed
         if numbers is None:
@@ -129,20 +129,20 @@ class Pairs:
     The question is always whether the one called *ahead* can do better than the one *behind*.
     """
 
-    shared: tuple[Span, ...]
-    behind: tuple[Span, ...]
-    ahead: tuple[Span, ...]
+    shared: tuple[ValueSet, ...]
+    behind: tuple[ValueSet, ...]
+    ahead: tuple[ValueSet, ...]
     person_is_ahead: bool = False
     """Which of the two is the person. The other is the twin."""
     one_sided: bool = False
     """Whether the same pairs are not also asked about the other way round."""
 
     @property
-    def spans(self) -> tuple[Span, ...]:
+    def spans(self) -> tuple[ValueSet, ...]:
         return (*self.shared, *self.behind, *self.ahead)
 
     @property
-    def person(self) -> tuple[Span, ...]:
+    def person(self) -> tuple[ValueSet, ...]:
         return (*self.shared, *(self.ahead if self.person_is_ahead else self.behind))
 
     def narrowed(self, spans: Any) -> "Pairs":

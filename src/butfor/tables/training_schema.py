@@ -6,10 +6,10 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Expected:
+class TrainingSchema:
     """The columns that a model names. Whatever is not known for sure is left out.
 
-    >>> Expected(("sex", "age"), dtypes={"age": "float32"}, values={"sex": ("F", "M")}).columns
+    >>> TrainingSchema(("sex", "age"), values={"sex": ("F", "M")}).columns
     ('sex', 'age')
     """
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from butfor.learning import Column, Sample, learn
+from butfor.learning import Feature, Sample, learn
 
 WELL_PREDICTED = 0.25
 FEWEST_ROWS_EACH = 3
@@ -18,14 +18,16 @@ MOST_PAIRS_SCREENED = 200_000
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Predictors:
     """The columns to learn from."""
 
-    allowed: list[Column]
-    others: list[Column]
+    allowed: list[Feature]
+    others: list[Feature]
 
 
-def with_stand_ins(sample: Sample, allowed: list[Column], others: list[Column]) -> Inputs:
+def with_predicted_components(
+    sample: Sample, allowed: list[Feature], others: list[Feature]
+) -> Predictors:
     stand_ins, rests = [], []
     linear = len(allowed) ** 2 * len(others) > MOST_PAIRS_SCREENED
     for column in others if allowed else ():
@@ -39,12 +41,12 @@ def with_stand_ins(sample: Sample, allowed: list[Column], others: list[Column]) 
             if np.var((column.standard - fitted) * known) < 1 - WELL_PREDICTED:
                 predicted = sample.predict(allowed, column.standard, known)
                 rest = np.where(known, column.standard - predicted, np.nan)
-                stand_ins.append(Column.of_numbers("", predicted))
-                rests.append(Column.of_numbers(column.name, rest))
-    return Inputs([*allowed, *stand_ins], [*others, *rests])
+                stand_ins.append(Feature.of_numbers("", predicted))
+                rests.append(Feature.of_numbers(column.name, rest))
+    return Predictors([*allowed, *stand_ins], [*others, *rests])
 
 
-def _looked_up(column: Column, allowed: list[Column]) -> Column | None:
+def _looked_up(column: Feature, allowed: list[Feature]) -> Feature | None:
     """The column itself, if everyone with one value of an allowed column has one value of it."""
     for key in allowed:
         by_key = np.zeros(len(key.counts), dtype=np.intp)

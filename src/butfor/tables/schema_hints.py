@@ -14,7 +14,7 @@ from butfor.errors import DataError, listed
 from butfor.spec import FileOptions, Spec
 from butfor.spec.parts import as_tuple
 from butfor.tables.cells import GAPS
-from butfor.tables.expected import Expected
+from butfor.tables.training_schema import TrainingSchema
 
 MOST_COLUMNS = 20_000
 # The gaps in their usual letter cases, and the rest of what pandas.read_csv takes for missing.
@@ -42,7 +42,7 @@ def look_alikes(values: Iterable[Any]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class SchemaHints:
     options: FileOptions
     names: tuple[str, ...] = ()
     dtypes: Mapping[str, Any] = field(default_factory=dict)
@@ -145,13 +145,15 @@ class Wanted:
         return names, notes, copies
 
 
-def wanted_by(spec: Spec | FileOptions | None, expected: Expected | None) -> Wanted:
-    expected = expected or Expected()
+def wanted_by(spec: Spec | FileOptions | None, expected: TrainingSchema | None) -> SchemaHints:
+    expected = expected or TrainingSchema()
     # A model that names a column and knows no text there was trained on numbers.
     coded = set(expected.columns)
     if not isinstance(spec, Spec):
         known = (expected.columns, expected.dtypes, expected.values)
-        return Wanted(spec or FileOptions(), *known, coded=frozenset(coded), blanks=expected.blanks)
+        return SchemaHints(
+            spec or FileOptions(), *known, coded=frozenset(coded), blanks=expected.blanks
+        )
     names = (
         *spec.sensitive_columns,
         *spec.allowed,
@@ -185,7 +187,7 @@ def wanted_by(spec: Spec | FileOptions | None, expected: Expected | None) -> Wan
             numbers.add(name)
         elif domain.kind is not None:
             categories.add(name)
-    return Wanted(
+    return SchemaHints(
         spec.file,
         tuple(dict.fromkeys(names)),
         expected.dtypes,

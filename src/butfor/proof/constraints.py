@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.adapters import Model
-from butfor.proof.spans import Pairs
-from butfor.whitebox import Form
+from butfor.proof.value_sets import Pairs
+from butfor.whitebox import WhiteBox
 
 # An amount may be held, and compared with the tolerance, in single precision.
 AMOUNT_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
-class Aims:
+class LinearConstraints:
     """``behind[k] @ raw score behind + ahead[k] @ raw score ahead >= floors[k]``, for every k.
 
     Every flip meets them, but for rounding. What meets them is only a candidate for the real model
@@ -46,14 +46,14 @@ class Step:
     """No exact sum for aim 0 in what is left to search is above this."""
 
 
-def gap_aims(form: Form, model: Model, pairs: Pairs) -> list[Aims]:
+def gap_aims(form: WhiteBox, model: Model, pairs: Pairs) -> list[LinearConstraints]:
     """The lead of the one ahead on each output, with no floor."""
     outputs = len(form.body.base)
     better = np.array([form.favored_above or outputs > 1] * outputs)
     if outputs > 1 and pairs.one_sided:
         better = _favored_classes(model)
     leads = np.diag(np.where(better, 1.0, -1.0))
-    return [Aims(-lead[None], lead[None], np.array([-inf])) for lead in leads]
+    return [LinearConstraints(-lead[None], lead[None], np.array([-inf])) for lead in leads]
 
 
 def _favored_classes(model: Model) -> NDArray[np.bool_]:
@@ -62,7 +62,9 @@ def _favored_classes(model: Model) -> NDArray[np.bool_]:
     return model.rule.is_favorable(classes)
 
 
-def flip_aims(form: Form, model: Model, pairs: Pairs, highest: float) -> list[Aims]:
+def flip_aims(
+    form: WhiteBox, model: Model, pairs: Pairs, highest: float
+) -> list[LinearConstraints]:
     """Every flip among the pairs meets one of these. No raw score is above ``highest``."""
     outputs, rule = len(form.body.base), model.rule
     sign = 1.0 if form.favored_above else -1.0
@@ -80,15 +82,15 @@ def flip_aims(form: Form, model: Model, pairs: Pairs, highest: float) -> list[Ai
     return [_both_sides(unit[new] - unit[old], wins[old], wins[new]) for old, new in changes]
 
 
-def _one_output(sign: float, lead: float, behind: float, ahead: float) -> Aims:
-    return Aims(
+def _one_output(sign: float, lead: float, behind: float, ahead: float) -> LinearConstraints:
+    return LinearConstraints(
         np.array([[-sign], [-sign], [0]]),
         np.array([[sign], [0], [sign]]),
         np.array([lead, behind, ahead]),
     )
 
 
-def _amount(link: str, sign: float, tolerance: float, highest: float) -> Aims:
+def _amount(link: str, sign: float, tolerance: float, highest: float) -> LinearConstraints:
     if link == "identity":
         return _one_output(sign, tolerance * (1 - AMOUNT_ROUNDING), -inf, -inf)
     if link == "logistic" and AMOUNT_ROUNDING < tolerance < 1:
@@ -106,8 +108,8 @@ def _amount(link: str, sign: float, tolerance: float, highest: float) -> Aims:
 
 def _both_sides(
     lead: NDArray[np.float64], behind: NDArray[np.float64], ahead: NDArray[np.float64]
-) -> Aims:
-    return Aims(
+) -> LinearConstraints:
+    return LinearConstraints(
         np.vstack([-lead, behind, 0 * ahead]),
         np.vstack([lead, 0 * behind, ahead]),
         np.zeros(1 + len(behind) + len(ahead)),

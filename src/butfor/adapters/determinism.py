@@ -12,7 +12,7 @@ from butfor.errors import ModelError
 SCORE_ROUNDING = 1e-5
 
 
-def check_steady(model: Model, rows: pd.DataFrame, first: Outputs) -> None:
+def check_deterministic(model: Model, rows: pd.DataFrame, first: Outputs) -> None:
     """Score these rows again, in other company, and raise unless ``first`` comes back.
 
     The rows are split by their outcome, so a model that ranks or scales within a batch sees

@@ -9,8 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.causal import learners
-from butfor.causal.laws import DECIMALS, GumbelMax, Law, Quantile, Shift, SometimesMissing
 from butfor.causal.learners import ChanceLearner, MeanLearner, Parents
+from butfor.causal.noise_models import (
+    DECIMALS,
+    GumbelMax,
+    NoiseModel,
+    Quantile,
+    Shift,
+    SometimesMissing,
+)
 from butfor.causal.people import FIT_ROWS
 from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Numbers, Variable
 from butfor.errors import DataError, SpecError
@@ -31,15 +38,15 @@ _curved = partial(learners.least_squares, curved=True)
 
 
 @dataclass(frozen=True)
-class Form:
+class ModelFamily:
     name: str
-    fit: Callable[[Parents, Numbers, Numbers], Law]
+    fit: Callable[[Parents, Numbers, Numbers], NoiseModel]
     discrete: bool
     """Whether data cannot tell who would change, but only how many."""
     most_rows: int = FIT_ROWS
 
 
-def forms_for(variable: Variable, values: Numbers, estimator: Any = None) -> list[Form]:
+def forms_for(variable: Variable, values: Numbers, estimator: Any = None) -> list[ModelFamily]:
     """What to try for a node with these values. The user's estimator leaves only one form."""
     missing = np.isnan(values)
     known = values[~missing] if missing.any() else values
@@ -56,14 +63,16 @@ def forms_for(variable: Variable, values: Numbers, estimator: Any = None) -> lis
     if variable.kind == "category" or not len(known):
         chances = _chance_learners(len(variable.levels), len(values), estimator)
         return [
-            Form(f"Gumbel-max, {name}", partial(GumbelMax.fit, learner=each), True, SLOW_FIT_ROWS)
+            ModelFamily(
+                f"Gumbel-max, {name}", partial(GumbelMax.fit, learner=each), True, SLOW_FIT_ROWS
+            )
             for name, each in chances.items()
         ]
     forms = _ordered_forms(variable, known, estimator, regressor)
     if not missing.any():
         return forms
     return [
-        Form(
+        ModelFamily(
             f"{form.name}; logistic for whether it is missing",
             partial(_fit_with_gaps, form.fit, curved=place > 0),
             discrete=True,
@@ -75,7 +84,7 @@ def forms_for(variable: Variable, values: Numbers, estimator: Any = None) -> lis
 
 def _ordered_forms(
     variable: Variable, values: Numbers, estimator: Any, regressor: bool
-) -> list[Form]:
+) -> list[ModelFamily]:
     judged = len(values) >= FEWEST_ROWS_TO_JUDGE_SHAPE
     lowest = values.min()
     # A model may well fail on a negative income, although no domain rules it out.
@@ -85,13 +94,15 @@ def _ordered_forms(
     stepped = judged and (_unit_of(first) or not first.any())
     unit = (_unit_of(values) if stepped else 0.0) or float(variable.whole)
 
-    def shift(name: str, learner: MeanLearner, most_rows: int = FIT_ROWS, **how: Any) -> Form:
+    def shift(
+        name: str, learner: MeanLearner, most_rows: int = FIT_ROWS, **how: Any
+    ) -> ModelFamily:
         fit = partial(Shift.fit, learner=learner, unit=unit, floor=floor, **how)
-        return Form(name, fit, False, most_rows)
+        return ModelFamily(name, fit, False, most_rows)
 
-    def quantile(name: str, learner: ChanceLearner, bins: int) -> Form:
+    def quantile(name: str, learner: ChanceLearner, bins: int) -> ModelFamily:
         fit = partial(Quantile.fit, learner=learner, bins=bins, discrete=discrete)
-        return Form(f"quantile-preserving, {name}", fit, discrete, SLOW_FIT_ROWS)
+        return ModelFamily(f"quantile-preserving, {name}", fit, discrete, SLOW_FIT_ROWS)
 
     if regressor:
         name = f"additive noise, {type(estimator).__name__}"
@@ -158,13 +169,13 @@ def _chance_learners(levels: int, rows: int, estimator: Any) -> dict[str, Chance
 
 
 def _fit_with_gaps(
-    fit: Callable[[Parents, Numbers, Numbers], Law],
+    fit: Callable[[Parents, Numbers, Numbers], NoiseModel],
     variables: Parents,
     parents: Numbers,
     values: Numbers,
     *,
     curved: bool,
-) -> Law:
+) -> NoiseModel:
     missing = np.isnan(values)
     learner = partial(learners.logistic, curved=curved)
     absence = GumbelMax.fit(variables, parents, missing.astype(np.float64), learner=learner)

@@ -44,7 +44,7 @@ class Draws:
         return -np.log(uniform_noise(self.seed, f"race:{self.node}", slots))
 
 
-class Law(Protocol):
+class NoiseModel(Protocol):
     @property
     def width(self) -> int:
         """About how many numbers it holds for each person while it works."""
@@ -273,7 +273,7 @@ class SometimesMissing:
     """One law says whether the value is missing, and another what it is if not."""
 
     absence: GumbelMax
-    value: Law
+    value: NoiseModel
 
     @property
     def width(self) -> int:

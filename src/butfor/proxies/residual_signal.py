@@ -11,7 +11,7 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.learning import Column
+from butfor.learning import Feature
 from butfor.learning.columns import Codes, Floats
 
 FEW_VALUES = 12
@@ -20,22 +20,22 @@ MOST_UNIQUE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class Leftover:
+class ResidualSignal:
     gain: float
     """In weighted log likelihood."""
     error: float
 
 
-def leftover(
-    column: Column, weights: Floats, answer: NDArray[np.bool_], chance: Floats
-) -> Leftover:
+def residual_signal(
+    column: Feature, weights: Floats, answer: NDArray[np.bool_], chance: Floats
+) -> ResidualSignal:
     """``chance`` is each person's held-out probability of ``answer``."""
     by_value = _agreement(column.ranks, weights, answer, chance)
     if len(column.distinct) <= FEW_VALUES:
         return by_value
     if column.numbers is None:
         unique = np.mean(column.counts == 1) * len(column.counts) / len(column.ranks)
-        return Leftover(0.0, inf) if unique > MOST_UNIQUE_SHARE else by_value
+        return ResidualSignal(0.0, inf) if unique > MOST_UNIQUE_SHARE else by_value
     if by_value.gain > BEYOND_CHANCE * by_value.error:  # so these numbers are codes
         return by_value
     return _agreement(column.bins(8), weights, answer, chance)
@@ -43,7 +43,7 @@ def leftover(
 
 def _agreement(
     cells: Codes, weights: Floats, answer: NDArray[np.bool_], chance: Floats
-) -> Leftover:
+) -> ResidualSignal:
     """From the products of errors over pairs of people in one cell, which average 0 by chance."""
     people = np.bincount(cells, weights > 0)
     per_cell = 1 / np.maximum(people, 1)
@@ -54,10 +54,10 @@ def _agreement(
     errors, variance = weights * (answer - chance), weights * chance * (1 - chance)
     errors -= variance * errors.sum() / variance.sum()  # an error that all share is no input's
     if people.max() < 2 or (sensitivity := over_pairs(variance)) <= 0:
-        return Leftover(0.0, inf)
+        return ResidualSignal(0.0, inf)
     per_cell_noise = np.bincount(cells, weights * variance) ** 2
     per_cell_noise -= np.bincount(cells, (weights * variance) ** 2)
     noise = np.sqrt(2 * max(float(per_cell**2 @ per_cell_noise), 0))
     # Effects on the log-odds with variance v gain v * p * (1 - p) / 2 for each person.
     to_gain = variance.sum() / 2 / sensitivity
-    return Leftover(over_pairs(errors) * to_gain, float(noise * to_gain))
+    return ResidualSignal(over_pairs(errors) * to_gain, float(noise * to_gain))

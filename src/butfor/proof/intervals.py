@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from butfor.proof.budget import Unsettled
 from butfor.proof.kernel import WORD_BITS
-from butfor.proof.spans import Pairs, Span
-from butfor.whitebox import Forest, Form
+from butfor.proof.value_sets import Pairs, ValueSet
+from butfor.whitebox import Forest, WhiteBox
 
 
 @dataclass(frozen=True)
-class Atoms:
+class ElementaryIntervals:
     """How boxes stand for sets of pairs, and what each split does to a box.
 
     Arrays over nodes have two rows: for the one behind and for the one ahead.
@@ -78,7 +78,9 @@ class Atoms:
         return parts, has_left, has_right
 
 
-def atoms_of(form: Form, forest: Forest, pairs: Pairs, splits: NDArray[np.intp]) -> Atoms:
+def atoms_of(
+    form: WhiteBox, forest: Forest, pairs: Pairs, splits: NDArray[np.intp]
+) -> ElementaryIntervals:
     """The atoms that these splits make."""
     tested: dict[int, list[tuple[int, int, NDArray[np.intp]]]] = {}
     axes, places = forest.axis[splits], [pairs.places(False), pairs.places(True)]
@@ -114,10 +116,12 @@ def atoms_of(form: Form, forest: Forest, pairs: Pairs, splits: NDArray[np.intp])
         ]
     whole = np.array([*[0] * len(tops), *(len(top) - 1 for top in tops), *full], dtype=np.int32)
     word_start = 2 * len(tops) + np.cumsum([0, *sizes])
-    return Atoms(pairs, list(tested), tops, word_start, whole, variable, last_left, bits_left)
+    return ElementaryIntervals(
+        pairs, list(tested), tops, word_start, whole, variable, last_left, bits_left
+    )
 
 
-def listed_coordinates(form: Form, axis: int, span: Span) -> NDArray[np.float64]:
+def listed_coordinates(form: WhiteBox, axis: int, span: ValueSet) -> NDArray[np.float64]:
     """Where the span's listed values stand on one axis of the form."""
     categories = form.axes[axis].categories
     column = list(span.dtypes).index(form.axes[axis].name)
@@ -134,7 +138,7 @@ def listed_coordinates(form: Form, axis: int, span: Span) -> NDArray[np.float64]
 
 
 def _bits_left(
-    form: Form, forest: Forest, axis: int, nodes: NDArray[np.intp], span: Span
+    form: WhiteBox, forest: Forest, axis: int, nodes: NDArray[np.intp], span: ValueSet
 ) -> NDArray[np.int32]:
     bits = np.zeros(len(nodes), dtype=np.int32)
     threshold, start = forest.threshold[nodes], forest.category_start[nodes]

@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 
 from butfor.errors import DataError, listed
-from butfor.tables.cells import Cells
+from butfor.tables.cells import Spellings
 from butfor.tables.chunk import Chunk
-from butfor.tables.columns import TEXT, Column, respelled
+from butfor.tables.columns import TEXT, ColumnReader, respelled
+from butfor.tables.schema_hints import SchemaHints, look_alikes
 from butfor.tables.survey import Seen, Survey
-from butfor.tables.wanted import Wanted, look_alikes
 
 MARKS = (".", ",")
 PLAIN_DTYPES = {"text": TEXT, "boolean": bool, "whole.": np.int64, "whole,": np.int64}
 
 
 @dataclass(frozen=True)
-class Plan:
-    columns: tuple[Column, ...]
+class ReadSchema:
+    columns: tuple[ColumnReader, ...]
     notes: tuple[str, ...]
 
     @property
@@ -41,7 +41,7 @@ class Plan:
         return pd.DataFrame(converted, index=raw.index)
 
 
-def plan_for(survey: Survey, wanted: Wanted) -> Plan:
+def plan_for(survey: Survey, wanted: SchemaHints) -> ReadSchema:
     columns = []
     remarks: dict[str, list[str]] = {}
     for name, seen in survey.columns.items():
@@ -52,10 +52,10 @@ def plan_for(survey: Survey, wanted: Wanted) -> Plan:
         for remark in _remarks(column, seen):
             remarks.setdefault(remark, []).append(name)
     notes = (f"{remark} (in {listed(names)})." for remark, names in remarks.items())
-    return Plan(tuple(columns), (*survey.notes, *notes))
+    return ReadSchema(tuple(columns), (*survey.notes, *notes))
 
 
-def _is_clutter(seen: Seen, wanted: Wanted) -> bool:
+def _is_clutter(seen: Seen, wanted: SchemaHints) -> bool:
     """The index that pandas and R save with no name, or what a trailing separator leaves."""
     if seen.cells is None or seen.name in wanted.names:
         return False
@@ -64,7 +64,7 @@ def _is_clutter(seen: Seen, wanted: Wanted) -> bool:
     )
 
 
-def _column(seen: Seen, survey: Survey, wanted: Wanted) -> Column:
+def _column(seen: Seen, survey: Survey, wanted: SchemaHints) -> ColumnReader:
     if seen.cells is None:
         reading, dtype, has_gaps = None, seen.dtype, seen.filled < survey.rows
         if not seen.filled and dtype == np.dtype(object):
@@ -86,10 +86,10 @@ def _column(seen: Seen, survey: Survey, wanted: Wanted) -> Column:
         text: one for text in texts if text != (one := normalize("NFC", text)) and one in texts
     }
     missing, blank = wanted.missing(seen.name), wanted.blanks.get(seen.name, np.nan)
-    return Column(seen.name, dtype, reading, missing, spellings, has_gaps, twice, blank)
+    return ColumnReader(seen.name, dtype, reading, missing, spellings, has_gaps, twice, blank)
 
 
-def _own_categories(seen: Seen, wanted: Wanted) -> Any:
+def _own_categories(seen: Seen, wanted: SchemaHints) -> Any:
     """The categories of the spec or the file, or else the texts in pandas' order."""
     if declared := wanted.values.get(seen.name):
         return pd.CategoricalDtype(declared)
@@ -98,7 +98,7 @@ def _own_categories(seen: Seen, wanted: Wanted) -> Any:
     return pd.CategoricalDtype(sorted(seen.cells.texts))
 
 
-def _reading(name: str, cells: Cells, survey: Survey, wanted: Wanted) -> str:
+def _reading(name: str, cells: Spellings, survey: Survey, wanted: SchemaHints) -> str:
     holds_numbers = wanted.holds_numbers(name)
     if holds_numbers is False:
         return "text"
@@ -127,7 +127,7 @@ def _reading(name: str, cells: Cells, survey: Survey, wanted: Wanted) -> str:
     return mark if f"whole{mark}" in cells.misfits else f"whole{mark}"
 
 
-def _fitting_marks(cells: Cells) -> list[str]:
+def _fitting_marks(cells: Spellings) -> list[str]:
     return [mark for mark in MARKS if mark not in cells.misfits]
 
 
@@ -138,7 +138,7 @@ def _mark_in_use(survey: Survey) -> str:
     return sure.pop() if len(sure) == 1 else ""
 
 
-def _refuse_misfit(name: str, cells: Cells, mark: str) -> None:
+def _refuse_misfit(name: str, cells: Spellings, mark: str) -> None:
     stray = cells.misfits[mark]
     raise DataError(
         f"Column {name!r} should hold numbers with {mark!r} before their decimals, but holds "
@@ -147,7 +147,7 @@ def _refuse_misfit(name: str, cells: Cells, mark: str) -> None:
     )
 
 
-def _remarks(column: Column, seen: Seen) -> Iterator[str]:
+def _remarks(column: ColumnReader, seen: Seen) -> Iterator[str]:
     cells, texts = seen.cells, seen.texts
     if cells is not None:
         gaps = sorted(cells.gaps - {""})
@@ -168,7 +168,7 @@ def _remarks(column: Column, seen: Seen) -> Iterator[str]:
         yield "Values that differ only in letter case or spacing were kept apart"
 
 
-def _text_remarks(column: Column, cells: Cells, gaps: list[str]) -> Iterator[str]:
+def _text_remarks(column: ColumnReader, cells: Spellings, gaps: list[str]) -> Iterator[str]:
     if "" in cells.gaps and isinstance(column.blank, str):
         yield f"Missing values were read as {column.blank!r}, which the model knows"
     if cells.spaced:
