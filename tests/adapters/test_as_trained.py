@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import butfor
 from butfor import Verdict
+from butfor.audit import prepare
 from butfor.errors import DataError, SpecError
 from tests.adapters.people import APPROVED, PEOPLE, ROWS, SPEC, by_hand, flipped
 
@@ -127,7 +128,7 @@ def test_a_file_spells_missing_as_the_model_learnt_it(learnt, written, declared,
     columns = make_column_transformer((encode, ["job"]), ("passthrough", ["female"]))
     model = make_pipeline(columns, DecisionTreeClassifier(random_state=0)).fit(data, label)
     with_job(written).to_csv(file := tmp_path / "people.csv", index=False)
-    audit = butfor.counterfactuals.prepare(model, file, SPEC.replace(file={"missing": declared}))
+    audit = prepare(model, file, SPEC.replace(file={"missing": declared}))
     assert repr(audit.table.sample(ROWS, 0)["job"].iloc[2]) == repr(learnt)
     assert flipped(model, file, file={"missing": declared}) == by_hand(model.predict, data)
 

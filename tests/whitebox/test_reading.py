@@ -221,7 +221,7 @@ def test_without_data_the_categories_are_the_declared_and_the_known():
     case = fitted("logistic", route="one_hot")
     domains = {"sex": {"values": ["female", "male"]}, "group": {"values": ["a"]}}
     domains |= {"age": {"kind": "integer"}, "income": {"min": 0, "missing": True}}
-    axes = prepare(case.model, None, case.spec.replace(domains=domains)).form.axes
+    axes = prepare(case.model, None, case.spec.replace(domains=domains)).white_box.axes
     assert [axis.categories for axis in axes] == [("female", "male"), ("a", "b", "c"), None, None]
     assert [axis.takes_missing for axis in axes] == [False, False, False, True]
 
@@ -229,7 +229,7 @@ def test_without_data_the_categories_are_the_declared_and_the_known():
 def test_a_missing_value_that_the_model_refuses():
     case = fitted("logistic")
     spec = case.spec.replace(domains={"income": {"missing": True}})
-    assert not prepare(case.model, case.data, spec).form.axes[3].takes_missing
+    assert not prepare(case.model, case.data, spec).white_box.axes[3].takes_missing
 
 
 class OwnTree(DecisionTreeClassifier):
@@ -263,7 +263,7 @@ def test_a_replaced_method_makes_a_black_box():
     model = ensemble.RandomForestClassifier(2, random_state=0).fit(data, label)
     member, honest = model.estimators_[1], model.estimators_[1].predict_proba
     member.predict_proba = lambda *rows, **options: honest(*rows, **options)
-    assert "predict_proba method" in prepare(model, data, SEX).form.reason
+    assert "predict_proba method" in prepare(model, data, SEX).white_box.reason
 
 
 @pytest.mark.parametrize(
@@ -278,7 +278,7 @@ def test_a_replaced_method_makes_a_black_box():
 def test_the_check_finds_a_planted_fault(monkeypatch, fault):
     honest = reading.fold_trees
     monkeypatch.setattr(reading, "fold_trees", lambda *parts: fault(honest(*parts)))
-    form = fitted("xgboost", seed=3, missing=True).audit().form
+    form = fitted("xgboost", seed=3, missing=True).audit().white_box
     assert isinstance(form, BlackBox)
     assert "raw scores differ" in form.reason
 

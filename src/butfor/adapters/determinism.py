@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from butfor.adapters.model import Model
 from butfor.adapters.outputs import Outputs
+from butfor.arrays import Mask
 from butfor.errors import ModelError
 
 # Matrix libraries round differently for batches of other sizes.
@@ -25,9 +25,9 @@ def check_deterministic(model: Model, rows: pd.DataFrame, first: Outputs) -> Non
         check_same(first[part], model(rows.take(part)), model.rule.is_amount)
 
 
-def moved(first: Outputs, again: Outputs, is_amount: bool) -> NDArray[np.bool_]:
+def moved(first: Outputs, again: Outputs, is_amount: bool) -> Mask:
     """Where the decision changed, or the score did by more than rounding."""
-    changed: NDArray[np.bool_] = np.zeros(first.decision.shape, dtype=bool)
+    changed: Mask = np.zeros(first.decision.shape, dtype=bool)
     if first.score is not None and again.score is not None:
         scale = np.abs(first.score).max(initial=0)
         changed |= np.abs(first.score - again.score) > SCORE_ROUNDING * scale

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.arrays import Mask
 from butfor.errors import SpecError, listed, suggestion
 from butfor.spec import Spec
 
@@ -20,7 +21,7 @@ class Outputs:
 
     decision: NDArray[Any]
     """The class, or the amount. Under a threshold, 1 where the score reaches it and else 0."""
-    favored: NDArray[np.bool_] | None
+    favored: Mask | None
     """Whether that is the favourable decision. None for an amount."""
     score: NDArray[np.floating] | None
     """The favourable class's probability, or else the model's own number, if it gives one."""
@@ -86,7 +87,7 @@ class DecisionRule:
     def is_amount(self) -> bool:
         return self.tolerance is not None
 
-    def is_favorable(self, classes: NDArray[Any]) -> NDArray[np.bool_]:
+    def is_favorable(self, classes: NDArray[Any]) -> Mask:
         """Which of these decisions, or true labels, are the favourable one."""
         if classes.dtype.kind not in "biuf":
             codes, distinct = pd.factorize(classes.ravel())
@@ -96,9 +97,7 @@ class DecisionRule:
         if self.favorable is None and not ((classes == 0) | (classes == 1)).all():
             self._wanted(np.unique(classes).tolist())
         numbers = [value for value in self.favorable or (1,) if not isinstance(value, str)]
-        favored: NDArray[np.bool_] = (
-            classes == numbers[0] if len(numbers) == 1 else np.isin(classes, numbers)
-        )
+        favored: Mask = classes == numbers[0] if len(numbers) == 1 else np.isin(classes, numbers)
         return favored
 
     def check_classes(self, classes: NDArray[Any]) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters.outputs import DecisionRule, Outputs
+from butfor.arrays import Floats
 from butfor.errors import DataError, SpecError
 from butfor.spec import Spec
 from butfor.tables.profile import is_number
@@ -59,7 +60,7 @@ def _complete(frame: pd.DataFrame, column: str) -> NDArray[Any]:
     return values
 
 
-def _numbers(frame: pd.DataFrame, column: str) -> NDArray[np.float64]:
+def _numbers(frame: pd.DataFrame, column: str) -> Floats:
     if not is_number(frame[column].dtype):
         raise DataError(f"Column {column!r} holds {frame[column].dtype} values, not numbers.")
     numbers = _complete(frame, column)

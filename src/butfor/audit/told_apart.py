@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.libraries import kind_of
 from butfor.adapters.training import known_categories
+from butfor.arrays import Floats, Mask
 from butfor.errors import DataError, SpecError
 from butfor.population import Attribute, Domain, Population
 from butfor.population.domains import observed_domain
@@ -28,8 +28,6 @@ from butfor.whitebox import BlackBox, Forest, WhiteBox, read_white_box, unreadab
 from butfor.whitebox.checking import either_side
 from butfor.whitebox.evaluating import coordinates_on, goes_left
 from butfor.whitebox.unwrapping import steps_of
-
-Floats = NDArray[np.float64]
 
 # Past this a threshold only parts missing values from the rest.
 LARGEST_THRESHOLD = 1e30
@@ -101,7 +99,7 @@ class Distinctions:
                 outside |= (cuts >= -1) & (cuts < min(seen.low, 0))
         return cuts[~outside]
 
-    def _parts_missing(self, domain: Domain, cuts: Floats) -> NDArray[np.bool_]:
+    def _parts_missing(self, domain: Domain, cuts: Floats) -> Mask:
         """Whether all splits at each cut send the data's missing values away from its numbers."""
         forest = self.forest
         assert forest is not None

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Mask
 from butfor.audit.told_apart import Distinctions
 from butfor.errors import listed
 from butfor.population import Attribute, Domain, Population
@@ -78,7 +78,7 @@ def twin_domain(
 
 def with_derived(
     population: Population, attribute: Attribute, reads: tuple[str, ...] | None
-) -> tuple[Attribute, dict[str, NDArray[np.bool_]]]:
+) -> tuple[Attribute, dict[str, Mask]]:
     """The attribute with its derived columns, and where those that are read are unknown."""
     stored, unknown = attribute.stored[list(attribute.columns)].copy(), {}
     for derivation in population.derivations_of(attribute):

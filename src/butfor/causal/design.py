@@ -12,8 +12,8 @@ from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes
 from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Numbers, Variable
 
 UNPENALISED = 1e-6
@@ -60,7 +60,7 @@ def knots_of(values: Numbers, count: int) -> Numbers:
 class Levels:
     """A parent that is a category. Missing is a level of its own."""
 
-    rank: NDArray[np.intp]
+    rank: Codes
     """Each level's place, from the commonest down."""
     bends = False
 
@@ -70,7 +70,7 @@ class Levels:
         commonest_first = np.argsort(-np.bincount(codes, minlength=levels + 1), kind="stable")
         return Levels(np.argsort(commonest_first))
 
-    def cells(self, values: Numbers, most: int) -> tuple[NDArray[np.intp], int]:
+    def cells(self, values: Numbers, most: int) -> tuple[Codes, int]:
         """A cell for each person, and the number of cells. The rarest levels share the last."""
         codes = np.fmin(values, len(self.rank) - 1).astype(np.intp)  # NaN takes the last
         return np.minimum(self.rank, most - 1).take(codes), min(len(self.rank), most)
@@ -102,7 +102,7 @@ class Line:
         spots = knots_of(known, knots) if knots else np.empty(0)
         return Line(known.mean(), known.std() or 1.0, bool(missing.any()), spots)
 
-    def cells(self, values: Numbers, most: int) -> tuple[NDArray[np.intp], int]:
+    def cells(self, values: Numbers, most: int) -> tuple[Codes, int]:
         edges = self.knots[:-1]
         edges = edges[:: -(-len(edges) // (most - 2)) or 1]
         cells = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Mask
 from butfor.causal.noise_models import Draws
 from butfor.causal.variables import Numbers, Variable
 from butfor.errors import SpecError, listed, suggestion
@@ -33,7 +34,7 @@ class StructuralEquation:
     def evaluate(self, twins: pd.DataFrame, noise: NDArray[Any]) -> Any:
         raise NotImplementedError
 
-    def unexplained(self, people: pd.DataFrame, noise: NDArray[Any]) -> NDArray[np.bool_]:
+    def unexplained(self, people: pd.DataFrame, noise: NDArray[Any]) -> Mask:
         """The people whose own value the equation cannot account for."""
         raise NotImplementedError
 
@@ -84,7 +85,7 @@ class Additive(StructuralEquation):
         same = self.variable.read(twins) - derived == noise
         return self._or_own(twins, np.where(same, np.nan, derived + noise))
 
-    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> NDArray[np.bool_]:
+    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> Mask:
         return np.isnan(noise) & ~np.isnan(self.variable.read(people))
 
 
@@ -102,7 +103,7 @@ class Derived(StructuralEquation):
         derived = self._numbers(self._call(self.equation, twins))
         return self._or_own(twins, np.where(noise == UNDESCRIBED, np.nan, derived))
 
-    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> NDArray[np.bool_]:
+    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> Mask:
         results = self._numbers(self._call(self.equation, people))
         return _contrary(self.variable.read(people), results, noise == UNDESCRIBED)
 
@@ -124,14 +125,14 @@ class Tabled(StructuralEquation):
         found = self._results()[rows, noise.astype(np.intp)]
         return self._or_own(twins, np.where((noise == UNDESCRIBED) | (rows < 0), np.nan, found))
 
-    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> NDArray[np.bool_]:
+    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> Mask:
         return _contrary(self.variable.read(people), self._results(), noise == UNDESCRIBED)
 
     def _results(self) -> Numbers:
         cells = np.array(list(self.equation.results.values()), dtype=object)
         return self._numbers(cells.ravel()).reshape(cells.shape)
 
-    def _rows(self, frame: pd.DataFrame) -> NDArray[np.intp]:
+    def _rows(self, frame: pd.DataFrame) -> Codes:
         """Each person's row of the table, or -1 if a parent is missing."""
         keys = frame[list(self.parents)]
         kinds = keys.groupby(list(self.parents), dropna=False, observed=True).ngroup().to_numpy()
@@ -159,7 +160,7 @@ class Custom(StructuralEquation):
     def evaluate(self, twins: pd.DataFrame, noise: NDArray[Any]) -> Any:
         return self._or_own(twins, self._numbers(self._call(self.equation.evaluate, twins, noise)))
 
-    def unexplained(self, people: pd.DataFrame, noise: NDArray[Any]) -> NDArray[np.bool_]:
+    def unexplained(self, people: pd.DataFrame, noise: NDArray[Any]) -> Mask:
         own = self.variable.read(people)
         again = self._numbers(self._call(self.equation.evaluate, people, noise))
         return np.asarray(~np.isclose(again, own, rtol=1e-6, atol=ROUNDING) & ~np.isnan(own))
@@ -178,11 +179,11 @@ def given_mechanism(
     return (Derived if variable.levels else Additive)(variable, parents, equation)
 
 
-def _lacks_a_parent(frame: pd.DataFrame, parents: tuple[str, ...]) -> NDArray[np.bool_]:
-    lacking: NDArray[np.bool_] = frame[list(parents)].isna().any(axis=1).to_numpy()
+def _lacks_a_parent(frame: pd.DataFrame, parents: tuple[str, ...]) -> Mask:
+    lacking: Mask = frame[list(parents)].isna().any(axis=1).to_numpy()
     return lacking
 
 
-def _contrary(own: Numbers, results: Numbers, undescribed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _contrary(own: Numbers, results: Numbers, undescribed: Mask) -> Mask:
     """A female Husband goes against the table; a Friend is only outside it, unless everyone is."""
     return undescribed & (np.isin(own, results) | undescribed.all())

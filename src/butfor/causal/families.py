@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes
 from butfor.causal import learners
 from butfor.causal.learners import ChanceLearner, MeanLearner, Parents
 from butfor.causal.noise_models import (
@@ -135,7 +135,7 @@ def _ordered_forms(
     return forms
 
 
-def _is_heaped(counts: NDArray[np.intp]) -> bool:
+def _is_heaped(counts: Codes) -> bool:
     """Whether people crowd on a round number. The least shift would move all of them off it."""
     top = counts.argmax()
     beside = np.median(counts[max(top - 3, 0) : top + 4])

@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes
 from butfor.causal.design import Design, Levels, between_knots, knots_of, ridge
 from butfor.causal.variables import Numbers, Variable
 
 Parents = tuple[Variable, ...]
-Classes = NDArray[np.intp]
+Classes = Codes
 Predictor = Callable[[Numbers], Numbers]
 MeanLearner = Callable[[Parents, Numbers, Numbers], Predictor]
 ChanceLearner = Callable[[Parents, Numbers, Classes, int], Predictor]
@@ -65,7 +66,7 @@ def logistic(
     return partial(_softmax, design, coefficients)
 
 
-def _distinct(columns: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def _distinct(columns: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
     """People who are alike in everything become one, with a count."""
     in_order = columns[:, np.lexsort(columns)]
     comparable = np.nan_to_num(in_order, nan=np.inf)

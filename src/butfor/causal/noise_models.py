@@ -14,6 +14,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Mask
 from butfor.causal.learners import ChanceLearner, MeanLearner, Parents, Predictor
 from butfor.causal.variables import FEW_VALUES, Numbers
 from butfor.stats import uniform_noise
@@ -156,7 +157,7 @@ class Quantile:
 
     chances: Predictor
     support: Numbers
-    starts: NDArray[np.intp]
+    starts: Codes
     """Where each bin starts in ``support``, and where the last one ends."""
     discrete: bool
 
@@ -208,7 +209,7 @@ class Quantile:
         return shapes(self.noise(parents, values, draws))
 
 
-def _inverse(chances: Numbers, uniform: Numbers) -> tuple[NDArray[np.intp], Numbers]:
+def _inverse(chances: Numbers, uniform: Numbers) -> tuple[Codes, Numbers]:
     """The class in which each number falls, and how far into it."""
     upto, everyone = chances.cumsum(axis=1), np.arange(len(uniform))
     chosen = (upto[:, :-1] <= uniform[:, None]).sum(axis=1)
@@ -261,7 +262,7 @@ class GumbelMax:
         surprise: Numbers = (own[:, None] == commonest) - self.chances(parents)[:, commonest]
         return surprise
 
-    def _classes(self, values: Numbers) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    def _classes(self, values: Numbers) -> tuple[Codes, Mask]:
         """Each value's class, and whether the sample held that value at all."""
         own = np.minimum(np.searchsorted(self.levels, values), self.width - 1)
         found = self.levels[own]

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes
 from butfor.errors import DataError
 from butfor.population import Population
 from butfor.stats import uniform_noise
@@ -30,7 +30,7 @@ def sample_people(population: Population, size: int, seed: int) -> pd.DataFrame:
     return rows.take(chosen).reset_index(drop=True).assign(**{frequency: 1})
 
 
-def some_of(count: int, most: int, seed: int) -> NDArray[np.intp] | slice:
+def some_of(count: int, most: int, seed: int) -> Codes | slice:
     """At most ``most`` of so many rows, at random and in order."""
     if count <= most:
         return slice(None)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Mask
 from butfor.causal.equations import StructuralEquation
 from butfor.causal.fitted import Fitted
 from butfor.causal.noise_models import Draws
@@ -45,7 +45,7 @@ class Propagation:
         self,
         people: pd.DataFrame,
         twins: pd.DataFrame,
-        source: NDArray[np.intp] | None = None,
+        source: Codes | None = None,
         *,
         only_through: str | None = None,
         redraw: Callable[[str], Numbers] | None = None,
@@ -92,8 +92,8 @@ class Propagation:
         node: str,
         people: pd.DataFrame,
         twins: pd.DataFrame,
-        source: NDArray[np.intp],
-        rows: NDArray[np.intp],
+        source: Codes,
+        rows: Codes,
         uniform: Numbers | None,
     ) -> Iterator[Any]:
         """The node's new values in these rows, a bounded number at a time."""
@@ -116,12 +116,12 @@ class Propagation:
                 yield mechanism.evaluate(theirs, noise)
 
 
-def _rows(frame: pd.DataFrame, rows: NDArray[np.intp], columns: list[str]) -> pd.DataFrame:
+def _rows(frame: pd.DataFrame, rows: Codes, columns: list[str]) -> pd.DataFrame:
     every = len(rows) == len(frame) and (rows[1:] > rows[:-1]).all()
     return frame if every else frame[columns].take(rows)
 
 
-def _differ(first: Any, second: Any) -> NDArray[np.bool_]:
+def _differ(first: Any, second: Any) -> Mask:
     """Two missing values are the same."""
     if isinstance(first, pd.arrays.NumpyExtensionArray) and first.dtype.kind in "biuf":
         first, second = np.asarray(first), np.asarray(second)
@@ -134,7 +134,7 @@ def _differ(first: Any, second: Any) -> NDArray[np.bool_]:
     return np.asarray(differ)
 
 
-def _with_values(column: pd.Series, rows: NDArray[np.intp], pieces: list[Any]) -> pd.Series:
+def _with_values(column: pd.Series, rows: Codes, pieces: list[Any]) -> pd.Series:
     if len(rows) == len(column) and len(pieces) == 1:
         return pd.Series(pieces[0], column.index, column.dtype, copy=False)
     parts = [pd.Series(piece, dtype=column.dtype, copy=False) for piece in pieces]

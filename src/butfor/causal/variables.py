@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Floats
 from butfor.population import Domain, Population
 from butfor.population.domains import in_order
 from butfor.population.grouping import hot_columns, places
 
-Numbers = NDArray[np.float64]
+Numbers = Floats
 
 # Past either limit, undeclared whole numbers cannot be fitted one level at a time.
 MOST_LEVELS = 1_000

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.training.wrappers import picks_likeliest_class
+from butfor.arrays import Floats
 from butfor.audit.audit import Audit
 from butfor.counterfactuals.settings import with_settings
 from butfor.tables.distinct import distinct_rows
@@ -25,7 +26,7 @@ class Averaged:
     It is never given the averaged columns, so they cannot flip anyone.
     """
 
-    def __init__(self, model: Model, background: pd.DataFrame, shares: NDArray[np.float64]) -> None:
+    def __init__(self, model: Model, background: pd.DataFrame, shares: Floats) -> None:
         self.model, self.background, self.shares = model, background, shares
         self.feature_names_in_ = [name for name in model.inputs if name not in background]
 
@@ -48,12 +49,10 @@ class Averaged:
         for index in range(len(self.background)):
             yield with_settings(rows, self.background, np.full(len(rows), index))
 
-    def _mean(self, answers: Any) -> NDArray[np.float64]:
+    def _mean(self, answers: Any) -> Floats:
         # Term by term, so that a row's mean does not depend on the size of its batch.
         terms = zip(self.shares, answers, strict=True)
-        mean: NDArray[np.float64] = reduce(
-            add, (share * np.asarray(each, dtype=float) for share, each in terms)
-        )
+        mean: Floats = reduce(add, (share * np.asarray(each, dtype=float) for share, each in terms))
         return mean
 
 
@@ -65,7 +64,7 @@ class AveragedClassifier(Averaged):
         assert self.model.classes is not None
         return self.model.classes
 
-    def predict_proba(self, rows: pd.DataFrame) -> NDArray[np.float64]:
+    def predict_proba(self, rows: pd.DataFrame) -> Floats:
         return self._mean(self.model.chances(twins) for twins in self._twins(rows))
 
     def predict(self, rows: pd.DataFrame) -> NDArray[Any]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats
 from butfor.audit.audit import Audit
 from butfor.counterfactuals.settings import Settings
 from butfor.errors import DataError
@@ -29,7 +30,7 @@ class Permutation:
     shuffled: NDArray[np.int32]
     """Shape (draws, rows of the table): the setting that each row is dealt."""
 
-    def __call__(self, batch: Batch) -> NDArray[np.intp]:
+    def __call__(self, batch: Batch) -> Codes:
         return self.shuffled[:, batch.start : batch.start + len(batch.frame)].astype(np.intp)
 
 
@@ -37,15 +38,15 @@ class Permutation:
 class Resampling:
     """Donors, sorted by the leaf that they are in. Without a tree everyone is in leaf 0."""
 
-    settings: NDArray[np.intp]
-    leaves: NDArray[np.intp]
-    weight_before: NDArray[np.float64]
+    settings: Codes
+    leaves: Codes
+    weight_before: Floats
     tree: Any
     allowed: dict[str, Domain]
     draws: int
     seed: int
 
-    def __call__(self, batch: Batch) -> NDArray[np.intp]:
+    def __call__(self, batch: Batch) -> Codes:
         leaves = _leaves(self.tree, self.allowed, batch.frame)
         first, end = (np.searchsorted(self.leaves, leaves, side) for side in ("left", "right"))
         low, high = self.weight_before[first], self.weight_before[end]
@@ -102,14 +103,14 @@ def _batch_settings(columns: list[str], batch: Batch) -> list[tuple[pd.DataFrame
     return [(batch.frame[columns].take(examples), kinds.astype(np.int32))]
 
 
-def _leaves(tree: Any, allowed: dict[str, Domain], frame: pd.DataFrame) -> NDArray[np.intp]:
+def _leaves(tree: Any, allowed: dict[str, Domain], frame: pd.DataFrame) -> Codes:
     if tree is None:
         return np.zeros(len(frame), dtype=np.intp)
-    leaves: NDArray[np.intp] = tree.apply(_as_numbers(allowed, frame))
+    leaves: Codes = tree.apply(_as_numbers(allowed, frame))
     return leaves
 
 
-def _as_numbers(allowed: dict[str, Domain], frame: pd.DataFrame) -> NDArray[np.float64]:
+def _as_numbers(allowed: dict[str, Domain], frame: pd.DataFrame) -> Floats:
     return np.column_stack(
         [
             frame[name].to_numpy(dtype=np.float64, na_value=np.nan)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from butfor.adapters import DecisionRule, Model, Outputs
+from butfor.arrays import Codes, Floats, Mask
 from butfor.audit.audit import Audit
 from butfor.counterfactuals.settings import SensitiveValues
 from butfor.display import MOST_ROWS_SHOWN, Shown
@@ -18,9 +19,9 @@ from butfor.spec import Protected
 from butfor.tables import Batch
 
 
-def differs(rule: DecisionRule, own: Outputs, twin: Outputs) -> NDArray[np.bool_]:
+def differs(rule: DecisionRule, own: Outputs, twin: Outputs) -> Mask:
     """Where the twin gets another decision. The shapes broadcast."""
-    flipped: NDArray[np.bool_] = (
+    flipped: Mask = (
         own.decision != twin.decision
         if rule.tolerance is None
         else np.abs(twin.decision - own.decision) > rule.tolerance
@@ -34,12 +35,12 @@ def varies(rule: DecisionRule, decisions: ArrayLike) -> bool:
     return len(distinct) > 1 and (rule.tolerance is None or np.ptp(distinct) > rule.tolerance)
 
 
-def does_better(rule: DecisionRule, own: Outputs, twin: Outputs) -> NDArray[np.bool_]:
+def does_better(rule: DecisionRule, own: Outputs, twin: Outputs) -> Mask:
     """Where the twin's decision is the better one, so that the person is harmed."""
     if own.favored is not None and twin.favored is not None:
         return twin.favored & ~own.favored
     gain = twin.decision - own.decision
-    better: NDArray[np.bool_] = (gain if rule.score_is_favorable else -gain) > rule.tolerance
+    better: Mask = (gain if rule.score_is_favorable else -gain) > rule.tolerance
     return better
 
 
@@ -60,8 +61,8 @@ class FlipRule:
         twins: pd.DataFrame,
         own: Outputs,
         twin: Outputs,
-        choices: NDArray[np.intp] | slice = slice(None),
-    ) -> NDArray[np.bool_]:
+        choices: Codes | slice = slice(None),
+    ) -> Mask:
         """Where the twin is a flip. ``choices`` picks each twin's setting from ``twins``."""
         flipped = differs(self.decisions, own, twin)
         if self.one_sided is None:
@@ -69,14 +70,14 @@ class FlipRule:
         own_value, own_protected = self.sides(rows)
         values, protected = self.sides(twins)
         twin_value, twin_protected = values[choices], protected[choices]
-        counted: NDArray[np.bool_] = (
+        counted: Mask = (
             (flipped & (own_value == twin_value))
             | (own_protected & ~twin_protected & does_better(self.decisions, own, twin))
             | (twin_protected & ~own_protected & does_better(self.decisions, twin, own))
         )
         return counted
 
-    def sides(self, rows: pd.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    def sides(self, rows: pd.DataFrame) -> tuple[Floats, Mask]:
         """Each row's key for the one-sided attribute, and whether that value is protected."""
         assert self.one_sided is not None
         attribute, protected = self.one_sided

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Model, Outputs
+from butfor.arrays import Codes
 from butfor.counterfactuals.settings import SensitiveValues, with_settings
 from butfor.counterfactuals.twinner import Twinner
 from butfor.tables import Batch
@@ -24,10 +25,10 @@ TWINS_PER_CHUNK = 2**21
 class Scored:
     """Some people of a batch, with the outputs for them and for their twins."""
 
-    people: NDArray[np.intp]
+    people: Codes
     """Their rows in the batch, in any order."""
     standing: SensitiveValues
-    choices: NDArray[np.intp]
+    choices: Codes
     own: Outputs
     twins: Outputs
     """Shape (twins, people). For people who cannot flip, a walk gives only the two extreme ones."""
@@ -63,7 +64,7 @@ def score_through_graph(
     model: Model,
     twinner: Twinner,
     people: pd.DataFrame,
-    choices: NDArray[np.intp],
+    choices: Codes,
     only_through: str | None = None,
 ) -> tuple[Outputs, Outputs]:
     """The outputs for people, who are indexed by position, and for their twins."""
@@ -103,7 +104,7 @@ def _rows_per_call(rows: pd.DataFrame) -> int:
     return min(ROWS_PER_CALL, CELLS_PER_CALL // max(1, rows.shape[1]))
 
 
-def _chunks(contexts: NDArray[np.intp], size: int) -> Iterator[NDArray[np.intp]]:
+def _chunks(contexts: Codes, size: int) -> Iterator[Codes]:
     """People, about ``size`` at a time, with those of one context together if they fit."""
     if len(contexts) <= size:
         yield np.arange(len(contexts))
@@ -119,9 +120,9 @@ def _chunks(contexts: NDArray[np.intp], size: int) -> Iterator[NDArray[np.intp]]
 def _score_chunk(
     model: Model,
     rows: pd.DataFrame,
-    contexts: NDArray[np.intp],
+    contexts: Codes,
     stored: pd.DataFrame,
-    choices: NDArray[np.intp] | None,
+    choices: Codes | None,
 ) -> tuple[Outputs, Outputs]:
     """The outputs for the rows and for their twins. No choices means every setting."""
     contexts, seen = pd.factorize(contexts)
@@ -136,7 +137,7 @@ def _score_chunk(
     first, kinds = distinct_rows(listed)
     settings, own = listed.take(first), kinds[len(stored) :]
 
-    def score_pairs(setting: NDArray[np.intp], context: NDArray[np.intp]) -> Outputs:
+    def score_pairs(setting: Codes, context: Codes) -> Outputs:
         cells = setting * len(seen) + context
         place, pairs = pd.factorize(cells.ravel())
         parts = []

@@ -5,8 +5,8 @@ from math import prod
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.population import Attribute
 from butfor.tables import Batch
 
@@ -17,10 +17,10 @@ MOST_SETTINGS = 4_096
 class SensitiveValues:
     """Where some rows stand on each sensitive attribute. Arrays have shape (attributes, ...)."""
 
-    keys: NDArray[np.float64]
+    keys: Floats
     """Equal exactly where the values are equal; -inf for a missing value."""
-    groups: NDArray[np.intp]
-    on_grid: NDArray[np.bool_]
+    groups: Codes
+    on_grid: Mask
     """Whether the value is one that twins take, so neither missing nor between grid points."""
 
     @staticmethod
@@ -34,7 +34,7 @@ class SensitiveValues:
         groups = np.stack([attribute.grouping.codes(batch) for attribute in attributes])
         return SensitiveValues(keys, groups, codes >= 0)
 
-    def __getitem__(self, rows: NDArray[np.intp]) -> "SensitiveValues":
+    def __getitem__(self, rows: Codes) -> "SensitiveValues":
         keys, groups = self.keys.take(rows, axis=1), self.groups.take(rows, axis=1)
         return SensitiveValues(keys, groups, self.on_grid.take(rows, axis=1))
 
@@ -74,9 +74,7 @@ def joint_settings(attributes: tuple[Attribute, ...], seed: int) -> Settings:
     return Settings.of(attributes, stored, every and all(each.complete for each in attributes))
 
 
-def with_settings(
-    rows: pd.DataFrame, stored: pd.DataFrame, which: NDArray[np.intp]
-) -> pd.DataFrame:
+def with_settings(rows: pd.DataFrame, stored: pd.DataFrame, which: Codes) -> pd.DataFrame:
     """The rows, each with the sensitive columns of the setting that ``which`` gives it."""
     changed = rows.copy(deep=False)
     for column in stored.columns:

@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Mask
 from butfor.audit.audit import Audit, prepare_data
 from butfor.causal import Mechanisms, Propagation
 from butfor.counterfactuals.draws import permutation, resampling
@@ -32,27 +32,27 @@ class Twinner:
 
     attributes: tuple[Attribute, ...]
     settings: Settings
-    draw: Callable[[Batch], NDArray[np.intp]] | None
+    draw: Callable[[Batch], Codes] | None
     """None where everyone is given every setting."""
     per_person: int
     graph: Propagation | None = None
     """None where a twin differs from its person in the sensitive columns alone."""
 
-    def choices(self, batch: Batch) -> NDArray[np.intp]:
+    def choices(self, batch: Batch) -> Codes:
         """Indices into the settings: shape (twins, people), or (twins, 1) if all share them."""
         return np.arange(len(self.settings))[:, None] if self.draw is None else self.draw(batch)
 
-    def changes(self, own: SensitiveValues, choices: NDArray[np.intp]) -> NDArray[np.bool_]:
+    def changes(self, own: SensitiveValues, choices: Codes) -> Mask:
         """Shape (attributes, twins, people): whether the twin's value differs from the person's."""
-        changed: NDArray[np.bool_] = self.settings.standing.keys[:, choices] != own.keys[:, None]
+        changed: Mask = self.settings.standing.keys[:, choices] != own.keys[:, None]
         return changed
 
-    def others(self, rows: pd.DataFrame, choices: NDArray[np.intp]) -> NDArray[np.bool_]:
+    def others(self, rows: pd.DataFrame, choices: Codes) -> Mask:
         """Shape (twins, people): whether the twin's setting is not the person's own."""
         changes = self.changes(SensitiveValues.of(self.attributes, Batch(rows)), choices)
         return np.asarray(changes.any(axis=0))
 
-    def by_gaps(self, batch: Batch) -> Iterator[tuple[NDArray[np.intp] | None, "Twinner"]]:
+    def by_gaps(self, batch: Batch) -> Iterator[tuple[Codes | None, "Twinner"]]:
         """The batch's people, each lot with its twinner. None stands for all of them.
 
         Someone whose age is missing is given every age, but also another sex with no age: a
@@ -82,10 +82,10 @@ class Twinner:
     def make(
         self,
         rows: pd.DataFrame,
-        which: NDArray[np.intp],
-        source: NDArray[np.intp] | None = None,
+        which: Codes,
+        source: Codes | None = None,
         only_through: str | None = None,
-        kept: NDArray[np.bool_] | None = None,
+        kept: Mask | None = None,
     ) -> pd.DataFrame:
         """One twin for each row or, if given, for each entry of ``source``.
 

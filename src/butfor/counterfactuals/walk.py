@@ -11,10 +11,10 @@ from math import log2
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from butfor.adapters import Model, Outputs
 from butfor.adapters.libraries import kind_of
+from butfor.arrays import Codes, Floats, Mask
 from butfor.audit.audit import Audit
 from butfor.counterfactuals.scoring import Scored, score_batch, score_rows
 from butfor.counterfactuals.settings import SensitiveValues, with_settings
@@ -22,13 +22,7 @@ from butfor.counterfactuals.twinner import Twinner
 from butfor.tables import Batch
 from butfor.tables.distinct import distinct_rows
 from butfor.whitebox import BlackBox, Forest, WhiteBox, coordinates, covered, outputs_at
-from butfor.whitebox.evaluating import (
-    Matrix,
-    coordinates_on,
-    covered_on,
-    rounding_at,
-    undecided,
-)
+from butfor.whitebox.evaluating import coordinates_on, covered_on, rounding_at, undecided
 from butfor.whitebox.twinning import over_settings
 from butfor.whitebox.unwrapping import steps_of
 
@@ -41,7 +35,7 @@ AMOUNT_ROUNDINGS = 16
 TWINS_PER_WALK = 2**24
 TWINS_PER_LOT = 2**20
 
-Digest = tuple[NDArray[np.bool_], Matrix, Matrix]
+Digest = tuple[Mask, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -49,9 +43,9 @@ class Walk:
     model: Model
     form: WhiteBox
     twinner: Twinner
-    varied: NDArray[np.bool_]
+    varied: Mask
     """The axes that twins change."""
-    settings: Matrix
+    settings: Floats
     """The settings' coordinates, with zeros on the other axes."""
     amount_dtype: np.dtype[np.floating] | None
     """The floats in which the model gives an amount; None for a decision."""
@@ -81,8 +75,8 @@ class Walk:
         self,
         frame: pd.DataFrame,
         standing: SensitiveValues,
-        people: NDArray[np.intp],
-        points: Matrix,
+        people: Codes,
+        points: Floats,
     ) -> Iterator[Scored]:
         form = self.form
         own_setting, own_raw = self._own(points)
@@ -106,7 +100,7 @@ class Walk:
                 yield Scored(people[who], standing[people[who]], every, outputs[0], outputs[1:])
             done += steady.size
 
-    def _own(self, points: Matrix) -> tuple[NDArray[np.intp], Matrix]:
+    def _own(self, points: Floats) -> tuple[Codes, Floats]:
         """Each person's setting. Those who have none get -1, and their raw score at once."""
         count = len(self.settings)
         listed = np.concatenate([self.settings[:, self.varied], points[:, self.varied]])
@@ -124,11 +118,11 @@ class Walk:
 
     def _digest(
         self,
-        own_setting: NDArray[np.intp],
-        own_raw: Matrix,
-        rounding: NDArray[np.float64],
+        own_setting: Codes,
+        own_raw: Floats,
+        rounding: Floats,
         rows: slice,
-        raw: Matrix,
+        raw: Floats,
     ) -> Digest:
         """Who in a block cannot flip, their lowest and highest twins, and all twins of the rest.
 
@@ -149,14 +143,14 @@ class Walk:
             steady = np.zeros(len(own), dtype=bool)
         return steady[None], ends.compress(steady, axis=1), raw.compress(~steady, axis=1)
 
-    def _outputs(self, raw: Matrix) -> Outputs:
+    def _outputs(self, raw: Floats) -> Outputs:
         outputs = outputs_at(self.model, self.form, raw)
         if self.amount_dtype is None:
             return outputs
         amounts = outputs.decision.astype(self.amount_dtype)
         return Outputs(amounts, None, amounts)
 
-    def _amounts(self, raw: Matrix, rounding: NDArray[np.float64]) -> tuple[Matrix, Matrix]:
+    def _amounts(self, raw: Floats, rounding: Floats) -> tuple[Floats, Floats]:
         """The amounts, and how far the real model's may be from them."""
         assert self.amount_dtype is not None
         amounts = outputs_at(self.model, self.form, raw).decision
@@ -168,9 +162,9 @@ class Walk:
     def _settled(
         self,
         frame: pd.DataFrame,
-        people: NDArray[np.intp],
-        raw: Matrix,
-        rounding: NDArray[np.float64],
+        people: Codes,
+        raw: Floats,
+        rounding: Floats,
     ) -> Outputs:
         """The outputs of the people and then their twins, with the real model's where in doubt."""
         outputs = self._outputs(raw)
@@ -192,7 +186,7 @@ class Walk:
         return outputs
 
 
-def _settings_on(form: WhiteBox, stored: pd.DataFrame) -> Matrix | None:
+def _settings_on(form: WhiteBox, stored: pd.DataFrame) -> Floats | None:
     """The settings' coordinates, or None if the form does not cover them all."""
     settings = np.zeros((len(stored), len(form.axes)))
     for index, axis in enumerate(form.axes):

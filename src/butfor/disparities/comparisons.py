@@ -7,8 +7,8 @@ from math import inf, nextafter
 
 import numpy as np
 
+from butfor.arrays import Codes, Floats
 from butfor.display import joined
-from butfor.learning.columns import Codes, Floats
 from butfor.population import Attribute, Grouping
 from butfor.record.small_cells import FEWEST_PEOPLE
 from butfor.spec import Spec

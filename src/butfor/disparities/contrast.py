@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from butfor.disparities.subject import Members, People
+from butfor.arrays import Codes, Floats, Mask
+from butfor.disparities.subject import People
 from butfor.learning import Feature, Sample
-from butfor.learning.columns import Codes, Floats
 from butfor.learning.sample import normal_bound
 
 MOST_DENSITY_RATIO = 50.0
@@ -35,7 +35,7 @@ class Contrast:
 
     sample: Sample
     people: Codes
-    member: Members
+    member: Mask
     pull: Floats
     """Each person's weight in the difference: a member's is positive. Each side adds up to 1."""
     outcome: Floats
@@ -90,7 +90,7 @@ class Contrast:
 
 def contrast(
     everyone: People,
-    sides: tuple[Members, Members],
+    sides: tuple[Mask, Mask],
     expected: Floats,
     log_odds: Floats,
     columns: Sequence[Feature],
@@ -194,7 +194,7 @@ def _raked(like: Floats, group: Floats, strata: Iterable[Codes]) -> Floats:
     return like
 
 
-def _density_ratio(log_odds: Floats, member: Members, weights: Floats) -> Floats:
+def _density_ratio(log_odds: Floats, member: Mask, weights: Floats) -> Floats:
     """How much commoner each person's allowed values are in the group than in the reference."""
     sizes = np.bincount(member, weights)
     # The odds are known up to a constant, which the group's size settles.

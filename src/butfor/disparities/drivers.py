@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from butfor.adapters import Model
+from butfor.arrays import Codes, Floats
 from butfor.disparities.subject import People, Subject
-from butfor.learning.columns import Codes, Floats
 from butfor.record.disparity import DriverRecord
 from butfor.spec import Spec
 

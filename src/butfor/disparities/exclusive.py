@@ -10,10 +10,10 @@ from math import log
 import numpy as np
 
 from butfor.adapters import Model
+from butfor.arrays import Codes, Floats
 from butfor.counterfactuals import differs
 from butfor.counterfactuals.scoring import score_settings
 from butfor.learning import Feature, Sample
-from butfor.learning.columns import Codes, Floats
 from butfor.stats.rate import clopper_pearson
 
 # A few holders in other groups are allowed for, since attributes are sometimes recorded wrongly.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from math import inf, nan
 
 import numpy as np
-from numpy.typing import NDArray
 
+from butfor.arrays import Mask
 from butfor.record.base import EstimateRecord
 from butfor.record.disparity import ComparisonRecord, DisparityRecord
 from butfor.spec import Spec
@@ -25,7 +25,7 @@ def ratio_limit(spec: Spec) -> float | None:
     return (spec.limits.adjusted_ratio if declared or spec.tolerance is None else 0) or None
 
 
-def exempt(comparisons: Sequence[ComparisonRecord]) -> NDArray[np.bool_]:
+def exempt(comparisons: Sequence[ComparisonRecord]) -> Mask:
     """Those that need not be cleared, although they can fail."""
     needed = [it.against_reference and it.known and not it.small for it in comparisons]
     return ~np.array(needed, dtype=bool)

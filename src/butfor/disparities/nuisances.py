@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.learning import Feature, Sample
-from butfor.learning.columns import Codes, Floats
 from butfor.learning.sample import splits
 
 # Errors of the two fits only matter as their product, so each needs only a part of the sample.
@@ -65,7 +65,7 @@ def expected_outcome(
     sample: Sample,
     columns: Sequence[Feature],
     outcome: NDArray[Any],
-    among: NDArray[np.bool_],
+    among: Mask,
     guess: Floats | None,
 ) -> Floats:
     """Everyone's outcome if they were one of those ``among``. ``guess`` is the model's mean."""

@@ -13,9 +13,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Model, Outputs
+from butfor.arrays import Codes, Floats
 from butfor.counterfactuals.scoring import score_settings
 from butfor.learning import Feature, Sample
-from butfor.learning.columns import Codes, Floats
 
 # Each background costs one prediction. In the simulations, twelve gave intervals no narrower.
 BACKGROUNDS = 6

@@ -10,10 +10,10 @@ from math import sqrt
 
 import numpy as np
 
+from butfor.arrays import Floats
 from butfor.disparities.contrast import BANDS, Contrast
 from butfor.disparities.estimation import Interval, Tails
 from butfor.learning import Feature, learn
-from butfor.learning.columns import Floats
 from butfor.learning.sample import FOLDS, normal_bound
 from butfor.stats import uniform_noise
 

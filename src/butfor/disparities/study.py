@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.disparities import estimation
 from butfor.disparities.comparisons import Comparison
 from butfor.disparities.contrast import MOST_UNMATCHED, Contrast, contrast, matched
@@ -16,10 +17,9 @@ from butfor.disparities.exclusive import exclusive_values, matters, owed_to
 from butfor.disparities.nuisances import Propensity, expected_outcome, propensity
 from butfor.disparities.response import Response, response_of
 from butfor.disparities.signs import absolute_gap
-from butfor.disparities.subject import Members, People, Subject
+from butfor.disparities.subject import People, Subject
 from butfor.errors import ModelError
 from butfor.learning import Feature
-from butfor.learning.columns import Codes, Floats
 from butfor.learning.sample import normal_bound
 from butfor.record.disparity import ExclusiveValueRecord
 from butfor.stats import Rate, uniform_noise
@@ -99,7 +99,7 @@ class Study:
             return 1.0 if outcome.dtype == bool else 2 * float(outcome.std())
         return float(self.response.reach(self._some(members)).mean())
 
-    def _swayed(self, members: Members) -> Rate | None:
+    def _swayed(self, members: Mask) -> Rate | None:
         """The members whose decision is seen to turn on the inputs that are not allowed."""
         if self.response is None:
             return None

@@ -3,18 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.recorded import Recorded
+from butfor.arrays import Codes, Mask
 from butfor.audit import Audit
 from butfor.disparities.comparisons import Comparison, Division, division_of
 from butfor.learning import Sample
-from butfor.learning.columns import Codes
 from butfor.spec import Spec
-
-Members = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ class People:
     codes: list[Codes]
     """For each attribute, each person's group."""
 
-    def sides(self, comparison: Comparison) -> tuple[Members, Members]:
+    def sides(self, comparison: Comparison) -> tuple[Mask, Mask]:
         """Who is in the group, and who is in the one that it is held against."""
         counted = self.sample.weights > 0
         group, reference = counted.copy(), counted

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.recorded import Recorded
+from butfor.arrays import Codes, Floats
 from butfor.disparities.estimation import Interval
 from butfor.disparities.subject import People
-from butfor.learning.columns import Codes, Floats
 from butfor.population import Grouping, Population, Weights
 from butfor.stats import Sums, count_by
 from butfor.stats.comparisons import Bounded, combined_difference

@@ -19,10 +19,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters.recorded import recorded
+from butfor.arrays import Mask
 from butfor.audit import Audit, Running, prepare
 from butfor.counterfactuals.settings import with_settings
 from butfor.display import Shown, percent
-from butfor.effects.means import Mean, Members, mean_if_treated_as, mean_of
+from butfor.effects.means import Mean, mean_if_treated_as, mean_of
 from butfor.effects.roles import chosen_attribute, chosen_groups, roles
 from butfor.errors import SpecError, listed
 from butfor.learning import Sample, draw_sample, one_thread
@@ -184,7 +185,7 @@ def _ask_model(
     attribute: Attribute,
     held: Sequence[str],
     outcome: NDArray[Any],
-    first: Members,
+    first: Mask,
     target: int,
 ) -> NDArray[Any] | None:
     """Outcomes with only the attribute changed, where the model itself can say what they are."""

@@ -12,15 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Floats, Mask
 from butfor.learning import Feature, Sample
-from butfor.learning.columns import Floats
 from butfor.stats import uniform_noise
 
 MOST_FITTED = 40_000
 MOST_WEIGHT = 100.0
 """A person who would count for more people than this, relative to the rest, has no like."""
-
-Members = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -47,8 +45,8 @@ def mean_if_treated_as(
     sample: Sample,
     columns: Sequence[Feature],
     outcome: NDArray[Any],
-    people: Members,
-    others: Members,
+    people: Mask,
+    others: Mask,
     seed: int,
 ) -> Mean:
     """The mean for ``people``, had each the outcome of those ``others`` who are like them."""

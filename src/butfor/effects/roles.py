@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from butfor.arrays import Codes
 from butfor.audit import Audit
 from butfor.errors import DataError, SpecError, listed, suggestion
-from butfor.learning.columns import Codes
 from butfor.population import Attribute
 from butfor.spec.parts import as_tuple
 

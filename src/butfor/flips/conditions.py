@@ -6,18 +6,15 @@ from math import floor, log, log10
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.learning import Feature
-from butfor.learning.columns import Codes, Floats
 from butfor.population.grouping import value_label
 
 FEWEST_PEOPLE = 10
 MOST_VALUES_NAMED = 4
 MOST_STEPS = 60
 CUTS = 24
-
-Mask = NDArray[np.bool_]
 
 
 class Conditions:
@@ -38,9 +35,7 @@ class Conditions:
                 self.cells = np.where(column.missing, self.size - 1, places)
         self.ordered = column.numbers is not None and self.size <= 2 * MOST_STEPS
 
-    def best(
-        self, rows: NDArray[np.intp], flips: Mask, everyone: tuple[int, int]
-    ) -> tuple[Mask, float]:
+    def best(self, rows: Codes, flips: Mask, everyone: tuple[int, int]) -> tuple[Mask, float]:
         """The best condition to put on these rows, and by how much it beats luck."""
         counts = np.bincount(self.cells[rows] * 2 + flips[rows], minlength=2 * self.size)
         people, flipped = counts[::2] + counts[1::2], counts[1::2]

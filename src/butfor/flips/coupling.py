@@ -16,6 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Model
+from butfor.arrays import Codes, Mask
 from butfor.causal.variables import Numbers
 from butfor.counterfactuals.flip import FlipRule
 from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_rows
@@ -71,7 +72,7 @@ def _bounds(
     return _frechet(drawn.decision, differs)
 
 
-def _frechet(decisions: NDArray[np.generic], differs: NDArray[np.bool_]) -> Numbers:
+def _frechet(decisions: NDArray[np.generic], differs: Mask) -> Numbers:
     """At least the distance to the furthest twin; at most all but the chance that all agree."""
     halves = decisions.reshape(2, DRAWS_IN_A_HALF, *decisions.shape[1:])
     # Shape (halves, outcomes, worlds, people).
@@ -93,7 +94,7 @@ def _lattice(
     seed: int,
     nodes: tuple[str, ...],
     positions: NDArray[np.int64],
-    person: NDArray[np.intp],
+    person: Codes,
     node: str,
 ) -> Numbers:
     """Evenly spaced numbers with a random start, which all of a person's worlds share."""

@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Mask
 from butfor.audit import Audit
 from butfor.causal import Propagation
 from butfor.causal.people import sample_people
@@ -23,7 +23,7 @@ TWINS_IN_A_STUDY = 20_000
 DRAWS_IN_A_STUDY = 400_000
 FEWEST_PEOPLE = 600
 
-Flipped = Callable[[Audit, Twinner, pd.DataFrame], NDArray[np.bool_]]
+Flipped = Callable[[Audit, Twinner, pd.DataFrame], Mask]
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _people(audit: Audit, size: int) -> pd.DataFrame:
     return sample_people(audit.population, max(size, FEWEST_PEOPLE), audit.seed)
 
 
-def _soundly_flipped(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> NDArray[np.bool_]:
+def _soundly_flipped(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> Mask:
     """A twin must flip whether the doubtful mechanisms have their effect, none, or twice it."""
     check, graph = audit.graph_check, twinner.graph
     assert check is not None, "callers have a graph"
@@ -118,13 +118,13 @@ def _soundly_flipped(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> ND
 
 def _flipped(
     audit: Audit, twinner: Twinner, people: pd.DataFrame, only_through: str | None = None
-) -> NDArray[np.bool_]:
+) -> Mask:
     return np.asarray(_flips(audit, twinner, people, only_through).any(axis=0))
 
 
 def _flips(
     audit: Audit, twinner: Twinner, people: pd.DataFrame, only_through: str | None = None
-) -> NDArray[np.bool_]:
+) -> Mask:
     """Shape (settings, people)."""
     choices, rule = np.arange(len(twinner.settings))[:, None], flip_rule(audit)
     step, flipped = max(1, TWINS_PER_CHUNK // twinner.per_person), []
@@ -135,7 +135,7 @@ def _flips(
     return np.hstack(flipped)
 
 
-def rate_among(audit: Audit, people: pd.DataFrame, chances: Numbers | NDArray[np.bool_]) -> Rate:
+def rate_among(audit: Audit, people: pd.DataFrame, chances: Numbers | Mask) -> Rate:
     """The weighted mean of a number from 0 to 1, which varies no more than a count would."""
     # A sample of people has one row of each, which is then the whole person.
     layers = replace(audit.population.weights, shares=None).layers(people)

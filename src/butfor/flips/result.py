@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.arrays import Floats, Mask
 from butfor.audit import Audit
 from butfor.counterfactuals import Witness
 from butfor.counterfactuals.settings import MOST_SETTINGS
@@ -110,7 +111,7 @@ class FlipResult(Shown):
         return not self.audit.model.rule.is_amount and not self._rate(FAVORED | HARMED).count
 
     @cached_property
-    def flipped(self) -> NDArray[np.bool_]:
+    def flipped(self) -> Mask:
         """Who flips, in row order."""
         flipped = np.zeros(self.audit.table.rows, dtype=bool)
         for positions in self.tally.flipped:
@@ -278,15 +279,15 @@ class FlipResult(Shown):
         rule = self.audit.model.rule
         return not rule.is_amount or rule.favorable is not None
 
-    def _counts(self, index: int, states: int | None = None) -> NDArray[np.float64]:
+    def _counts(self, index: int, states: int | None = None) -> Floats:
         """By group of one attribute, the people in any of these states, or else everyone."""
         counts = self.tally.attributes[index].states.floats()
         counts = counts.reshape(-1, STATES, counts.shape[-1])
         wanted = slice(None) if states is None else (np.arange(STATES) & states) > 0
-        by_group: NDArray[np.float64] = counts[:, wanted].sum(axis=1)
+        by_group: Floats = counts[:, wanted].sum(axis=1)
         return by_group
 
-    def _alone(self, index: int) -> list[NDArray[np.float64]]:
+    def _alone(self, index: int) -> list[Floats]:
         tally, size = (
             self.tally.attributes[index],
             len(self.twinner.attributes[index].grouping.labels),
@@ -321,7 +322,7 @@ def witness_table(witnesses: tuple[Witness, ...], positions: list[int | None]) -
     return pd.concat([pd.DataFrame(about, columns=names), values], axis=1)
 
 
-def _weight(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+def _weight(counts: Floats) -> Floats:
     return counts[..., min(1, counts.shape[-1] - 1)]
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Mask
 from butfor.audit import Audit
-from butfor.flips.conditions import FEWEST_PEOPLE, Conditions, Mask, conditions_on
+from butfor.flips.conditions import FEWEST_PEOPLE, Conditions, conditions_on
 from butfor.learning import encode
 from butfor.record.rules import RuleRecord
 from butfor.stats import Rate, count_by, uniform_noise
@@ -101,12 +101,12 @@ def _search(
         left &= ~inside
 
 
-def _grow(columns: list[Conditions], rows: NDArray[np.intp], flips: Mask) -> dict[Conditions, Mask]:
+def _grow(columns: list[Conditions], rows: Codes, flips: Mask) -> dict[Conditions, Mask]:
     """For each column in the best rule, the cells that the rule takes."""
     everyone = len(rows), int(flips[rows].sum())
     chosen: dict[Conditions, Mask] = {}
 
-    def meeting_the_rest(column: Conditions | None) -> NDArray[np.intp]:
+    def meeting_the_rest(column: Conditions | None) -> Codes:
         kept = rows
         for other, cells in chosen.items():
             if other is not column:

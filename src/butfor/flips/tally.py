@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.determinism import check_deterministic
+from butfor.arrays import Codes, Floats, Mask
 from butfor.counterfactuals.flip import FlipRule, does_better
 from butfor.counterfactuals.scoring import Scored, score_batch
 from butfor.counterfactuals.settings import SensitiveValues
@@ -27,7 +28,7 @@ STEADINESS_ROWS = 256
 FLIPPED, HARMED, HELPED, CHANGED, FAVORED = 1, 2, 4, 8, 16
 STATES = 32
 
-Layers = NDArray[np.float64] | None
+Layers = Floats | None
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Leads:
     rows: pd.DataFrame
     """Indexed by position in the table."""
     settings: pd.DataFrame
-    harmed: NDArray[np.bool_]
+    harmed: Mask
 
     def __add__(self, other: "Leads") -> "Leads":
         rows = pd.concat([self.rows, other.rows])
@@ -102,7 +103,7 @@ class FlipCounter:
             tallies.append(counter.count(batch, counter._scored(batch, people)))
         return reduce(add, tallies)
 
-    def _scored(self, batch: Batch, people: NDArray[np.intp] | None) -> Iterator[Scored]:
+    def _scored(self, batch: Batch, people: Codes | None) -> Iterator[Scored]:
         some, positions = batch, None
         if people is not None:
             some, positions = (
@@ -184,9 +185,9 @@ class FlipCounter:
     def _count_pairs(
         self,
         index: int,
-        counted: NDArray[np.bool_],
+        counted: Mask,
         standing: SensitiveValues,
-        chosen: NDArray[np.intp],
+        chosen: Codes,
         layers: Layers,
     ) -> Sums:
         """People by own group and by the group of any twin that ``counted`` marks."""
@@ -206,7 +207,7 @@ class FlipCounter:
         return count_by(cells, size * (size + 1), _of(layers, person))
 
     def _count_tried(
-        self, index: int, scored: Scored, changes: NDArray[np.bool_] | None, layers: Layers
+        self, index: int, scored: Scored, changes: Mask | None, layers: Layers
     ) -> Sums:
         standing = scored.standing
         if changes is not None:
@@ -227,13 +228,13 @@ class FlipCounter:
         return Sums(units.reshape(size * (size + 1), -1), by_group.exponent)
 
 
-def _of(layers: Layers, people: NDArray[np.intp]) -> Layers:
+def _of(layers: Layers, people: Codes) -> Layers:
     return None if layers is None else layers[:, people]
 
 
-def _alone(changes: NDArray[np.bool_], index: int) -> NDArray[np.bool_]:
+def _alone(changes: Mask, index: int) -> Mask:
     """Where this attribute changes and no other does."""
-    alone: NDArray[np.bool_] = changes[index] & ~np.delete(changes, index, axis=0).any(axis=0)
+    alone: Mask = changes[index] & ~np.delete(changes, index, axis=0).any(axis=0)
     return alone
 
 
@@ -245,5 +246,5 @@ def _largest_moves(scored: Scored) -> NDArray[np.floating] | None:
     return moves
 
 
-def _first_few(positions: NDArray[np.int64], harmed: NDArray[np.bool_]) -> NDArray[np.intp]:
+def _first_few(positions: NDArray[np.int64], harmed: Mask) -> Codes:
     return np.argsort(np.where(harmed, positions, positions + 2**62))[:MOST_WITNESSES]

@@ -6,14 +6,12 @@ from functools import partial
 from itertools import combinations, groupby
 
 import numpy as np
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.display import joined
 from butfor.groups.cells import Cells, occurring
-from butfor.groups.outcomes import Mask
 from butfor.population import Grouping
 from butfor.spec import Spec
-from butfor.stats.comparisons import Floats
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Breakdown:
 
     attributes: tuple[str, ...]
     stratum: str | None
-    rows: NDArray[np.intp]
+    rows: Codes
     """Its groups' places in ``Groups``."""
 
     @property
@@ -38,7 +36,7 @@ class Groups:
     values: tuple[tuple[str, ...], ...]
     known: Mask
     """False where one of the group's values is missing."""
-    cell_groups: NDArray[np.intp]
+    cell_groups: Codes
     """A row for each way of splitting people, which holds each cell's group."""
 
     @property
@@ -115,7 +113,7 @@ def _is_declared(grouping: Grouping, spec: Spec) -> bool:
 
 def references(
     groups: Groups, merit: Floats, share: Floats, named: Mapping[str, str], least_share: float
-) -> NDArray[np.intp]:
+) -> Codes:
     """For each group, the group that it is compared with.
 
     That is the one with the labels in ``named``; failing that, the one of highest ``merit``, with

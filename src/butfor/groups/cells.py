@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.recorded import Recorded
+from butfor.arrays import Codes, Floats, Mask
 from butfor.audit import Audit
 from butfor.errors import DataError, SpecError, listed
 from butfor.population import Grouping, Weights
 from butfor.population.domains import in_order
 from butfor.stats import Sums, count_by
-from butfor.stats.comparisons import Floats
 from butfor.stats.sums import weight_of
 from butfor.tables import Batch
 
@@ -36,14 +36,14 @@ Axis = tuple[NDArray[np.integer], int]
 class Cells:
     """Arrays with one row for each cell, in an order that does not depend on the data's."""
 
-    groups: NDArray[np.intp]
+    groups: Codes
     """A column for each grouping: the index into its labels."""
-    label: NDArray[np.intp]
+    label: Codes
     """The index into ``labels``; one past the last where the true outcome is missing."""
     labels: tuple[Any, ...]
-    score_bin: NDArray[np.intp]
-    favored: NDArray[np.bool_]
-    decision: NDArray[np.intp]
+    score_bin: Codes
+    favored: Mask
+    decision: Codes
     """The index into ``classes``."""
     classes: tuple[Any, ...]
     counts: Floats
@@ -184,7 +184,7 @@ def _coded(outcomes: Any) -> tuple[NDArray[np.integer], NDArray[np.object_]]:
     return np.where(codes < 0, len(distinct), codes), values
 
 
-def occurring(axes: Sequence[Axis]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def occurring(axes: Sequence[Axis]) -> tuple[Codes, Codes]:
     """Number the combinations of codes that occur, in rising order.
 
     Gives each row's number, and one row that has each number.

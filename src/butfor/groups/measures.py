@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.groups.breakdowns import Groups, references
 from butfor.groups.cells import Cells
-from butfor.groups.outcomes import Mask, Metric
+from butfor.groups.outcomes import Metric
 from butfor.spec import Spec
 from butfor.stats.comparisons import (
     Bounded,
-    Floats,
     Proportion,
     equality_test,
     score_difference,
@@ -44,7 +44,7 @@ class Measures:
     score_bins: NDArray[np.object_]
     people: NDArray[np.int64]
     share: Floats
-    reference: NDArray[np.intp]
+    reference: Codes
     part: Floats
     """With ``count_by``'s layers as a third axis, like ``whole``."""
     whole: Floats
@@ -66,7 +66,7 @@ class Measures:
         """Whether rates are shares of weights, which the counts of people need not agree with."""
         return any((weight_of(it) != it[..., 0]).any() for it in (self.part, self.whole))
 
-    def columns(self, *names: str) -> NDArray[np.intp]:
+    def columns(self, *names: str) -> Codes:
         return np.flatnonzero([name in names for name in self.metrics])
 
 
@@ -162,16 +162,14 @@ def gap_table(measures: Measures, confidence: float) -> pd.DataFrame:
     )
 
 
-def _grid(measures: Measures, wanted: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _grid(measures: Measures, wanted: Mask) -> tuple[Codes, Codes]:
     """Each group with each wanted metric, but no score bin in which the group has nobody."""
     occupied = (measures.metrics != "calibration") | (measures.whole[..., 0] > 0)
     rows, columns = np.nonzero(wanted & occupied)
     return rows, columns
 
 
-def _rates(
-    measures: Measures, rows: NDArray[np.intp], columns: NDArray[np.intp], confidence: float
-) -> dict[str, Any]:
+def _rates(measures: Measures, rows: Codes, columns: Codes, confidence: float) -> dict[str, Any]:
     value, size = measures.sample(rows, columns)
     if measures.means is None:
         low, high = clopper_pearson(value, size, (1 - confidence) / 2)
@@ -195,7 +193,7 @@ def _labels(measures: Measures) -> NDArray[np.object_]:
     return np.array([measures.groups.label(row) for row in range(len(measures.people))], object)
 
 
-def _frame(measures: Measures, rows: NDArray[np.intp], **columns: Any) -> pd.DataFrame:
+def _frame(measures: Measures, rows: Codes, **columns: Any) -> pd.DataFrame:
     """A table indexed by each row's place in ``Groups``."""
     breakdowns = measures.groups.breakdowns
     which = np.repeat(np.arange(len(breakdowns)), [len(it.rows) for it in breakdowns])[rows]

@@ -7,20 +7,14 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from butfor.arrays import Mask
 from butfor.audit import Audit, Running, prepare
 from butfor.display import Shown
 from butfor.errors import SpecError, listed, suggestion
 from butfor.groups.breakdowns import groups_of
 from butfor.groups.cells import Cells, count_cells
 from butfor.groups.measures import Measures, calibration_table, gap_table, measures_of, rate_table
-from butfor.groups.outcomes import (
-    Mask,
-    Metric,
-    has_label,
-    label_notes,
-    metrics_of,
-    unseen_favorable,
-)
+from butfor.groups.outcomes import Metric, has_label, label_notes, metrics_of, unseen_favorable
 from butfor.groups.recording import breakdown_records
 from butfor.groups.scores import ScoreBins, has_score, score_bins
 from butfor.population import Grouping

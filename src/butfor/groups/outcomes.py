@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from butfor.adapters.outputs import DIRECTIONS
+from butfor.arrays import Mask
 from butfor.audit import Audit
 from butfor.errors import DataError, SpecError, listed, suggestion
 from butfor.groups.cells import Cells
@@ -16,8 +16,6 @@ from butfor.population.domains import in_order
 from butfor.population.grouping import value_label
 from butfor.tables.columns import respelled
 from butfor.validity.outcomes import favorable_labels
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.adapters.recorded import Recorded
+from butfor.arrays import Codes, Floats
 from butfor.audit import Audit
 from butfor.errors import DataError
 from butfor.population import Weights
@@ -117,7 +118,7 @@ class _Histogram:
         return _Histogram(bars, weights, shift + more)
 
 
-def _coarsened(keys: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.intp], int]:
+def _coarsened(keys: NDArray[np.int64]) -> tuple[NDArray[np.int64], Codes, int]:
     """For rising keys: the bars, where each starts, and the fewest bits that had to go."""
     if not len(keys):
         return keys, np.empty(0, dtype=np.intp), 0
@@ -161,5 +162,5 @@ def _mirrored(bits: NDArray[np.int64]) -> NDArray[np.int64]:
     return bits ^ ((bits >> 63) & (2**63 - 1))
 
 
-def _scores(keys: NDArray[np.int64]) -> NDArray[np.float64]:
+def _scores(keys: NDArray[np.int64]) -> Floats:
     return _mirrored(keys).view(np.float64)

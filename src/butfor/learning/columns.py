@@ -10,13 +10,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.spec import Spec
 from butfor.tables.profile import is_number
-
-Floats = NDArray[np.float64]
-Codes = NDArray[np.intp]
 
 WAVES = 12
 RIPPLES = 24
@@ -46,7 +43,7 @@ class Feature:
         return np.bincount(self.ranks, minlength=len(self.distinct) + 1)
 
     @property
-    def missing(self) -> NDArray[np.bool_]:
+    def missing(self) -> Mask:
         return np.equal(self.ranks, len(self.distinct))
 
     @cached_property

@@ -10,7 +10,8 @@ from math import log
 
 import numpy as np
 
-from butfor.learning.columns import Codes, Feature, Floats
+from butfor.arrays import Codes, Floats
+from butfor.learning.columns import Feature
 from butfor.learning.terms import Tables, TableTerm, coarse_views
 
 MOST_FOUND = 8

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.learning.columns import Codes, Feature, Floats
+from butfor.arrays import Codes, Floats
+from butfor.learning.columns import Feature
 from butfor.learning.interactions import larger_sets, pairs, price
 from butfor.learning.terms import (
     PRECISIONS,
@@ -72,7 +73,7 @@ def learn(
     A ``linear`` fit takes only weighted sums of the quantities, which is quick with many columns.
 
     >>> xor = np.tile([[0.0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], (50, 1)).T
-    >>> columns = [Feature.of_numbers("a", xor[0]), Column.of_numbers("b", xor[1])]
+    >>> columns = [Feature.of_numbers("a", xor[0]), Feature.of_numbers("b", xor[1])]
     >>> (learn(columns, xor[2] == 1, np.ones((1, 200))).scores[0, :4] > 0).tolist()
     [False, True, True, False]
     """

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from butfor.learning.columns import Codes, Feature
+from butfor.arrays import Codes
+from butfor.learning.columns import Feature
 
 FEWEST_PEOPLE = 100
 MOST_ROWS_EACH = 20

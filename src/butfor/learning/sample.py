@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.errors import DataError, SpecError
-from butfor.learning.columns import Codes, Feature, Floats, encode
+from butfor.learning.columns import Feature, encode
 from butfor.learning.learner import learn
 from butfor.learning.repeats import repeated_people
 from butfor.population import Population
@@ -40,7 +41,7 @@ class Sample:
     notes: tuple[str, ...]
     """Sentences on how these people differ from the rows of the data."""
 
-    def training(self, among: NDArray[np.bool_] | bool = True) -> Floats:
+    def training(self, among: Mask | bool = True) -> Floats:
         """For each fold, the weights of the people outside it."""
         weights: Floats = self.weights * among * (self.folds != np.arange(FOLDS)[:, None])
         return weights
@@ -53,7 +54,7 @@ class Sample:
         self,
         columns: Sequence[Feature],
         target: NDArray[Any],
-        among: NDArray[np.bool_] | bool = True,
+        among: Mask | bool = True,
         most: float = inf,
     ) -> Floats:
         """Everyone's expected ``target``, learnt from those ``among`` who are in other folds.
@@ -85,7 +86,7 @@ class Sample:
         value: float,
         influence: Floats,
         tail: float,
-        groups: Sequence[NDArray[np.bool_]],
+        groups: Sequence[Mask],
         outcome: NDArray[Any],
         guessed: float = 0.0,
     ) -> Estimate:

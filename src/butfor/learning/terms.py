@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from butfor.learning.columns import Codes, Feature, Floats
+from butfor.arrays import Codes, Floats
+from butfor.learning.columns import Feature
 
 PRECISIONS = np.array([1.0, 6.0, 36.0, 216.0, 1296.0])
 """The priors tried, from the widest."""

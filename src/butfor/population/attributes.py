@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes
 from butfor.errors import DataError, SpecError, listed
 from butfor.population.domains import Domain, in_order
 from butfor.population.grouping import (
@@ -71,12 +71,12 @@ class Attribute:
         by_value = dict(zip(self.grouping.values, self.grouping.labels, strict=False))
         return tuple(by_value.get(value, value_label(value)) for value in self.values)
 
-    def codes(self, batch: Batch) -> NDArray[np.intp]:
+    def codes(self, batch: Batch) -> Codes:
         """Each row's index into ``values``, or MISSING, or OFF_GRID."""
         if len(self.columns) > 1:
             return hot_columns(batch.frame, self.columns)
         codes, distinct = batch.factorised(self.columns[0])
-        found: NDArray[np.intp] = np.append(places(distinct, self.values, OFF_GRID), MISSING)[codes]
+        found: Codes = np.append(places(distinct, self.values, OFF_GRID), MISSING)[codes]
         return found
 
 

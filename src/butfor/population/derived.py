@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.polynomial import Polynomial
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.errors import DataError, SpecError
 from butfor.population.attributes import Attribute
 from butfor.population.grouping import MOST_UNBINNED_NUMBERS, hot_columns
@@ -25,8 +25,6 @@ from butfor.tables import Batch, Table
 from butfor.tables.distinct import distinct_rows
 from butfor.tables.profile import is_number
 from butfor.tables.schema_hints import name_key
-
-Floats = NDArray[np.float64]
 
 SCREENED_ROWS = 2_000
 # Low enough for thousands of columns. A title then takes about 22 people, or 3 of a rare group.
@@ -54,12 +52,12 @@ class Derivation:
         return str(self.values.name)
 
     @cached_property
-    def codes(self) -> NDArray[np.intp]:
-        codes: NDArray[np.intp] = self.values.factorize(use_na_sentinel=False)[0]
+    def codes(self) -> Codes:
+        codes: Codes = self.values.factorize(use_na_sentinel=False)[0]
         return codes
 
     @cached_property
-    def starts(self) -> NDArray[np.intp]:
+    def starts(self) -> Codes:
         """Where each run of equal values begins."""
         return np.flatnonzero(np.diff(self.codes, prepend=-1))
 
@@ -86,7 +84,7 @@ class Derivation:
                     return partial(_evaluated, transform, fit, not (values % 1).any())
         return None
 
-    def at(self, rows: pd.DataFrame) -> tuple[pd.Series, NDArray[np.bool_]]:
+    def at(self, rows: pd.DataFrame) -> tuple[pd.Series, Mask]:
         """The column for these rows, and where that is known. Elsewhere it is a neighbour's."""
         keys = _keys(self.attribute, rows)
         place = self.values.index.get_indexer(keys)

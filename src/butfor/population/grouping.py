@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes
 from butfor.errors import DataError, SpecError, suggestion
 from butfor.population.domains import Domain, in_order
 from butfor.tables import Batch, Table
@@ -37,7 +37,7 @@ class Grouping:
             known = [repr(value) for value in self.values]
         return (*known, "unknown (missing)" if "unknown" in known else "unknown")
 
-    def codes(self, batch: Batch) -> NDArray[np.intp]:
+    def codes(self, batch: Batch) -> Codes:
         """Each row's index into ``labels``."""
         unknown = len(self.values)
         if len(self.columns) > 1:
@@ -48,7 +48,7 @@ class Grouping:
             found = np.searchsorted(self.edges, distinct.to_numpy(dtype=float), side="right")
         else:
             found = places(distinct, self.values, default=unknown)
-        groups: NDArray[np.intp] = np.append(found, unknown)[codes]
+        groups: Codes = np.append(found, unknown)[codes]
         return groups
 
     def index(self, value: Any) -> int:
@@ -68,13 +68,13 @@ def value_label(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def places(wanted: pd.Index, values: tuple[Any, ...], default: int) -> NDArray[np.intp]:
+def places(wanted: pd.Index, values: tuple[Any, ...], default: int) -> Codes:
     """Where each wanted value stands among ``values``."""
     place = {value: index for index, value in enumerate(values)}
     return np.array([place.get(value, default) for value in wanted.tolist()], dtype=np.intp)
 
 
-def hot_columns(frame: pd.DataFrame, columns: tuple[str, ...]) -> NDArray[np.intp]:
+def hot_columns(frame: pd.DataFrame, columns: tuple[str, ...]) -> Codes:
     """Which column is 1 in each row: ``len(columns)`` if none is, and -1 if any is missing."""
     bits = frame[list(columns)].to_numpy(dtype=np.float64, na_value=np.nan)
     ones = bits.sum(axis=1)

@@ -5,8 +5,8 @@ from itertools import takewhile
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Floats
 from butfor.spec import Spec
 from butfor.tables import Batch, Table
 
@@ -62,7 +62,7 @@ def with_listed_one_hot(spec: Spec, table: Table) -> Spec:
     return spec
 
 
-def _is_one_attribute(ones: NDArray[np.float64], rows: float, prefix: str) -> bool:
+def _is_one_attribute(ones: Floats, rows: float, prefix: str) -> bool:
     if ones.sum() == rows:
         return bool(prefix) or rows >= FEWEST_ROWS_WITHOUT_A_PREFIX
     # Dummies that drop a level. Each column would meet the others in so many rows by chance.
@@ -80,7 +80,7 @@ def _bit_columns(table: Table, columns: list[str]) -> list[str]:
     ]
 
 
-def _together(columns: list[str], batch: Batch) -> NDArray[np.float64]:
+def _together(columns: list[str], batch: Batch) -> Floats:
     """The rows in which each two columns are both 1. The first column stands for every row."""
     bits = batch.frame[columns].dropna().to_numpy(dtype=np.float64)
     bits = np.column_stack([np.ones(len(bits)), bits])

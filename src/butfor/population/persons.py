@@ -13,13 +13,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.population.attributes import Attribute
 from butfor.spec import Spec
 from butfor.tables import Batch, Table
 from butfor.tables.distinct import distinct_rows
 from butfor.tables.schema_hints import name_key
-
-Codes = NDArray[np.intp]
 
 # A sample of 40 * sqrt(rows) holds about 800 pairs of copies if everyone is listed twice.
 FEWEST_SAMPLED, SAMPLED_PER_ROOT = 50_000, 40
@@ -49,18 +48,18 @@ class Persons:
     def of(self, positions: NDArray[np.integer] | pd.Index) -> Codes:
         return self.numbers[np.asarray(positions)]
 
-    def first_rows(self, preferring: NDArray[np.bool_] | None = None) -> Codes:
+    def first_rows(self, preferring: Mask | None = None) -> Codes:
         """The position of each person's first row, among the preferred ones if they have any."""
         order = np.arange(len(self.numbers))
         if preferring is not None:
             order = np.argsort(~preferring, kind="stable")
         return order[np.unique(self.numbers[order], return_index=True)[1]]
 
-    def shares(self) -> NDArray[np.float64]:
+    def shares(self) -> Floats:
         """Each row's part of its person, in binary fractions that add up to exactly 1."""
         rows = np.bincount(self.numbers)
         each = np.floor(2.0**40 / rows) / 2.0**40
-        shares: NDArray[np.float64] = each[self.numbers]
+        shares: Floats = each[self.numbers]
         shares[self.first_rows()] += 1 - rows * each
         return shares
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Floats
 from butfor.errors import DataError, listed
 from butfor.tables.profile import is_number
 
@@ -15,14 +15,14 @@ class Weights:
     weight: str | None
     replicates: tuple[str, ...]
     frequency: str | None
-    shares: NDArray[np.float64] | None = None
+    shares: Floats | None = None
     """Where some people have several rows, each row's part of its person, by position."""
 
     @property
     def columns(self) -> tuple[str, ...]:
         return (*filter(None, (self.weight, self.frequency)), *self.replicates)
 
-    def layers(self, frame: pd.DataFrame, start: int = 0) -> NDArray[np.float64] | None:
+    def layers(self, frame: pd.DataFrame, start: int = 0) -> Floats | None:
         """What ``count_by`` takes; layer 1 is each row's whole weight. None if unweighted.
 
         A row's position in the table is its index plus ``start``. A person's rows count as one
@@ -47,12 +47,12 @@ class Weights:
         return np.stack([people, *(people * layer for layer in layers)])
 
 
-def _checked(frame: pd.DataFrame, column: str, start: int, lowest: float) -> NDArray[np.float64]:
+def _checked(frame: pd.DataFrame, column: str, start: int, lowest: float) -> Floats:
     if not is_number(frame[column].dtype):
         raise DataError(
             f"Weight column {column!r} holds {frame[column].dtype} values, not numbers."
         )
-    weights: NDArray[np.float64] = frame[column].to_numpy(dtype=np.float64, na_value=np.nan)
+    weights: Floats = frame[column].to_numpy(dtype=np.float64, na_value=np.nan)
     bad = np.flatnonzero(~np.isfinite(weights) | (weights < lowest))
     if len(bad):
         raise DataError(

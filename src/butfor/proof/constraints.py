@@ -5,9 +5,9 @@ from itertools import combinations, product
 from math import atanh, exp, inf, log, log1p
 
 import numpy as np
-from numpy.typing import NDArray
 
 from butfor.adapters import Model
+from butfor.arrays import Floats, Mask
 from butfor.proof.value_sets import Pairs
 from butfor.whitebox import WhiteBox
 
@@ -24,16 +24,16 @@ class LinearConstraints:
     together they take in every output, so that a cell that decides them has one real answer.
     """
 
-    behind: NDArray[np.float64]
-    ahead: NDArray[np.float64]
-    floors: NDArray[np.float64]
+    behind: Floats
+    ahead: Floats
+    floors: Floats
     needs_gain: bool = True
     """Whether a flip needs the one output to move the way of aim 0, and not just to move."""
 
-    def loosened(self, rounding: float) -> NDArray[np.float64]:
+    def loosened(self, rounding: float) -> Floats:
         """The floors for exact sums, where each real raw score may be off by this much."""
         reach = np.abs(self.behind).sum(axis=1) + np.abs(self.ahead).sum(axis=1)
-        floors: NDArray[np.float64] = self.floors - rounding * reach
+        floors: Floats = self.floors - rounding * reach
         return floors
 
 
@@ -56,7 +56,7 @@ def gap_aims(form: WhiteBox, model: Model, pairs: Pairs) -> list[LinearConstrain
     return [LinearConstraints(-lead[None], lead[None], np.array([-inf])) for lead in leads]
 
 
-def _favored_classes(model: Model) -> NDArray[np.bool_]:
+def _favored_classes(model: Model) -> Mask:
     classes = model.calls.classes
     assert classes is not None
     return model.rule.is_favorable(classes)
@@ -106,9 +106,7 @@ def _amount(link: str, sign: float, tolerance: float, highest: float) -> LinearC
     return _one_output(sign, 0.0, -inf, -inf)
 
 
-def _both_sides(
-    lead: NDArray[np.float64], behind: NDArray[np.float64], ahead: NDArray[np.float64]
-) -> LinearConstraints:
+def _both_sides(lead: Floats, behind: Floats, ahead: Floats) -> LinearConstraints:
     return LinearConstraints(
         np.vstack([-lead, behind, 0 * ahead]),
         np.vstack([lead, 0 * behind, ahead]),

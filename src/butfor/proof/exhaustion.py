@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Outputs
+from butfor.arrays import Floats
 from butfor.counterfactuals import differs, does_better
 from butfor.counterfactuals.scoring import score_settings
 from butfor.errors import ModelError, listed
@@ -26,7 +27,7 @@ TRIED_VALUES = 16
 TRIED_SETTINGS = 64
 TRIED_ROWS = 4_096
 
-Scorer = Callable[[pd.DataFrame, pd.DataFrame], NDArray[np.float64]]
+Scorer = Callable[[pd.DataFrame, pd.DataFrame], Floats]
 """Scores of shape (settings, rows), where higher is better, from some rows and some settings."""
 
 

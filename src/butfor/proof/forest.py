@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Floats
 from butfor.proof import kernel
 from butfor.proof.budget import Budget, OnlyQuick, OutOfTime, Unsettled
 from butfor.proof.constraints import LinearConstraints, Step
@@ -102,7 +103,7 @@ def _own_rounding(leaves: Leaves) -> float:
 def _search(
     atoms: ElementaryIntervals,
     leaves: Leaves,
-    floors: NDArray[np.float64],
+    floors: Floats,
     budget: Budget,
     rising: bool,
 ) -> Iterator[Step]:

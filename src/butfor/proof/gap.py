@@ -8,9 +8,9 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from butfor.adapters import Outputs
+from butfor.arrays import Floats
 from butfor.audit import Audit, Running, prepare
 from butfor.counterfactuals import Witness, flip_rule, witnesses_of
 from butfor.counterfactuals.scoring import score_settings
@@ -84,7 +84,7 @@ class _Job:
 
     direction: tuple[str, str]
     pairs: Pairs
-    weights: NDArray[np.float64]
+    weights: Floats
     steps: Iterator[Step] | None = None
     bound: float = inf
     cell: Pairs | None = None
@@ -225,7 +225,7 @@ def _replayed(people: RowBuilder, jobs: list[_Job]) -> tuple[list[float], list[W
 def _scorer(people: RowBuilder, job: _Job) -> exhaustion.Scorer:
     model = people.audit.model
 
-    def score(rows: pd.DataFrame, settings: pd.DataFrame) -> NDArray[np.float64]:
+    def score(rows: pd.DataFrame, settings: pd.DataFrame) -> Floats:
         if isinstance(people.audit.white_box, BlackBox):
             return _level(people, score_settings(model, rows, settings))
         which, row = np.divmod(np.arange(len(settings) * len(rows)), len(rows))
@@ -235,7 +235,7 @@ def _scorer(people: RowBuilder, job: _Job) -> exhaustion.Scorer:
     return score
 
 
-def _level(people: RowBuilder, outputs: Outputs) -> NDArray[np.float64]:
+def _level(people: RowBuilder, outputs: Outputs) -> Floats:
     """A black box's score, with higher better. If it gives only decisions, 1 for the favourable."""
     if outputs.score is None:
         return np.asarray(outputs.favored, dtype=np.float64)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.proof.budget import Unsettled
 from butfor.proof.kernel import WORD_BITS
 from butfor.proof.value_sets import Pairs, ValueSet
@@ -25,7 +26,7 @@ class ElementaryIntervals:
     pairs: Pairs
     places: list[int]
     """For each variable of a box, its place in ``pairs.spans``. Untested ones are left out."""
-    tops: list[NDArray[np.float64]]
+    tops: list[Floats]
     """For each variable, the greatest number in each of its atoms."""
     word_start: NDArray[np.int64]
     whole: NDArray[np.int32]
@@ -54,8 +55,8 @@ class ElementaryIntervals:
         return self.pairs.narrowed(spans)
 
     def split(
-        self, boxes: NDArray[np.int32], side: NDArray[np.intp], nodes: NDArray[np.int32]
-    ) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray[np.bool_]]:
+        self, boxes: NDArray[np.int32], side: Codes, nodes: NDArray[np.int32]
+    ) -> tuple[NDArray[np.int32], Mask, Mask]:
         """Each box's two parts at its node, left ones first, and which of each are not empty."""
         width, count, columns = len(self.places), *boxes.shape
         variable, last = self.variable[side, nodes], self.last_left[side, nodes]
@@ -78,11 +79,9 @@ class ElementaryIntervals:
         return parts, has_left, has_right
 
 
-def atoms_of(
-    form: WhiteBox, forest: Forest, pairs: Pairs, splits: NDArray[np.intp]
-) -> ElementaryIntervals:
+def atoms_of(form: WhiteBox, forest: Forest, pairs: Pairs, splits: Codes) -> ElementaryIntervals:
     """The atoms that these splits make."""
-    tested: dict[int, list[tuple[int, int, NDArray[np.intp]]]] = {}
+    tested: dict[int, list[tuple[int, int, Codes]]] = {}
     axes, places = forest.axis[splits], [pairs.places(False), pairs.places(True)]
     for index in np.flatnonzero(np.bincount(axes)).tolist():
         nodes = splits[axes == index]
@@ -121,7 +120,7 @@ def atoms_of(
     )
 
 
-def listed_coordinates(form: WhiteBox, axis: int, span: ValueSet) -> NDArray[np.float64]:
+def listed_coordinates(form: WhiteBox, axis: int, span: ValueSet) -> Floats:
     """Where the span's listed values stand on one axis of the form."""
     categories = form.axes[axis].categories
     column = list(span.dtypes).index(form.axes[axis].name)
@@ -138,7 +137,7 @@ def listed_coordinates(form: WhiteBox, axis: int, span: ValueSet) -> NDArray[np.
 
 
 def _bits_left(
-    form: WhiteBox, forest: Forest, axis: int, nodes: NDArray[np.intp], span: ValueSet
+    form: WhiteBox, forest: Forest, axis: int, nodes: Codes, span: ValueSet
 ) -> NDArray[np.int32]:
     bits = np.zeros(len(nodes), dtype=np.int32)
     threshold, start = forest.threshold[nodes], forest.category_start[nodes]

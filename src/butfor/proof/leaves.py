@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.proof.budget import Budget, OnlyQuick, Unsettled
 from butfor.proof.constraints import LinearConstraints
 from butfor.proof.intervals import ElementaryIntervals, atoms_of
@@ -29,7 +30,7 @@ class Reached:
     """Leaves of trees over pairs: a box, its tree, and the node that each of the two ends in."""
 
     boxes: NDArray[np.int32]
-    trees: NDArray[np.intp]
+    trees: Codes
     behind: NDArray[np.int32]
     ahead: NDArray[np.int32]
 
@@ -54,7 +55,7 @@ class Pairing:
         return levels
 
     @cached_property
-    def _parting(self) -> NDArray[np.bool_]:
+    def _parting(self) -> Mask:
         """The splits at which the two may go different ways."""
         columns = {column for span in self.pairs.behind for column in span.dtypes}
         return np.array([*(axis.name in columns for axis in self.form.axes), False])[
@@ -62,7 +63,7 @@ class Pairing:
         ]
 
     @cached_property
-    def _may_part(self) -> NDArray[np.bool_]:
+    def _may_part(self) -> Mask:
         """Those splits, and the splits above them."""
         marked = self._parting.copy()
         for nodes in reversed(self._levels):
@@ -97,7 +98,7 @@ class Pairing:
     def _walk(
         self,
         atoms: ElementaryIntervals,
-        trees: NDArray[np.intp],
+        trees: Codes,
         behind: NDArray[np.int32],
         ahead: NDArray[np.int32],
     ) -> Reached:
@@ -142,7 +143,7 @@ class Pairing:
             )
 
 
-def gains(forest: Forest, aims: LinearConstraints, paired: Reached) -> NDArray[np.bool_]:
+def gains(forest: Forest, aims: LinearConstraints, paired: Reached) -> Mask:
     """The paired leaves, of which a flip must reach at least one.
 
     Rounding never reverses an order: if no leaf is better for the one ahead, nor is the real score.
@@ -151,7 +152,7 @@ def gains(forest: Forest, aims: LinearConstraints, paired: Reached) -> NDArray[n
     return np.asarray(difference @ aims.ahead[0] > 0 if aims.needs_gain else difference.any(axis=1))
 
 
-def sums_of(atoms: ElementaryIntervals, sums: list[tuple[Reached, NDArray[np.float64]]]) -> Leaves:
+def sums_of(atoms: ElementaryIntervals, sums: list[tuple[Reached, Floats]]) -> Leaves:
     """Leaves for the search, from each sum's trees and their values."""
     boxes, values, trees = [], [], []
     aims: list[int] = []

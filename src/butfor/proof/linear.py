@@ -6,8 +6,8 @@ from functools import cache, partial
 from math import inf
 
 import numpy as np
-from numpy.typing import NDArray
 
+from butfor.arrays import Floats
 from butfor.proof.budget import Budget, Unsettled
 from butfor.proof.constraints import LinearConstraints, Step
 from butfor.proof.intervals import listed_coordinates
@@ -24,7 +24,7 @@ OWN_ROUNDING = 2.0**-50
 class Terms:
     """What a span can add to the raw scores: at each end of its run, and for each listed value."""
 
-    values: NDArray[np.float64]
+    values: Floats
     """Shape (points, outputs)."""
     size: float
     """The most that the magnitudes of its columns' terms add up to."""
@@ -118,7 +118,7 @@ class _Box:
     """How far each aim's highest value is over its floor."""
     is_inside: bool
     """Whether every pair meets the aims."""
-    spread: NDArray[np.float64]
+    spread: Floats
     """How far each span can move an aim."""
 
     @staticmethod

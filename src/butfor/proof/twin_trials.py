@@ -6,8 +6,8 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Mask
 from butfor.causal import Propagation
 from butfor.causal.equations import UNDESCRIBED, Derived, Tabled
 from butfor.causal.noise_models import Draws
@@ -118,9 +118,7 @@ class Trials:
         return again[1]
 
 
-def _contrary(
-    graph: Propagation, examples: dict[str, pd.DataFrame], rows: pd.DataFrame
-) -> NDArray[np.bool_]:
+def _contrary(graph: Propagation, examples: dict[str, pd.DataFrame], rows: pd.DataFrame) -> Mask:
     """Who has a value that an equation gives to others, but not to them: a female Husband."""
     contrary = np.zeros(len(rows), dtype=bool)
     for node, described in examples.items():

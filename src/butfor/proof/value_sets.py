@@ -6,7 +6,8 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from butfor.arrays import Codes, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +18,10 @@ class Numbers:
     high: float
     whole: bool = False
     precision: type[np.floating] = np.float64
-    grid: NDArray[np.float64] | None = None
+    grid: Floats | None = None
     """If given, only these, in rising order."""
 
-    def at_most(self, limit: Any) -> NDArray[np.float64]:
+    def at_most(self, limit: Any) -> Floats:
         """The greatest number of this kind that is <= limit, whatever the ends."""
         if self.grid is not None:
             below = np.searchsorted(self.grid, limit, "right")
@@ -30,12 +31,12 @@ class Numbers:
             near = np.where(near.astype(float) > limit, np.nextafter(near, -inf), near)
         return np.asarray(np.floor(near) if self.whole else near, dtype=np.float64)
 
-    def at_least(self, limit: Any) -> NDArray[np.float64]:
+    def at_least(self, limit: Any) -> Floats:
         if self.grid is not None:
             return np.asarray(np.append(self.grid, inf)[np.searchsorted(self.grid, limit, "left")])
         return 0.0 - self.at_most(-np.asarray(limit, dtype=np.float64))
 
-    def above(self, limit: Any) -> NDArray[np.float64]:
+    def above(self, limit: Any) -> Floats:
         with np.errstate(over="ignore", under="ignore"):
             return self.at_least(np.nextafter(limit, inf, dtype=np.float64))
 
@@ -52,7 +53,7 @@ class Numbers:
             return len(self.each())
         return self.high - self.low + 1 if self.whole or self.low == self.high else inf
 
-    def each(self) -> NDArray[np.float64]:
+    def each(self) -> Floats:
         if self.grid is not None:
             return self.grid[(self.low <= self.grid) & (self.grid <= self.high)]
         return self.low + np.arange(self.count())
@@ -81,7 +82,7 @@ class ValueSet:
         numbers = [] if self.numbers is None else self.numbers.each().tolist()
         return [*((number,) for number in numbers), *self.listed]
 
-    def at(self, places: NDArray[np.intp]) -> list[tuple[Any, ...]]:
+    def at(self, places: Codes) -> list[tuple[Any, ...]]:
         """Some of ``each()``, without listing a long run."""
         if (run := self.numbers) is None or run.grid is not None:
             values = self.each()

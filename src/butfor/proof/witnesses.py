@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from butfor.adapters import Outputs
+from butfor.arrays import Floats
 from butfor.audit import Audit
 from butfor.counterfactuals import Witness, flip_rule, replay, witness_of
 from butfor.errors import ModelError
@@ -191,7 +191,7 @@ def _nearest_number(numbers: Numbers, wanted: float) -> float:
     return edge
 
 
-def _distances(anchors: pd.DataFrame, span: ValueSet) -> NDArray[np.float64]:
+def _distances(anchors: pd.DataFrame, span: ValueSet) -> Floats:
     """0 for a value in the span; else from 1 up toward 2, by how far outside it is."""
     if len(span.dtypes) > 1:
         rows = anchors[list(span.dtypes)].itertuples(index=False, name=None)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats
 from butfor.learning import Sample
-from butfor.learning.columns import Codes, Floats
 from butfor.proxies.leakage import UNDEFINED, Leak
 from butfor.stats import Estimate
 

@@ -14,10 +14,9 @@ from dataclasses import dataclass, field
 from math import comb, hypot
 
 import numpy as np
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.learning import Fit, Sample, learn
-from butfor.learning.columns import Codes, Floats
 from butfor.learning.interactions import price
 from butfor.learning.sample import FOLDS, normal_bound, splits
 from butfor.proxies.predicted_components import Predictors
@@ -131,6 +130,6 @@ def _chances(fit: Fit) -> Floats:
     return chances
 
 
-def _loss(chance: Floats, answer: NDArray[np.bool_]) -> Floats:
+def _loss(chance: Floats, answer: Mask) -> Floats:
     loss: Floats = -np.log(np.where(answer, chance, 1 - chance).clip(min=1e-300))
     return loss

@@ -6,17 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Floats
 from butfor.audit import Audit, Running, prepare
 from butfor.learning import Sample, draw_sample, one_thread
-from butfor.learning.columns import Floats
 from butfor.population import Attribute
 from butfor.proxies.gaps import gap_between
-from butfor.proxies.leakage import (
-    UNDEFINED,
-    attribute_leakage,
-    group_leakage,
-    learn_groups,
-)
+from butfor.proxies.leakage import UNDEFINED, attribute_leakage, group_leakage, learn_groups
 from butfor.proxies.predicted_components import Predictors, with_predicted_components
 from butfor.proxies.result import Proxies
 from butfor.record.proxies import (

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from math import inf
 
 import numpy as np
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.learning import Feature
-from butfor.learning.columns import Codes, Floats
 
 FEW_VALUES = 12
 BEYOND_CHANCE = 3.0
@@ -27,7 +26,7 @@ class ResidualSignal:
 
 
 def residual_signal(
-    column: Feature, weights: Floats, answer: NDArray[np.bool_], chance: Floats
+    column: Feature, weights: Floats, answer: Mask, chance: Floats
 ) -> ResidualSignal:
     """``chance`` is each person's held-out probability of ``answer``."""
     by_value = _agreement(column.ranks, weights, answer, chance)
@@ -41,9 +40,7 @@ def residual_signal(
     return _agreement(column.bins(8), weights, answer, chance)
 
 
-def _agreement(
-    cells: Codes, weights: Floats, answer: NDArray[np.bool_], chance: Floats
-) -> ResidualSignal:
+def _agreement(cells: Codes, weights: Floats, answer: Mask, chance: Floats) -> ResidualSignal:
     """From the products of errors over pairs of people in one cell, which average 0 by chance."""
     people = np.bincount(cells, weights > 0)
     per_cell = 1 / np.maximum(people, 1)

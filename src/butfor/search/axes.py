@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats
 from butfor.population import Attribute, Domain
 from butfor.population.domains import in_order
 from butfor.population.grouping import places
 from butfor.tables.distinct import distinct_rows
-
-Floats = NDArray[np.float64]
 
 # Past this, neighbouring whole numbers are the same float.
 LARGEST_WHOLE = 2.0**53
@@ -180,7 +178,7 @@ class SearchDimension:
         ]
 
 
-def _taken(levels: Any, codes: NDArray[np.intp]) -> Any:
+def _taken(levels: Any, codes: Codes) -> Any:
     column = pd.api.extensions.take(levels, codes, allow_fill=True)
     # As a Series, so that pandas infers no other dtype for an object column.
     return pd.Series(column, dtype=object) if column.dtype == object else column

@@ -2,9 +2,8 @@
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from butfor.search.axes import Floats
+from butfor.arrays import Codes, Floats
 from butfor.search.space import POSITION, POSITIONS, TWIN, Space
 from butfor.stats import uniform_noise
 
@@ -85,7 +84,7 @@ def mutated(space: Space, random: Generator, points: Floats) -> Floats:
     return points
 
 
-def _some_axes(space: Space, random: Generator, count: int) -> list[NDArray[np.intp]]:
+def _some_axes(space: Space, random: Generator, count: int) -> list[Codes]:
     """For each axis, the people who change on it. A person changes on about one axis, up to all."""
     share = len(space.axes) ** -random.random(count)
     return [np.flatnonzero(row) for row in random.random((len(space.axes), count)) < share]

@@ -2,11 +2,10 @@
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from butfor.adapters import DecisionRule, Outputs
 from butfor.adapters.determinism import SCORE_ROUNDING
-from butfor.search.axes import Floats
+from butfor.arrays import Codes, Floats
 from butfor.search.draws import mutated, some_of
 from butfor.search.space import Space
 
@@ -103,7 +102,7 @@ class Climb:
         self.gaps, self.distances = gaps[kept], distances[kept]
 
 
-def _least(values: Floats) -> NDArray[np.intp]:
+def _least(values: Floats) -> Codes:
     """The places of the smallest few. Ties go to the earliest, whatever the machine."""
     if len(values) <= LEADERS:
         return np.arange(len(values))

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from butfor.arrays import Floats
 from butfor.errors import ModelError
-from butfor.search.axes import Floats, SearchDimension
+from butfor.search.axes import SearchDimension
 from butfor.search.space import TWIN
 from butfor.search.trial import Trial
 from butfor.spec import Spec

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from butfor.arrays import Floats
 from butfor.audit import Audit
 from butfor.counterfactuals.flip import varies
 from butfor.errors import ModelError
 from butfor.search import draws
-from butfor.search.axes import Floats
 from butfor.search.guides import Boundary, Climb
 from butfor.search.narrowing import narrow
 from butfor.search.space import Space

@@ -1,9 +1,8 @@
 """Make a witness as ordinary as it can be, so that what is left unusual is the cause."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from butfor.search.axes import Floats
+from butfor.arrays import Codes, Floats, Mask
 from butfor.search.space import TWIN
 from butfor.search.trial import FoundFlip, Trial
 
@@ -66,9 +65,7 @@ def _one_unusual_value(trial: Trial, point: Floats) -> Floats | None:
     return plain
 
 
-def _moves_that_flip(
-    trial: Trial, point: Floats, options: list[Floats]
-) -> tuple[NDArray[np.intp], Floats]:
+def _moves_that_flip(trial: Trial, point: Floats, options: list[Floats]) -> tuple[Codes, Floats]:
     """The rows of the point that can take one of their options, and the first such option."""
     rows = np.repeat(np.arange(len(options)), [len(values) for values in options])
     values, works = np.concatenate(options), np.zeros(len(rows), dtype=bool)
@@ -81,7 +78,7 @@ def _moves_that_flip(
     return rows, values[works][first]
 
 
-def _flips(trial: Trial, points: Floats, splits: int = 3) -> NDArray[np.bool_]:
+def _flips(trial: Trial, points: Floats, splits: int = 3) -> Mask:
     """Where the points flip. Those near one on which the model fails count as not flipping."""
     if points.shape[1] and (answers := trial.attempt(points)) is not None:
         return answers.flips

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats
 from butfor.audit import Audit
 from butfor.causal.equations import Additive, Custom, StructuralEquation
 from butfor.causal.noise_models import Draws
@@ -21,7 +21,6 @@ from butfor.counterfactuals.settings import MOST_SETTINGS
 from butfor.population import Domain
 from butfor.search.axes import (
     LARGEST_WHOLE,
-    Floats,
     SearchDimension,
     attribute_axis,
     column_axis,
@@ -67,7 +66,7 @@ class Space:
         return self._twins[0]
 
     @cached_property
-    def _twins(self) -> tuple[Floats, NDArray[np.intp]]:
+    def _twins(self) -> tuple[Floats, Codes]:
         """Those coordinates, and the twinner's setting that each twin is made from.
 
         A value that is missing, or between grid points, is in no setting. So there are also twins
@@ -96,10 +95,10 @@ class Space:
             points[index] = axis.valid(points[index])
         return points
 
-    def changes(self, points: Floats, twins: NDArray[np.intp]) -> NDArray[np.intp]:
+    def changes(self, points: Floats, twins: Codes) -> Codes:
         """In how many sensitive attributes these settings differ from the people's own."""
         own, theirs = points[: len(self.settings)], self.settings.take(twins, axis=1)
-        count: NDArray[np.intp] = ((theirs != own) & (theirs != KEPT)).sum(axis=0)
+        count: Codes = ((theirs != own) & (theirs != KEPT)).sum(axis=0)
         return count
 
     def with_every_twin(self, point: Floats) -> Floats:

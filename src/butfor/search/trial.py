@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from butfor.adapters import Outputs
 from butfor.adapters.determinism import SCORE_ROUNDING, check_deterministic, check_same
+from butfor.arrays import Floats, Mask
 from butfor.audit import Audit
 from butfor.counterfactuals import Witness, flip_rule, witness_of
 from butfor.errors import ModelError, SpecError
-from butfor.search.axes import Floats
 from butfor.search.space import Space
 
 STEADY_SAMPLE = 64
@@ -23,7 +22,7 @@ COPIES = 16
 class TwinOutputs:
     own: Outputs
     twin: Outputs
-    flips: NDArray[np.bool_]
+    flips: Mask
 
 
 @dataclass(frozen=True)

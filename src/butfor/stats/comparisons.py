@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from butfor.arrays import Floats
 
 CHI_SQUARE = "chi-square (Yates)"
 FISHER = "Fisher (two-sided)"

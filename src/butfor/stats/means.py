@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from butfor.stats.comparisons import Bounded, Floats, combined_ratio
+from butfor.arrays import Codes, Floats
+from butfor.stats.comparisons import Bounded, combined_ratio
 from butfor.stats.rate import REPLICATE_FACTOR, shares
 from butfor.stats.sums import weight_of
 
@@ -20,7 +21,7 @@ class Means(NamedTuple):
     size: Floats
     """People or, with weights, Kish's effective number."""
 
-    def at(self, rows: np.typing.NDArray[np.intp]) -> "Means":
+    def at(self, rows: Codes) -> "Means":
         return Means(*(array[rows] for array in self))
 
     def bounded(self, confidence: float) -> Bounded:

@@ -5,8 +5,10 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Floats
 
-def uniform_noise(seed: int, stream: str, positions: NDArray[np.integer]) -> NDArray[np.float64]:
+
+def uniform_noise(seed: int, stream: str, positions: NDArray[np.integer]) -> Floats:
     """One number in (0, 1) for each row position. Streams with other names are independent.
 
     This is SplitMix64, which can jump to any position, unlike a NumPy generator.

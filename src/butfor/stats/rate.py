@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from butfor.arrays import Floats
 from butfor.display import percent
 
 # The Census Bureau's successive difference replication: variance = 4/R * sum of squares.
@@ -13,8 +14,8 @@ REPLICATE_FACTOR = 4.0
 
 
 def clopper_pearson(
-    share: ArrayLike, size: ArrayLike, tail: float | NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    share: ArrayLike, size: ArrayLike, tail: float | Floats
+) -> tuple[Floats, Floats]:
     """Exact binomial bounds, each wrong with probability ``tail`` at most. NaN stays NaN."""
     from scipy.special import betaincinv
 
@@ -25,9 +26,7 @@ def clopper_pearson(
     return low, high
 
 
-def shares(
-    part: NDArray[np.float64], whole: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def shares(part: Floats, whole: Floats) -> tuple[Floats, Floats]:
     """The share and its effective sample size, from counts with ``count_by``'s last axis.
 
     The share is NaN where the denominator is empty.

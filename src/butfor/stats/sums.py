@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Floats
+
 UNIT_EXPONENT = -120
 
 
@@ -24,7 +26,7 @@ class Sums:
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.units + other.units, self.exponent)
 
-    def floats(self) -> NDArray[np.float64]:
+    def floats(self) -> Floats:
         return np.ldexp(self.units.astype(np.float64), self.exponent)
 
 
@@ -44,7 +46,7 @@ def sum_by(cells: NDArray[np.integer], size: int, values: NDArray[np.floating]) 
     return Sums(units)
 
 
-def count_by(cells: NDArray[np.integer], size: int, layers: NDArray[np.float64] | None) -> Sums:
+def count_by(cells: NDArray[np.integer], size: int, layers: Floats | None) -> Sums:
     """People in each cell, with shape (size, layers).
 
     ``layers`` is None when each row is one unweighted person. Otherwise it has one column for
@@ -56,6 +58,6 @@ def count_by(cells: NDArray[np.integer], size: int, layers: NDArray[np.float64] 
     return Sums(np.stack([sum_by(cells, size, layer).units for layer in layers], axis=-1))
 
 
-def weight_of(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+def weight_of(counts: Floats) -> Floats:
     """The layer that shares are made from: the weight where there is one, else the people."""
     return counts[..., min(1, counts.shape[-1] - 1)]

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+
+from butfor.arrays import Codes
 
 GLANCE = 64
 
 
-def distinct_rows(frame: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def distinct_rows(frame: pd.DataFrame) -> tuple[Codes, Codes]:
     """A row for each distinct row of the frame, and each row's place among those."""
     kinds, count = np.zeros(len(frame), dtype=np.intp), 1
     # The most varied columns come first: one or two of them often tell all rows apart.

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+
+from butfor.arrays import Codes
 
 MOST_COUNTED_VALUES = 10_000
 
@@ -39,7 +40,7 @@ def is_number(dtype: Any) -> bool:
     return bool(pd.api.types.is_numeric_dtype(dtype) and not pd.api.types.is_bool_dtype(dtype))
 
 
-def profile_of(codes: NDArray[np.intp], values: pd.Index) -> Profile:
+def profile_of(codes: Codes, values: pd.Index) -> Profile:
     """The profile of a factorised column."""
     rows = np.bincount(codes + 1, minlength=len(values) + 1)
     counts = None

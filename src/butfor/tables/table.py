@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes
 from butfor.stats import uniform_noise
 from butfor.tables.digest import Blocks, blocks_of
 from butfor.tables.parallel import in_processes
@@ -38,7 +39,7 @@ class Batch:
         """Each row's place in the whole table."""
         return np.arange(self.start, self.start + len(self.frame))
 
-    def factorised(self, column: str) -> tuple[NDArray[np.intp], pd.Index]:
+    def factorised(self, column: str) -> tuple[Codes, pd.Index]:
         """A code for each row (-1 where missing), and the distinct values that they point to."""
         if column not in self._factorised:
             self._factorised[column] = self.frame[column].factorize()

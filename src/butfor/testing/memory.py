@@ -14,8 +14,8 @@ import numpy as np
 from hypothesis import settings
 from hypothesis.database import ExampleDatabase
 
+from butfor.arrays import Floats
 from butfor.audit import Audit
-from butfor.search.axes import Floats
 from butfor.search.space import Space
 
 

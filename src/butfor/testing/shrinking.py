@@ -7,7 +7,7 @@ from hypothesis import Phase, Verbosity, currently_in_test_context, find, settin
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
 
-from butfor.search.axes import Floats
+from butfor.arrays import Floats
 from butfor.search.simplify import simplify
 from butfor.search.trial import FoundFlip, Trial
 

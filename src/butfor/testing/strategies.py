@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
+from butfor.arrays import Floats
 from butfor.audit import prepare_data
-from butfor.search.axes import Floats, SearchDimension
+from butfor.search.axes import SearchDimension
 from butfor.search.space import POSITIONS, Space, space_of
 from butfor.spec import Spec
 

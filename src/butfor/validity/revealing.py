@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Mask
 from butfor.population import Attribute
 from butfor.population.grouping import value_label
 from butfor.tables import Batch
@@ -23,8 +23,6 @@ LEAST_EXPLAINED = 0.75
 # By chance it is about one over the root of the number of people, so 0.75 is then 4 such errors.
 FEWEST_PEOPLE = 30
 FEWEST_IN_A_GROUP = 10
-
-Codes = NDArray[np.intp]
 
 
 def revelations(
@@ -54,12 +52,12 @@ def revelations(
                     break
 
 
-def never_seen(groups: Codes, height: int, codes: Codes, width: int) -> NDArray[np.bool_]:
+def never_seen(groups: Codes, height: int, codes: Codes, width: int) -> Mask:
     """Mark each pair of a group and a value that is common by chance, and all but absent."""
     cells = (groups * width + codes)[codes >= 0]
     seen = np.bincount(cells, minlength=height * width).reshape(height, width)
     expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(seen.sum(), 1)
-    never: NDArray[np.bool_] = (expected >= FEWEST_EXPECTED) & (seen < RAREST_SEEN * expected)
+    never: Mask = (expected >= FEWEST_EXPECTED) & (seen < RAREST_SEEN * expected)
     return never
 
 

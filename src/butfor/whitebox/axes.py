@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters.model import Model
+from butfor.arrays import Floats
 from butfor.errors import ModelError
 from butfor.population import Domain
 from butfor.population.domains import in_order
@@ -38,12 +39,12 @@ class Inputs:
     epsilon: float
     """The machine epsilon of the narrowest floats that a number passes through."""
 
-    def at_categories(self, feature: int) -> NDArray[np.float64]:
+    def at_categories(self, feature: int) -> Floats:
         categories = self.axes[self.features[feature].column].categories
         assert categories is not None
         return self.table[: len(categories), feature].astype(np.float64)
 
-    def at_missing(self) -> NDArray[np.float64]:
+    def at_missing(self) -> Floats:
         return np.array(self.table[-1], dtype=np.float64)
 
 
@@ -134,7 +135,7 @@ def _held(dtype: Any, values: set[Any]) -> list[Any]:
     return [held for held, value in zip(stored, numbers, strict=True) if held == value]
 
 
-def typical_numbers(domain: Domain, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
+def typical_numbers(domain: Domain, count: int, rng: np.random.Generator) -> Floats:
     """Numbers that the column can hold, from about the range of its data."""
     low, high = max(domain.low, -100.0), min(domain.high, 100.0)
     if domain.seen is not None and np.isfinite(domain.seen.high - domain.seen.low):
@@ -144,7 +145,7 @@ def typical_numbers(domain: Domain, count: int, rng: np.random.Generator) -> NDA
     return stored.astype(np.float64)
 
 
-def _tried_points(axes: list[Axis], columns: list[Domain], features: int) -> NDArray[np.float64]:
+def _tried_points(axes: list[Axis], columns: list[Domain], features: int) -> Floats:
     """Since each feature follows from one column, every column's values can be tried at once."""
     rows = 1 + max(TRIED_NUMBERS, *(len(axis.categories or ()) for axis in axes))
     if rows * features > LARGEST_TABLE:

@@ -2,13 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from butfor.adapters.model import Model
+from butfor.arrays import Floats, Mask
 from butfor.population import Domain
 from butfor.whitebox.axes import typical_numbers
 from butfor.whitebox.evaluating import (
-    Matrix,
     coordinates,
     covered,
     descend,
@@ -57,7 +56,7 @@ def check(
         _agree("scores", np.abs(mine.score - real.score) <= allowed)
 
 
-def _agree(what: str, same: NDArray[np.bool_]) -> None:
+def _agree(what: str, same: Mask) -> None:
     if not same.all():
         raise UnreadableError(
             f"its {what} differ from what was read of it in {(~same).sum():,} of {len(same):,} "
@@ -65,7 +64,7 @@ def _agree(what: str, same: NDArray[np.bool_]) -> None:
         )
 
 
-def _made_up(form: WhiteBox, domains: dict[str, Domain], rng: np.random.Generator) -> Matrix:
+def _made_up(form: WhiteBox, domains: dict[str, Domain], rng: np.random.Generator) -> Floats:
     """Rows that mix categories, numbers, zeros and missing values as no data would."""
     points = np.empty((CHECKED_ROWS, len(form.axes)))
     for index, axis in enumerate(form.axes):
@@ -83,10 +82,10 @@ def _made_up(form: WhiteBox, domains: dict[str, Domain], rng: np.random.Generato
 def _astride(
     form: WhiteBox,
     forest: Forest,
-    points: Matrix,
+    points: Floats,
     domains: dict[str, Domain],
     rng: np.random.Generator,
-) -> Matrix:
+) -> Floats:
     """Take each row down some tree to some split, and put it just either side of the threshold."""
     nodes = rng.choice(forest.roots, len(points))
     chosen = np.full(len(points), -1)
@@ -107,12 +106,12 @@ def _astride(
     return np.concatenate(sides)
 
 
-def either_side(thresholds: NDArray[np.float64], domain: Domain) -> Matrix:
+def either_side(thresholds: Floats, domain: Domain) -> Floats:
     """The column's last value up to each threshold, and its first beyond, in shape (2, n)."""
     held = numpy_dtype(domain.dtype)
     if held.kind != "f":
         ends = np.iinfo(held)
-        pairs: Matrix = np.floor(thresholds) + np.array([[0], [1]])
+        pairs: Floats = np.floor(thresholds) + np.array([[0], [1]])
         return pairs.clip(ends.min, ends.max)
     below = thresholds.astype(held)
     below = np.where(below > thresholds, np.nextafter(below, -np.inf), below)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.adapters.libraries import kind_of
+from butfor.arrays import Codes, Floats, Mask
 from butfor.whitebox.neutral import UnreadableError
 
 
@@ -15,9 +16,9 @@ from butfor.whitebox.neutral import UnreadableError
 class CategorySplits:
     """Splits that send the listed codes left, and every other code right."""
 
-    nodes: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
-    member_node: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
-    member_code: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    nodes: Codes = field(default_factory=lambda: np.empty(0, np.intp))
+    member_node: Codes = field(default_factory=lambda: np.empty(0, np.intp))
+    member_code: Codes = field(default_factory=lambda: np.empty(0, np.intp))
     known: dict[int, tuple[Any, ...]] = field(default_factory=dict)
     """For each categorical feature, the values that the model has met."""
 
@@ -26,20 +27,20 @@ class CategorySplits:
 class Trees:
     """Raw score = base + a leaf from each tree. The nodes of each tree follow its root."""
 
-    roots: NDArray[np.intp]
-    feature: NDArray[np.intp]
+    roots: Codes
+    feature: Codes
     """-1 at a leaf."""
-    threshold: NDArray[np.float64]
+    threshold: Floats
     """A feature goes left if it is <= this, once it is cast to the model's precision."""
-    missing_left: NDArray[np.bool_]
-    left: NDArray[np.intp]
-    right: NDArray[np.intp]
-    value: NDArray[np.float64]
-    base: NDArray[np.float64]
+    missing_left: Mask
+    left: Codes
+    right: Codes
+    value: Floats
+    base: Floats
     categories: CategorySplits = field(default_factory=CategorySplits)
     blank: tuple[float, float] | None = None
     """The ends of a range of numbers that count as missing."""
-    blank_nodes: NDArray[np.bool_] | None = None
+    blank_nodes: Mask | None = None
     """The nodes at which they do; None for all."""
     blank_is_absent: bool = False
     """True if the blank is a zero left out of a sparse matrix, before any cast."""
@@ -49,9 +50,9 @@ class Trees:
 
 @dataclass(frozen=True)
 class Coefficients:
-    weights: NDArray[np.float64]
+    weights: Floats
     """Shape (features, outputs)."""
-    base: NDArray[np.float64]
+    base: Floats
 
 
 @dataclass(frozen=True)
@@ -84,17 +85,17 @@ def dense(rows: Any, dtype: Any) -> NDArray[np.floating]:
     return np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows, dtype=dtype)
 
 
-def starts(sizes: Any) -> NDArray[np.intp]:
+def starts(sizes: Any) -> Codes:
     """Where each of these pieces begins, once they are joined."""
     return np.cumsum(sizes, dtype=np.intp) - np.asarray(sizes, dtype=np.intp)
 
 
-def set_bits(words: NDArray[np.uint32]) -> NDArray[np.intp]:
+def set_bits(words: NDArray[np.uint32]) -> Codes:
     """The positions of the ones in a bit set."""
     return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
 
 
-def in_own_output(value: Any, output: Any, outputs: int) -> NDArray[np.float64]:
+def in_own_output(value: Any, output: Any, outputs: int) -> Floats:
     """Each node's value in the column of the one output that its tree adds to."""
     spread = np.zeros((len(value), outputs))
     spread[np.arange(len(value)), output] = value

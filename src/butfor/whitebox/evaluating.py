@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 
 from butfor.adapters.model import Model
 from butfor.adapters.outputs import Outputs
+from butfor.arrays import Floats, Mask
 from butfor.population import Domain
 from butfor.whitebox.neutral import UNKNOWN, Axis, Forest, Linear, WhiteBox
-
-Matrix = NDArray[np.float64]
 
 WALKED_AT_ONCE = 2**16
 
 
-def coordinates(form: WhiteBox, frame: pd.DataFrame) -> Matrix:
+def coordinates(form: WhiteBox, frame: pd.DataFrame) -> Floats:
     """The rows' coordinates, in shape (rows, axes). Each axis is contiguous in memory."""
     points = np.empty((len(frame), len(form.axes)), order="F")
     for index, axis in enumerate(form.axes):
@@ -25,13 +24,13 @@ def coordinates(form: WhiteBox, frame: pd.DataFrame) -> Matrix:
     return points
 
 
-def coordinates_on(axis: Axis, column: pd.Series) -> NDArray[np.float64]:
+def coordinates_on(axis: Axis, column: pd.Series) -> Floats:
     if axis.categories is None:
         return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
     codes, distinct = column.factorize()
     place = {value: index for index, value in enumerate(axis.categories)}
     places = np.array([*(place.get(value, UNKNOWN) for value in distinct.tolist()), np.nan])
-    found: NDArray[np.float64] = places[codes]
+    found: Floats = places[codes]
     if column.dtype == np.dtype(object):
         missing, followed = np.flatnonzero(codes < 0), type(_missing_object(axis))
         found[missing[[not isinstance(one, followed) for one in column.array[missing]]]] = UNKNOWN
@@ -42,7 +41,7 @@ def _missing_object(axis: Axis) -> float | None:
     return None if axis.missing_is_none else np.nan
 
 
-def covered(form: WhiteBox, points: Matrix) -> NDArray[np.bool_]:
+def covered(form: WhiteBox, points: Floats) -> Mask:
     """Which points the form is known to be right for."""
     inside = np.ones(len(points), dtype=bool)
     for axis, values in zip(form.axes, points.T, strict=True):
@@ -50,14 +49,14 @@ def covered(form: WhiteBox, points: Matrix) -> NDArray[np.bool_]:
     return inside
 
 
-def covered_on(axis: Axis, values: NDArray[np.float64]) -> NDArray[np.bool_]:
+def covered_on(axis: Axis, values: Floats) -> Mask:
     inside = values >= 0 if axis.categories is not None else np.abs(values) <= axis.largest
     if axis.whole:
         inside &= values == np.floor(values)
     return inside | np.isnan(values) if axis.takes_missing else inside
 
 
-def rows_at(form: WhiteBox, points: Matrix, domains: dict[str, Domain]) -> pd.DataFrame:
+def rows_at(form: WhiteBox, points: Floats, domains: dict[str, Domain]) -> pd.DataFrame:
     """The rows with these coordinates, in the dtypes that the model gets.
 
     A column of whole numbers is widened if it cannot hold a value, or a missing one.
@@ -65,7 +64,7 @@ def rows_at(form: WhiteBox, points: Matrix, domains: dict[str, Domain]) -> pd.Da
     return rows_on(form.axes, points, domains)
 
 
-def rows_on(axes: Sequence[Axis], points: Matrix, domains: dict[str, Domain]) -> pd.DataFrame:
+def rows_on(axes: Sequence[Axis], points: Floats, domains: dict[str, Domain]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             axis.name: _column(axis, values, domains[axis.name])
@@ -74,7 +73,7 @@ def rows_on(axes: Sequence[Axis], points: Matrix, domains: dict[str, Domain]) ->
     )
 
 
-def _column(axis: Axis, values: NDArray[np.float64], domain: Domain) -> pd.Series:
+def _column(axis: Axis, values: Floats, domain: Domain) -> pd.Series:
     if axis.categories is not None:
         codes = np.where(np.isnan(values), -1, values).astype(np.intp)
         if domain.dtype == np.dtype(object):
@@ -92,9 +91,9 @@ def _column(axis: Axis, values: NDArray[np.float64], domain: Domain) -> pd.Serie
     return pd.Series(values).astype(dtype)
 
 
-def goes_left(forest: Forest, nodes: NDArray[Any], values: Matrix) -> NDArray[np.bool_]:
+def goes_left(forest: Forest, nodes: NDArray[Any], values: Floats) -> Mask:
     """Which way each of these splits sends its value. The two have one shape."""
-    left: NDArray[np.bool_] = values <= forest.threshold[nodes]
+    left: Mask = values <= forest.threshold[nodes]
     missing = np.isnan(values)
     if len(forest.category_left):
         start = forest.category_start[nodes]
@@ -104,13 +103,13 @@ def goes_left(forest: Forest, nodes: NDArray[Any], values: Matrix) -> NDArray[np
     return left
 
 
-def descend(forest: Forest, points: Matrix, rows: NDArray[Any], nodes: NDArray[Any]) -> Any:
+def descend(forest: Forest, points: Floats, rows: NDArray[Any], nodes: NDArray[Any]) -> Any:
     """The child that each row reaches from its split."""
     left = goes_left(forest, nodes, points[rows, forest.axis[nodes]])
     return np.where(left, forest.left[nodes], forest.right[nodes])
 
 
-def raw_scores(form: WhiteBox, points: Matrix) -> Matrix:
+def raw_scores(form: WhiteBox, points: Floats) -> Floats:
     """The form's raw scores, in shape (rows, outputs), for points that it covers."""
     body = form.body
     if isinstance(body, Linear):
@@ -123,7 +122,7 @@ def raw_scores(form: WhiteBox, points: Matrix) -> Matrix:
     return np.concatenate(blocks)
 
 
-def _walked(forest: Forest, points: Matrix) -> Matrix:
+def _walked(forest: Forest, points: Floats) -> Floats:
     trees = len(forest.roots)
     nodes = np.tile(forest.roots, len(points))
     moving = np.flatnonzero(forest.axis[nodes] >= 0)
@@ -131,22 +130,22 @@ def _walked(forest: Forest, points: Matrix) -> Matrix:
         nodes[moving] = reached = descend(forest, points, moving // trees, nodes[moving])
         moving = moving[forest.axis[reached] >= 0]
     leaves = forest.value[nodes].reshape(len(points), trees, len(forest.base))
-    scores: Matrix = forest.base + leaves.sum(axis=1)
+    scores: Floats = forest.base + leaves.sum(axis=1)
     return scores
 
 
-def terms(linear: Linear, index: int, values: NDArray[np.float64]) -> Matrix:
+def terms(linear: Linear, index: int, values: Floats) -> Floats:
     """What one axis adds to the raw score at each of these values."""
     missing = np.isnan(values)
     if (table := linear.category_terms[index]) is None:
-        found: Matrix = values[:, None] * linear.slope[index]
+        found: Floats = values[:, None] * linear.slope[index]
     else:
         found = table[np.where(missing, 0, values).astype(np.intp)]
     found[missing] = linear.missing_term[index]
     return found
 
 
-def rounding_at(form: WhiteBox, points: Matrix) -> NDArray[np.float64]:
+def rounding_at(form: WhiteBox, points: Floats) -> Floats:
     """How far the real model's raw score may be from the form's, at each point."""
     body = form.body
     rounding = np.full(len(points), body.rounding)
@@ -156,20 +155,20 @@ def rounding_at(form: WhiteBox, points: Matrix) -> NDArray[np.float64]:
     return rounding
 
 
-def undecided(form: WhiteBox, raw: Matrix, rounding: Any) -> NDArray[np.bool_]:
+def undecided(form: WhiteBox, raw: Floats, rounding: Any) -> Mask:
     """Where a raw score is too near the cut, or a tie, for the form to know the decision."""
     if raw.shape[-1] > 1:
         best = np.partition(raw, -2, axis=-1)
-        tied: NDArray[np.bool_] = best[..., -1] - best[..., -2] <= 2 * rounding
+        tied: Mask = best[..., -1] - best[..., -2] <= 2 * rounding
         return tied
     if form.cut is None:
         return np.zeros(raw.shape[:-1], dtype=bool)
-    near: NDArray[np.bool_] = raw[..., 0] >= form.cut - rounding
+    near: Mask = raw[..., 0] >= form.cut - rounding
     near &= raw[..., 0] <= form.cut + rounding
     return near
 
 
-def outputs_at(model: Model, form: WhiteBox, raw: Matrix) -> Outputs:
+def outputs_at(model: Model, form: WhiteBox, raw: Floats) -> Outputs:
     """The Outputs for these raw scores, whose last dimension is the form's outputs."""
     rule, classes = model.rule, model.calls.classes
     if raw.shape[-1] > 1:
@@ -192,7 +191,7 @@ def outputs_at(model: Model, form: WhiteBox, raw: Matrix) -> Outputs:
     return Outputs(decision, favored, None if model.classes is None else score)
 
 
-def _linked(link: str, raw: Matrix, opposite: bool) -> Matrix:
+def _linked(link: str, raw: Floats, opposite: bool) -> Floats:
     """``opposite`` asks for the chance of the first class, not the second."""
     with np.errstate(over="ignore"):
         if link == "logistic":

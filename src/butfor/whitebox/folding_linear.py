@@ -1,8 +1,8 @@
 """Restate coefficients of features as one term for each raw column."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from butfor.arrays import Floats
 from butfor.whitebox.axes import Inputs
 from butfor.whitebox.estimator import Coefficients
 from butfor.whitebox.features import Feature
@@ -12,7 +12,7 @@ from butfor.whitebox.neutral import Linear, UnreadableError
 def fold_coefficients(model: Coefficients, inputs: Inputs, epsilon: float) -> Linear:
     axes, outputs = inputs.axes, len(model.base)
     slope, slope_size, missing_term = np.zeros((3, len(axes), outputs))
-    category_terms: list[NDArray[np.float64] | None] = [None] * len(axes)
+    category_terms: list[Floats | None] = [None] * len(axes)
     base, size = model.base.copy(), np.abs(model.base)
     at_missing = inputs.at_missing()
     column = np.array([feature.column for feature in inputs.features])

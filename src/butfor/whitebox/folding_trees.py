@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.whitebox.axes import Inputs, cast_to
 from butfor.whitebox.estimator import Trees
 from butfor.whitebox.features import Operation, computed
@@ -19,15 +20,14 @@ from butfor.whitebox.neutral import Forest, UnreadableError
 MOST_ADDED_NODES = 2_000_000
 INFINITY_RANK = int(np.float64(np.inf).view(np.int64))
 
-Floats = NDArray[np.float64]
-Nodes = NDArray[np.intp]
+Nodes = Codes
 
 
 def fold_trees(trees: Trees, inputs: Inputs, epsilon: float) -> Forest:
     count = len(trees.feature)
     threshold = np.full(count, np.nan)
     category_start = np.full(count, -1)
-    category_left: list[NDArray[np.bool_]] = [np.empty(0, dtype=bool)]
+    category_left: list[Mask] = [np.empty(0, dtype=bool)]
     missing_left = np.zeros(count, dtype=bool)
     holes: list[tuple[Nodes, Floats]] = []
     listed = 0
@@ -88,7 +88,7 @@ def _by_feature(feature: Nodes) -> Iterator[tuple[int, Nodes]]:
             yield int(feature[nodes[0]]), nodes
 
 
-def _ways(trees: Trees, nodes: Nodes, values: Floats) -> tuple[NDArray[np.bool_], Nodes]:
+def _ways(trees: Trees, nodes: Nodes, values: Floats) -> tuple[Mask, Nodes]:
     """Whether these values of one feature go left, in a row for each way that its nodes split."""
     if np.isin(nodes, trees.categories.nodes).any():
         way = chosen = np.arange(len(nodes))
@@ -105,11 +105,11 @@ def _ways(trees: Trees, nodes: Nodes, values: Floats) -> tuple[NDArray[np.bool_]
     return np.where(missing, trees.missing_left[nodes[chosen], None], left), way
 
 
-def _has_blank(trees: Trees, nodes: Nodes) -> NDArray[np.bool_]:
+def _has_blank(trees: Trees, nodes: Nodes) -> Mask:
     return np.ones(len(nodes), bool) if trees.blank_nodes is None else trees.blank_nodes[nodes]
 
 
-def _members(trees: Trees, nodes: Nodes, values: Floats) -> NDArray[np.bool_]:
+def _members(trees: Trees, nodes: Nodes, values: Floats) -> Mask:
     splits = trees.categories
     if not np.isin(nodes, splits.nodes).all() or (values % 1 > 0).any():
         raise UnreadableError("it takes a feature both as a category and as a number")
@@ -130,7 +130,7 @@ def last_at_most(operations: Sequence[Operation], limits: Floats) -> Floats:
     """For each limit, the last float64 that the operations take to no more than it."""
     limits, back = np.unique(limits, return_inverse=True)
 
-    def within(rank: NDArray[np.int64], limit: Floats) -> NDArray[np.bool_]:
+    def within(rank: NDArray[np.int64], limit: Floats) -> Mask:
         return computed(operations, _ranked(rank)).astype(np.float64) <= limit
 
     guess = _guess(operations, limits)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats
 from butfor.whitebox.estimator import (
     CategorySplits,
     Estimator,
@@ -65,7 +66,7 @@ def read(model: Any, sparse: bool) -> Estimator:
         spread[is_split] = values
         return spread
 
-    def children(name: str) -> NDArray[np.intp]:
+    def children(name: str) -> Codes:
         child = joined(name, np.intp)
         return at_splits(np.where(child < 0, first_leaf[tree] + ~child, roots[tree] + child), -1)
 
@@ -119,7 +120,7 @@ def _sections(text: str) -> tuple[Section, list[Section]]:
     return header, members
 
 
-def _past_zero(threshold: NDArray[np.float64]) -> NDArray[np.float64]:
+def _past_zero(threshold: Floats) -> Floats:
     """Dense rows have their tiny numbers set to zero, so those all go the way that zero does."""
     edge = np.where(threshold < 0, np.nextafter(-ZERO, -1), ZERO)
     return np.where(np.abs(threshold) <= ZERO, edge, threshold)
@@ -128,10 +129,10 @@ def _past_zero(threshold: NDArray[np.float64]) -> NDArray[np.float64]:
 def _category_splits(
     header: Section,
     members: list[Section],
-    roots: NDArray[np.intp],
-    nodes: NDArray[np.intp],
-    threshold: NDArray[np.float64],
-    feature: NDArray[np.intp],
+    roots: Codes,
+    nodes: Codes,
+    threshold: Floats,
+    feature: Codes,
 ) -> CategorySplits:
     if not len(nodes):
         return CategorySplits()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Floats
 from butfor.whitebox.estimator import (
     CategorySplits,
     Coefficients,
@@ -76,7 +77,7 @@ def _link(loss: Any) -> str:
     return LINKS[name]
 
 
-def _joined(members: Any, value: NDArray[np.float64], base: NDArray[np.float64]) -> Trees:
+def _joined(members: Any, value: Floats, base: Floats) -> Trees:
     for member in members:
         if exact_kind(member) not in LONE_TREES:
             raise unknown_step(member)

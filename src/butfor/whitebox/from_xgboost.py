@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters.training.xgboost_categories import stored_categories
+from butfor.arrays import Codes, Floats
 from butfor.whitebox.estimator import (
     CategorySplits,
     Estimator,
@@ -113,7 +114,7 @@ def raw_scores(model: Any, rows: Any) -> Any:
     )
 
 
-def _base(settings: dict[str, str], link: str) -> tuple[NDArray[np.float64], float]:
+def _base(settings: dict[str, str], link: str) -> tuple[Floats, float]:
     """The base score is stored after the link, which XGBoost undoes in float32."""
     stored = np.array(settings["base_score"].strip("[]").split(","), np.float32).astype(np.float64)
     base = np.broadcast_to(stored, max(1, int(settings["num_class"]))).copy()
@@ -122,7 +123,7 @@ def _base(settings: dict[str, str], link: str) -> tuple[NDArray[np.float64], flo
     return (np.log(base) if link == "exp" else base), 0.0
 
 
-def _known_codes(listed: NDArray[np.intp]) -> tuple[int, ...]:
+def _known_codes(listed: Codes) -> tuple[int, ...]:
     """The codes that some split lists, and the first that none does: all others act as it does."""
     codes = set(listed.tolist())
     return (*codes, min(set(range(len(codes) + 1)) - codes))

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Floats, Mask
+
 UNKNOWN = -1.0
 """The coordinate of a category that the axis does not list. The form says nothing about it."""
 
@@ -42,17 +44,17 @@ class Forest:
     roots: NDArray[np.int32]
     axis: NDArray[np.int32]
     """The coordinate that a node tests; -1 at a leaf."""
-    threshold: NDArray[np.float64]
+    threshold: Floats
     """A number goes left if it is <= this. Exact: casts and scaling are already allowed for."""
     category_start: NDArray[np.int64]
     """-1 for a number. Category c goes left if ``category_left[category_start + c]``."""
-    category_left: NDArray[np.bool_]
-    missing_left: NDArray[np.bool_]
+    category_left: Mask
+    missing_left: Mask
     left: NDArray[np.int32]
     right: NDArray[np.int32]
-    value: NDArray[np.float64]
+    value: Floats
     """Shape (nodes, outputs); read at leaves only."""
-    base: NDArray[np.float64]
+    base: Floats
     rounding: float
     """The real model's raw score is within this of the exact sum, for every input. It also covers
     the rounding of the link, so a sum further than this from the cut settles the decision."""
@@ -62,12 +64,12 @@ class Forest:
 class Linear:
     """Raw score = base + one term for each axis. Every array's last dimension is the outputs."""
 
-    slope: NDArray[np.float64]
+    slope: Floats
     """Shape (axes, outputs). A number's term is slope * number."""
-    category_terms: tuple[NDArray[np.float64] | None, ...]
+    category_terms: tuple[Floats | None, ...]
     """For each axis, the term of each category; None for a number."""
-    missing_term: NDArray[np.float64]
-    base: NDArray[np.float64]
+    missing_term: Floats
+    base: Floats
     rounding: float
     relative_rounding: float
     """The real raw score is within rounding + relative_rounding * (sum of |terms|) of the sum."""

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.whitebox.evaluating import Matrix, goes_left
+from butfor.arrays import Codes, Floats, Mask
+from butfor.whitebox.evaluating import goes_left
 from butfor.whitebox.neutral import Forest
 
 LEAF, FORK = -1, -2
@@ -23,10 +24,10 @@ class Routes(NamedTuple):
     """Each tree's root, and then the number of nodes."""
     axis: NDArray[np.int32]
     """The axis that a node tests, or LEAF, or FORK where it is one that settings change."""
-    threshold: NDArray[np.float64]
+    threshold: Floats
     category_start: NDArray[np.int64]
-    category_left: NDArray[np.bool_]
-    missing_left: NDArray[np.bool_]
+    category_left: Mask
+    missing_left: Mask
     left: NDArray[np.int32]
     party: NDArray[np.int64]
     """The number of the set of settings that reach a node; -1 if none does."""
@@ -51,7 +52,7 @@ class Lanes(NamedTuple):
     """For each node, the rank of its test among all tests, the commonest first."""
 
 
-def routes_of(forest: Forest, settings: Matrix, varied: NDArray[np.bool_]) -> Routes:
+def routes_of(forest: Forest, settings: Floats, varied: Mask) -> Routes:
     axis = np.where(np.append(varied, False)[forest.axis], np.int32(FORK), forest.axis)
     party = np.full(len(axis), -1)
     party[forest.roots] = 0
@@ -107,7 +108,7 @@ def lanes_of(forest: Forest, routes: Routes) -> Lanes:
     return Lanes(lane - starts[tree], starts, party, test)
 
 
-def _members(numbers: dict[bytes, int]) -> NDArray[np.bool_]:
+def _members(numbers: dict[bytes, int]) -> Mask:
     """Shape (parties, settings)."""
     return np.frombuffer(b"".join(numbers), dtype=bool).reshape(len(numbers), -1)[1:]
 
@@ -118,7 +119,7 @@ def _test_of(forest: Forest, nodes: NDArray[Any]) -> tuple[NDArray[Any], ...]:
     return forest.axis[nodes], bits, forest.category_start[nodes], forest.missing_left[nodes]
 
 
-def _distinct(*columns: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _distinct(*columns: NDArray[Any]) -> tuple[Codes, Codes]:
     """A place that holds each distinct row of these columns, in order, and each row's number."""
     order = np.lexsort(columns[::-1])
     new = np.arange(len(order)) == 0

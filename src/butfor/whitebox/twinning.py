@@ -8,7 +8,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.whitebox.evaluating import Matrix, terms
+from butfor.arrays import Floats, Mask
+from butfor.whitebox.evaluating import terms
 from butfor.whitebox.neutral import Linear, WhiteBox
 from butfor.whitebox.routes import Lanes, Routes, lanes_of, routes_of
 
@@ -25,10 +26,10 @@ MOST_SWEPT_NODES = 256
 
 def over_settings(
     form: WhiteBox,
-    points: Matrix,
-    settings: Matrix,
-    varied: NDArray[np.bool_],
-    digest: Callable[[slice, Matrix], Result],
+    points: Floats,
+    settings: Floats,
+    varied: Mask,
+    digest: Callable[[slice, Floats], Result],
 ) -> Iterator[Result]:
     """Give ``digest`` each block's rows and raw scores, in shape (settings, people, outputs).
 
@@ -61,30 +62,30 @@ def over_settings(
         yield from pool.map(work, starts)
 
 
-def _terms(linear: Linear, points: Matrix, which: NDArray[np.bool_]) -> Matrix:
+def _terms(linear: Linear, points: Floats, which: Mask) -> Floats:
     total = np.zeros((len(points), len(linear.base)))
     for index in np.flatnonzero(which).tolist():
         total += terms(linear, index, points[:, index])
     return total
 
 
-def _added(linear: Linear, by_setting: Matrix, varied: NDArray[np.bool_], points: Matrix) -> Matrix:
+def _added(linear: Linear, by_setting: Floats, varied: Mask, points: Floats) -> Floats:
     return by_setting[:, None] + _terms(linear, points, ~varied)
 
 
 def _summed(
-    walk: Callable[[Matrix, Steps], None], unit: float, base: Matrix, settings: int, points: Matrix
-) -> Matrix:
+    walk: Callable[[Floats, Steps], None], unit: float, base: Floats, settings: int, points: Floats
+) -> Floats:
     steps = np.zeros((settings, len(base), len(points)), dtype=np.int64)
     walk(np.ascontiguousarray(points.T), steps)
     for setting in range(1, settings):
         steps[setting] += steps[setting - 1]
-    scores: Matrix = np.multiply(steps, unit, dtype=np.float64)
+    scores: Floats = np.multiply(steps, unit, dtype=np.float64)
     scores += base[:, None]
     return scores.transpose(0, 2, 1)
 
 
-def _sweep(routes: Routes, lanes: Lanes, points: Matrix, steps: Steps) -> None:
+def _sweep(routes: Routes, lanes: Lanes, points: Floats, steps: Steps) -> None:
     from butfor.whitebox.kernels import sweep
 
     people = points.shape[1]
@@ -93,7 +94,7 @@ def _sweep(routes: Routes, lanes: Lanes, points: Matrix, steps: Steps) -> None:
     sweep(routes, lanes, points, steps, at, turns, held, np.empty(people, dtype=np.int64))
 
 
-def _divide(routes: Routes, points: Matrix, steps: Steps) -> None:
+def _divide(routes: Routes, points: Floats, steps: Steps) -> None:
     from butfor.whitebox.kernels import divide
 
     people = points.shape[1]

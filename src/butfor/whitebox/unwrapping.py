@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from butfor.adapters.libraries import SEARCHES
 from butfor.adapters.model import Model
+from butfor.arrays import Floats
 from butfor.whitebox import from_lightgbm, from_scikit, from_xgboost
 from butfor.whitebox.estimator import exact_kind, unknown_step
 from butfor.whitebox.neutral import UnreadableError
@@ -49,7 +49,7 @@ def preprocessed(model: Model, frame: pd.DataFrame) -> Any:
     return rows
 
 
-def real_raw_scores(model: Model, frame: pd.DataFrame) -> NDArray[np.float64]:
+def real_raw_scores(model: Model, frame: pd.DataFrame) -> Floats:
     """The raw scores that a readable model itself gives these rows, in shape (rows, outputs)."""
     last = steps_of(model.raw)[-1]
     with quietly():

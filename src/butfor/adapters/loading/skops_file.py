@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.adapters.libraries import kind_of
+from butfor.arrays import Mask
 from butfor.errors import ModelError, listed
 
 MOST_UNPACKED_BYTES = 4 * 2**30
@@ -121,7 +122,7 @@ def _trees_are_sound(part: Any, width: int, seen: dict[tuple[int, int], Any]) ->
 
 
 def _is_sound(
-    splits: NDArray[np.bool_],
+    splits: Mask,
     left: NDArray[Any],
     right: NDArray[Any],
     column: NDArray[Any],

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters.libraries import OWN_MISSING
 from butfor.adapters.training.wrappers import xgboost_behind
+from butfor.arrays import Codes, Mask
 from butfor.errors import SpecError
 
 # These are hardly ever real values, so they are in doubt until the trees show that they were.
@@ -42,10 +43,10 @@ def with_missing(raw: Any, value: float) -> Any:
 
 @dataclass(frozen=True)
 class _Splits:
-    feature: NDArray[np.intp]
+    feature: Codes
     threshold: NDArray[np.float32]
     """A number goes left if it is under this."""
-    missing_left: NDArray[np.bool_]
+    missing_left: Mask
 
 
 def unrecorded_missing(raw: Any, rows: Any, typical: bool) -> float | None:

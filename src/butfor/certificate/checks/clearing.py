@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from butfor.arrays import Codes
 from butfor.stats import Verdict
 from butfor.stats.comparisons import Bounded
 
@@ -35,7 +36,7 @@ class Ruling:
     """The verdict on a set of comparisons, and what it rests on."""
 
     verdict: Verdict
-    standing: NDArray[np.intp]
+    standing: Codes
     """Each comparison's ``Standing``."""
     deciding: int | None
     """The comparison to tell the reader of: the worst, or the cleared one nearest the limit."""
@@ -43,7 +44,7 @@ class Ruling:
     """The attributes that have no two cleared groups. Any of them rules out a pass."""
 
 
-def standings(excess: Bounded, limit: ArrayLike, exempt: ArrayLike) -> NDArray[np.intp]:
+def standings(excess: Bounded, limit: ArrayLike, exempt: ArrayLike) -> Codes:
     """Each comparison's ``Standing``. An undefined (NaN) excess is never cleared."""
     value, low, high = (np.asarray(it, dtype=np.float64) for it in excess)
     most = np.asarray(limit, dtype=np.float64)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from butfor.arrays import Mask
 from butfor.certificate.checks.clearing import Ruling, Standing
 from butfor.certificate.checks.pairs import Comparisons, Pair
 from butfor.display import percent
 from butfor.groups import GroupMetrics
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
-from butfor.groups.outcomes import Mask
 from butfor.record.base import Check
 from butfor.spec import Spec
 from butfor.stats import Verdict

@@ -13,13 +13,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes, Floats, Mask
 from butfor.certificate.checks.clearing import Ruling, Standing, rule_on, standings
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
-from butfor.groups.outcomes import Mask
-from butfor.stats.comparisons import Bounded, Floats, combined_difference, combined_ratio
+from butfor.stats.comparisons import Bounded, combined_difference, combined_ratio
 from butfor.stats.rate import clopper_pearson
 
 PAIRS_AT_ONCE = 2**18
@@ -80,7 +79,7 @@ class Comparisons:
             attributes=[it.title for it in self.breakdowns if len(it.attributes) == 1],
         )
 
-    def anchors(self, breakdown: Breakdown) -> NDArray[np.intp]:
+    def anchors(self, breakdown: Breakdown) -> Codes:
         """The groups that the others are compared with: those of the reference, or else all.
 
         A small reference would exempt every pair, so it counts as none.
@@ -144,7 +143,7 @@ class Comparisons:
                 yield Pair(breakdown, column, (row, anchor), *ends)
 
     @np.errstate(divide="ignore", invalid="ignore")
-    def _gap(self, bounds: Floats, rows: NDArray[np.intp], anchors: NDArray[np.intp]) -> Bounded:
+    def _gap(self, bounds: Floats, rows: Codes, anchors: Codes) -> Bounded:
         """The gap between each of ``rows`` and each anchor, whichever of the two is ahead."""
         first, second = Bounded(*bounds[:, rows, None]), Bounded(*bounds[:, None, anchors])
         if not self.as_ratio:
@@ -155,7 +154,7 @@ class Comparisons:
         return Bounded(*(1 - np.minimum(*both) for both in lower_over_higher))
 
 
-def _two_of_each(traits: Floats) -> NDArray[np.intp]:
+def _two_of_each(traits: Floats) -> Codes:
     """The places of two of each distinct row. A third with the same counts makes no new pair."""
     keys = np.ascontiguousarray(traits).view(f"V{traits[0].nbytes}")[:, 0]
     first, last = (np.unique(it, return_index=True)[1] for it in (keys, keys[::-1]))

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from butfor.arrays import Codes
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
 from butfor.record.base import rows_of
@@ -73,7 +73,7 @@ class Preset:
         )
 
 
-def highest(measures: Measures, rows: NDArray[np.intp]) -> int:
+def highest(measures: Measures, rows: Codes) -> int:
     """The group with the highest selection rate; of several, the largest."""
     rates = np.nan_to_num(measures.value[rows, 0], nan=-1)
     return int(rows[np.lexsort([measures.share[rows], rates])[-1]])

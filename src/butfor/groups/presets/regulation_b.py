@@ -4,10 +4,10 @@ from math import inf, nextafter
 
 import numpy as np
 
+from butfor.arrays import Mask
 from butfor.audit import Audit
 from butfor.errors import SpecError
 from butfor.groups.cells import count_cells
-from butfor.groups.outcomes import Mask
 from butfor.groups.presets.base import Preset, PresetTable, weighting_notes
 from butfor.groups.scores import has_score
 from butfor.population import Grouping
