@@ -45,7 +45,7 @@ def adapt(raw: Any, population: Population) -> Model:
         calls, inputs = asking.by_group(raw, population, inputs, takes_array)
         takes_array = False
     model = Model(raw, inputs, DecisionRule.of(spec, own_probability=True), takes_array, calls)
-    if calls.classes is None and (spec.threshold is not None or spec.tolerance is not None):
+    if calls.classes is None and model.rule.reads_score:
         model = replace(model, calls=_with_probabilities(model, population))
     model = replace(model, rule=DecisionRule.of(spec, own_probability=model.classes is not None))
     if model.calls.classes is not None:

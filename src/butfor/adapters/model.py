@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters.answers import Answers, checked, read_answers
 from butfor.adapters.calls import Call, Calls
-from butfor.adapters.outputs import DecisionRule, Outputs
+from butfor.adapters.outputs import DecisionRule, Outputs, Thresholded
 from butfor.adapters.training.wrappers import picks_likeliest_class
 from butfor.errors import ButforError, ModelError, SpecError, listed
 
@@ -47,7 +47,7 @@ class Model:
             return self._from_answers(self.answers(frame))
         chances = self.chances(frame)
         score = chances[:, rule.is_favorable(self.classes)].sum(axis=1)
-        if rule.threshold is None and not rule.is_amount:
+        if not rule.reads_score:
             return rule.from_classes(self._decisions(frame, chances), score)
         if self.own_rule is not None and not self.follows(self.own_rule, frame, chances):
             raise SpecError(
@@ -60,7 +60,8 @@ class Model:
 
     def at_threshold(self, threshold: float) -> "Model":
         """The model that decides by cutting this one's score, in place of any rule of its own."""
-        return replace(self, rule=replace(self.rule, threshold=threshold), own_rule=None)
+        rule = Thresholded(self.rule.favorable, threshold, None, self.rule.score_is_favorable)
+        return replace(self, rule=rule, own_rule=None)
 
     def answers(self, frame: pd.DataFrame) -> Answers:
         """What predict() gives for these rows."""
@@ -91,7 +92,7 @@ class Model:
 
     def _from_answers(self, answers: Answers) -> Outputs:
         rule, values = self.rule, answers.values
-        if rule.threshold is None and not rule.is_amount:
+        if not rule.reads_score:
             if answers.classes is None:
                 return rule.from_classes(values, None)
             rule.check_classes(answers.classes)

@@ -1,18 +1,27 @@
-"""What a model said, and the rule that turns it into a decision that a person wants or not."""
+"""What a model said, and the kind of outcome that it is.
 
+An outcome is a class, a score that is cut at a threshold, or an amount such as a price. Each kind
+is a ``DecisionRule``, which says when two outcomes differ, which of them a person would rather
+have, and how that is worded. A new kind of outcome is a new subclass.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from butfor.arrays import Mask
 from butfor.errors import SpecError, listed, suggestion
 from butfor.spec import Spec
 
 DIRECTIONS = ("higher", "lower")
+# Matrix libraries round differently for batches of other sizes. This share of the largest score
+# is about a hundred roundings of a float32.
+SCORE_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,14 @@ class Outputs:
     def __getitem__(self, index: Any) -> "Outputs":
         return self.map(lambda array: array[index])
 
+    def score_moved(self, again: "Outputs") -> Mask:
+        """Tell where the score changed by more than rounding."""
+        if self.score is None or again.score is None:
+            return np.zeros(self.decision.shape, dtype=bool)
+        scale = np.abs(self.score).max(initial=0)
+        moved: Mask = np.abs(self.score - again.score) > SCORE_ROUNDING * scale
+        return moved
+
     @staticmethod
     def join(parts: list["Outputs"], axis: int = 0) -> "Outputs":
         def joined(arrays: list[Any]) -> Any:
@@ -56,8 +73,13 @@ class Outputs:
 
 
 @dataclass(frozen=True)
-class DecisionRule:
-    """How outputs are read: as classes, as a score against a threshold, or as an amount."""
+class DecisionRule(ABC):
+    """A kind of outcome. Unless a subclass says otherwise, an outcome is favourable or is not."""
+
+    reads_score: ClassVar[bool] = True
+    """Whether the outcome is made from the model's score, in place of its own decision."""
+    selects: ClassVar[bool] = True
+    """Whether some outcomes are the favourable ones, so that a group has a selection rate."""
 
     favorable: tuple[Any, ...] | None
     """None where the spec leaves it out, which only 0/1 and booleans allow."""
@@ -81,11 +103,48 @@ class DecisionRule:
                 "it to 'higher' or 'lower', for the scores that a person wants."
             )
         rising = own_probability or favorable not in ((0,), ("lower",))
-        return DecisionRule(favorable, spec.threshold, spec.tolerance, rising)
+        if spec.tolerance is not None:
+            return Amount(favorable, None, spec.tolerance, rising)
+        kind = Classes if spec.threshold is None else Thresholded
+        return kind(favorable, spec.threshold, None, rising)
 
     @property
     def is_amount(self) -> bool:
         return self.tolerance is not None
+
+    @property
+    def has_direction(self) -> bool:
+        """Whether it is known which of two outcomes a person would rather have."""
+        return True
+
+    @property
+    def higher_is_better(self) -> bool:
+        """Whether a group gains from a higher mean of ``Outputs.outcome``."""
+        return True
+
+    @property
+    def turning_score(self) -> float | None:
+        """The score near which the outcome jumps, if there is one."""
+        return 0.5 if self.threshold is None else self.threshold
+
+    def differs(self, own: Outputs, twin: Outputs) -> Mask:
+        """Tell where the twin gets another outcome. The shapes broadcast."""
+        flipped: Mask = own.decision != twin.decision
+        return flipped
+
+    def varies(self, decisions: ArrayLike) -> bool:
+        """Tell whether any two of these outcomes differ."""
+        return len(np.unique(decisions)) > 1
+
+    def does_better(self, own: Outputs, twin: Outputs) -> Mask:
+        """Tell where the twin's outcome is the better one, so that the person is harmed."""
+        assert own.favored is not None
+        assert twin.favored is not None
+        return twin.favored & ~own.favored
+
+    def moved(self, first: Outputs, again: Outputs) -> Mask:
+        """Tell where the model's answer changed at all, by more than rounding."""
+        return first.score_moved(again) | self.differs(first, again)
 
     def is_favorable(self, classes: NDArray[Any]) -> Mask:
         """Which of these decisions, or true labels, are the favourable one."""
@@ -119,13 +178,8 @@ class DecisionRule:
         return self.favorable or (1,)
 
     def from_scores(self, score: NDArray[np.floating]) -> Outputs:
-        """Read numbers under the spec's threshold or tolerance."""
-        if self.threshold is None:
-            return Outputs(score, None, score)
-        reached = score >= self.threshold
-        return Outputs(
-            reached.view(np.int8), reached if self.score_is_favorable else ~reached, score
-        )
+        """Read the model's numbers, under a rule that ``reads_score``."""
+        return Outputs(score, None, score)
 
     def from_classes(self, classes: NDArray[Any], score: NDArray[np.floating] | None) -> Outputs:
         """Read decisions that were made already."""
@@ -141,14 +195,70 @@ class DecisionRule:
                 )
         return Outputs(classes, self.is_favorable(classes), score)
 
+    @abstractmethod
     def __str__(self) -> str:
-        if self.is_amount:
-            better = "higher" if self.score_is_favorable else "lower"
-            direction = "" if self.favorable is None else f"; {better} is favourable"
-            return (
-                f"The outcome is an amount; a change of over {self.tolerance:g} counts{direction}."
-            )
-        if self.threshold is not None:
-            side = "favourable" if self.score_is_favorable else "unfavourable"
-            return f"The decision is {side} when score >= {self.threshold:g}."
+        """State the rule in a sentence."""
+
+
+class Classes(DecisionRule):
+    """The model decides among classes, of which some are favourable."""
+
+    reads_score = False
+
+    def __str__(self) -> str:
         return f"The favourable decision is {listed(self.favorable or (1,))}."
+
+
+class Thresholded(DecisionRule):
+    """The decision is whether the model's score reaches a threshold."""
+
+    threshold: float
+
+    def from_scores(self, score: NDArray[np.floating]) -> Outputs:
+        reached = score >= self.threshold
+        return Outputs(
+            reached.view(np.int8), reached if self.score_is_favorable else ~reached, score
+        )
+
+    def __str__(self) -> str:
+        side = "favourable" if self.score_is_favorable else "unfavourable"
+        return f"The decision is {side} when score >= {self.threshold:g}."
+
+
+class Amount(DecisionRule):
+    """The outcome is the model's number, and two differ if they are over a tolerance apart."""
+
+    selects = False
+    tolerance: float
+
+    @property
+    def has_direction(self) -> bool:
+        return self.favorable is not None
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.score_is_favorable
+
+    @property
+    def turning_score(self) -> None:
+        return None
+
+    def differs(self, own: Outputs, twin: Outputs) -> Mask:
+        flipped: Mask = np.abs(twin.decision - own.decision) > self.tolerance
+        return flipped
+
+    def varies(self, decisions: ArrayLike) -> bool:
+        return super().varies(decisions) and bool(np.ptp(np.unique(decisions)) > self.tolerance)
+
+    def does_better(self, own: Outputs, twin: Outputs) -> Mask:
+        gain = twin.decision - own.decision
+        better: Mask = (gain if self.score_is_favorable else -gain) > self.tolerance
+        return better
+
+    def moved(self, first: Outputs, again: Outputs) -> Mask:
+        return first.score_moved(again)
+
+    def __str__(self) -> str:
+        better = "higher" if self.score_is_favorable else "lower"
+        direction = f"; {better} is favourable" if self.has_direction else ""
+        return f"The outcome is an amount; a change of over {self.tolerance:g} counts{direction}."

@@ -27,7 +27,7 @@ class Recorded:
         if self.decision is None:
             assert score is not None
             return self.rule.from_scores(score)
-        if self.rule.is_amount:
+        if not self.rule.selects:
             return self.rule.from_scores(_numbers(frame, self.decision))
         return self.rule.from_classes(_complete(frame, self.decision), score)
 
