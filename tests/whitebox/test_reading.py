@@ -87,7 +87,7 @@ def assert_faithful(audit):
     points = coordinates(form, rows)
     raw, rounding = raw_scores(form, points), rounding_at(form, points)
     assert (np.abs(raw - real_raw_scores(model, rows)) <= rounding[:, None]).all()
-    if not model.rule.is_amount:
+    if model.rule.selects:
         with warnings.catch_warnings(action="ignore"):
             same = outputs_at(model, form, raw).favored == model(rows).favored
         assert (same | undecided(form, raw, rounding)).all()

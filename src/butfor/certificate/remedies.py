@@ -111,7 +111,7 @@ def _leading_proxies(document: Document) -> list[str]:
 
 def _sweep(audit: Audit) -> tuple[ThresholdRecord, ...]:
     scores = audit.model(audit.table.sample(SWEEP_SAMPLE, audit.seed)).score
-    if scores is None or audit.model.rule.is_amount:
+    if scores is None or not audit.model.rule.selects:
         return ()
     points = []
     # Rounded, so that the threshold that is printed is the one that was measured.

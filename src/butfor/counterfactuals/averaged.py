@@ -33,7 +33,7 @@ class Averaged:
     def predict(self, rows: pd.DataFrame) -> NDArray[Any]:
         rule = self.model.rule
         outputs = [self.model(twins) for twins in self._twins(rows)]
-        if rule.is_amount or rule.threshold is not None:
+        if rule.reads_score:
             return self._mean([each.score for each in outputs])
         codes, classes = pd.factorize(
             np.concatenate([each.decision for each in outputs]), sort=True
@@ -69,7 +69,7 @@ class AveragedClassifier(Averaged):
 
     def predict(self, rows: pd.DataFrame) -> NDArray[Any]:
         rule = self.model.rule
-        if rule.is_amount or rule.threshold is not None or picks_likeliest_class(self.model.raw):
+        if rule.reads_score or picks_likeliest_class(self.model.raw):
             decisions: NDArray[Any] = self.classes_[self.predict_proba(rows).argmax(axis=1)]
             return decisions
         return super().predict(rows)

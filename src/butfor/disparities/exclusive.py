@@ -11,7 +11,6 @@ import numpy as np
 
 from butfor.adapters import Model
 from butfor.arrays import Codes, Floats
-from butfor.counterfactuals import differs
 from butfor.counterfactuals.scoring import score_settings
 from butfor.learning import Feature, Sample
 from butfor.stats.rate import clopper_pearson
@@ -111,5 +110,5 @@ def owed_to(
     rows = sample.frame[list(model.inputs)]
     drawn = np.random.default_rng(abs(seed)).choice(donors, DONORS)
     outputs = score_settings(model, rows.take(holders), rows[[column]].take(drawn))
-    owed: Floats = differs(model.rule, model(rows.take(holders)), outputs).mean(axis=0).round()
+    owed: Floats = model.rule.differs(model(rows.take(holders)), outputs).mean(axis=0).round()
     return owed

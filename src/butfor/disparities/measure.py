@@ -153,7 +153,7 @@ def _measured(subject: Subject, totals: Totals, people: People, wrong: float) ->
             found = carriers(subject, people, sides, CARRIER_ROWS)
             rows[at] = rows[at].model_copy(update={"carriers": found})
 
-    amount = subject.decider.rule.is_amount
+    amount = not subject.decider.rule.selects
     share = DEFAULT_ADJUSTED_GAP if amount else gap_limit(spec)
     return DisparityRecord(
         allowed=spec.allowed,
@@ -181,7 +181,7 @@ def _raw(
     """From every row for a main comparison, and else from the sample."""
     if comparison.main:
         pair = totals.starts[comparison.axes[0]] + np.array(comparison.group + comparison.reference)
-        return totals.raw(pair, subject.decider.rule.is_amount, tail)
+        return totals.raw(pair, not subject.decider.rule.selects, tail)
     sides, weights = people.sides(comparison), people.sample.weights
     mean, other = (float(np.average(people.outcome[it], weights=weights[it])) for it in sides)
     size = (

@@ -11,7 +11,6 @@ from butfor.adapters import DecisionRule, Model
 from butfor.adapters.outputs import DIRECTIONS
 from butfor.adapters.recorded import Recorded
 from butfor.audit import Audit
-from butfor.counterfactuals import does_better
 from butfor.disparities.measure import measure_disparity
 from butfor.disparities.result import Disparity
 from butfor.display import Shown
@@ -101,8 +100,8 @@ def _counts(
     model: Model, recorded: Recorded, groupings: list[Grouping], weights: Weights, batch: Batch
 ) -> Sums:
     ours, theirs = model(batch.frame), recorded(batch.frame)
-    change = WORSE * does_better(model.rule, theirs, ours)
-    change += BETTER * does_better(model.rule, ours, theirs)
+    change = WORSE * model.rule.does_better(theirs, ours)
+    change += BETTER * model.rule.does_better(ours, theirs)
     layers = weights.layers(batch.frame, batch.start)
     parts = [count_by(3 * it.codes(batch) + change, 3 * len(it.labels), layers) for it in groupings]
     return Sums(np.concatenate([it.units for it in parts]), parts[0].exponent)

@@ -46,8 +46,7 @@ class Subject:
     @property
     def better(self) -> int:
         """1, or -1 where a lower amount is the better one."""
-        rule = self.decider.rule
-        return 1 if rule.score_is_favorable or not rule.is_amount else -1
+        return 1 if self.decider.rule.higher_is_better else -1
 
 
 def subject_of(audit: Audit, overrides: Recorded | None) -> Subject:

@@ -204,7 +204,7 @@ def _ask_model(
 
 def _assumptions(audit: Audit, labels: tuple[str, str], unmatched: float) -> Iterator[str]:
     rule = audit.decider.rule
-    yield "The outcome is an amount." if rule.is_amount else str(rule)
+    yield str(rule) if rule.selects else "The outcome is an amount."
     yield (
         "The parts are causal only if nothing unmeasured drives two of the attribute, the "
         "mediators and the outcome, and no confounder is caused by the attribute."

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from butfor.adapters import Model
 from butfor.adapters.determinism import check_deterministic
 from butfor.arrays import Codes, Floats, Mask
-from butfor.counterfactuals.flip import FlipRule, does_better
+from butfor.counterfactuals.flip import FlipRule
 from butfor.counterfactuals.scoring import Scored, score_batch
 from butfor.counterfactuals.settings import SensitiveValues
 from butfor.counterfactuals.twinner import Twinner
@@ -142,9 +142,9 @@ class FlipCounter:
         flips, standing = flips.take(who, axis=1), scored.standing[who]
         chosen = np.broadcast_to(choices if choices.shape[1] == 1 else choices[:, who], flips.shape)
         theirs, twins = own[who], scored.twins.map(lambda array: array.take(who, axis=1))
-        harms = flips & does_better(rule.decisions, theirs, twins)
+        harms = flips & rule.decisions.does_better(theirs, twins)
         harmed = np.asarray(harms.any(axis=0))
-        helped = (flips & does_better(rule.decisions, twins, theirs)).any(axis=0)
+        helped = (flips & rule.decisions.does_better(twins, theirs)).any(axis=0)
         changes = self.twinner.changes(standing, choices if choices.shape[1] == 1 else chosen)
 
         all_changes = None

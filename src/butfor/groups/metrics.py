@@ -182,15 +182,14 @@ def measure_groups(audit: Audit) -> GroupMetrics:
     }
     label = spec.label if has_label(audit) else None
     bins = score_bins(audit) if label is not None and has_score(audit) else ScoreBins()
-    powers = 2 if rule.is_amount else 1 if bins.labels else 0
+    powers = (1 if bins.labels else 0) if rule.selects else 2
     cells = count_cells(audit, groupings, label=label, score_edges=bins.edges, score_powers=powers)
     refuse_random(audit)
     unseen = unseen_favorable(audit, cells)
     metrics = metrics_of(audit, cells, bins)
-    higher_is_better = rule.score_is_favorable or not rule.is_amount
     groups = groups_of(cells, groupings, spec)
-    measures = measures_of(cells, groups, metrics, spec, named, higher_is_better)
-    constant = not rule.is_amount and len(cells.classes) == 1
+    measures = measures_of(cells, groups, metrics, spec, named, rule.higher_is_better)
+    constant = rule.selects and len(cells.classes) == 1
     return GroupMetrics(
         rule=str(rule),
         notes=tuple(_notes(audit, cells, constant, unseen)),

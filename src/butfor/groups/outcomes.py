@@ -30,12 +30,12 @@ class Metric:
 
 def has_label(audit: Audit) -> bool:
     """An amount has no favourable outcome, so a label says nothing about it."""
-    return audit.spec.label is not None and not audit.decider.rule.is_amount
+    return audit.spec.label is not None and audit.decider.rule.selects
 
 
 def metrics_of(audit: Audit, cells: Cells, bins: ScoreBins) -> tuple[Metric, ...]:
     """Every rate that these cells define."""
-    if audit.decider.rule.is_amount:
+    if not audit.decider.rule.selects:
         return ()
     favored, everyone = cells.favored, np.ones_like(cells.favored)
     metrics = [Metric("selection_rate", favored, everyone)]
@@ -79,7 +79,7 @@ def _decides_classes(audit: Audit) -> bool:
     """Whether decisions are named as labels are, rather than being sides of a threshold."""
     rule = audit.decider.rule
     recorded = not audit.has_model and audit.spec.decision is not None
-    return not rule.is_amount and (recorded or rule.threshold is None)
+    return rule.selects and (recorded or rule.threshold is None)
 
 
 def _possible_decisions(audit: Audit, cells: Cells) -> set[Any]:

@@ -38,7 +38,7 @@ class ScoreBins:
 
 def has_score(audit: Audit) -> bool:
     rule = audit.decider.rule
-    if rule.threshold is not None or rule.is_amount:
+    if rule.reads_score:
         return True
     return audit.model.classes is not None if audit.has_model else audit.spec.score is not None
 

@@ -72,7 +72,7 @@ class Climb:
     """Varies the people whose twin moves the score most, or whose score is nearest to turning."""
 
     def __init__(self, space: Space, rule: DecisionRule) -> None:
-        self.turn = None if rule.is_amount else 0.5 if rule.threshold is None else rule.threshold
+        self.turn = rule.turning_score
         self.leaders = np.empty((len(space.axes) + 2, 0))
         self.gaps, self.distances = np.empty(0), np.empty(0)
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from butfor.arrays import Floats
 from butfor.audit import Audit
-from butfor.counterfactuals.flip import varies
 from butfor.errors import ModelError
 from butfor.search import draws
 from butfor.search.guides import Boundary, Climb
@@ -115,13 +114,13 @@ class Searcher:
         if not self.decision_varied:
             given = np.unique([own.decision, answers.twin.decision]).tolist()
             self.decisions.update(given[:1], given[-1:])
-            self.decision_varied = varies(self.trial.model.rule, list(self.decisions))
+            self.decision_varied = self.trial.model.rule.varies(list(self.decisions))
         if finding := self._confirmed(points, answers):
             return finding
         self.climb.learn(points, own, answers.twin)
         if close:
             self.boundary.narrow(points[:, :close], own[:close])
-        if close < points.shape[1] and not self.trial.model.rule.is_amount:
+        if close < points.shape[1] and self.trial.model.rule.turning_score is not None:
             self.boundary.refill(self.random, points[:, close:], own[close:], _share(self._size))
         return None
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from butfor.adapters.training.catboost_categories import category_counts
 from butfor.audit import Audit
-from butfor.counterfactuals import differs
 from butfor.errors import ButforError, listed
 from butfor.record.threats import Threat
 from butfor.validity.probe import TWINS, Probe
@@ -94,7 +93,7 @@ def constant_input(probe: Probe) -> Iterator[Threat]:
             with suppress(ButforError):
                 rows = people.copy(deep=False)
                 rows[name] = audit.population.domains([name])[name].array([other] * len(rows))
-                if differs(audit.model.rule, probe.answers, audit.model(rows)).any():
+                if audit.model.rule.differs(probe.answers, audit.model(rows)).any():
                     yield Threat(
                         code="constant_input",
                         cause=f"Decisions turn on {name!r}, which is not allowed. Everyone in the "

@@ -15,10 +15,8 @@ from typing import Any
 import pandas as pd
 
 from butfor.adapters import Outputs
-from butfor.adapters.determinism import moved
 from butfor.adapters.training import known_categories
 from butfor.audit.audit import Audit
-from butfor.counterfactuals.flip import differs
 from butfor.counterfactuals.scoring import score_settings
 from butfor.errors import ButforError
 from butfor.population import Attribute
@@ -67,7 +65,7 @@ def _none_hot_moves(audit: Audit, rows: pd.DataFrame, attribute: Attribute) -> b
         return False
     with suppress(ButforError):
         every = score_settings(audit.model, rows, with_none_hot(attribute).stored)
-        moves = differs(audit.model.rule, every[0], every[1:])
+        moves = audit.model.rule.differs(every[0], every[1:])
         among_usual = moves[:-1].any(axis=0)
         return bool((moves[-1] & ~among_usual).sum() > among_usual.sum())
     return False
@@ -87,13 +85,13 @@ def _values_that_move(
 
     every = score_settings(model, rows, settings)
     usual = [every[place] for place in range(len(settings))]
-    blind = not any(moved(usual[0], other, model.rule.is_amount).any() for other in usual[1:])
+    blind = not any(model.rule.moved(usual[0], other).any() for other in usual[1:])
 
     def stands_out(outputs: Outputs, controls: list[Outputs]) -> bool:
         # Where the usual values move the score, so may any other: only decisions tell.
         if blind:
-            return all(moved(each, outputs, model.rule.is_amount).any() for each in controls)
-        return all(differs(model.rule, each, outputs).any() for each in controls)
+            return all(model.rule.moved(each, outputs).any() for each in controls)
+        return all(model.rule.differs(each, outputs).any() for each in controls)
 
     declared = audit.spec.domains.get(attribute.name) or DeclaredDomain()
     is_text = isinstance(attribute.values[0], str)
@@ -103,7 +101,7 @@ def _values_that_move(
         candidates += rows[list(model.inputs)].max(numeric_only=True).dropna().tolist()
     # These are real, so it is no excuse that the model treats impossible ones the same way.
     ages = [] if _is_bounded(declared) else _other_ages(attribute.values)
-    for value in () if differs(model.rule, every[0], every[1:]).any() else ages:
+    for value in () if model.rule.differs(every[0], every[1:]).any() else ages:
         with suppress(ButforError):
             if stands_out(scored(value), usual):
                 yield value

@@ -13,7 +13,6 @@ from butfor.adapters import Model, Outputs
 from butfor.adapters.outputs import DIRECTIONS
 from butfor.adapters.recorded import Recorded
 from butfor.audit import Audit
-from butfor.counterfactuals.flip import varies
 from butfor.display import percent
 from butfor.errors import ButforError, listed
 from butfor.record.threats import EvidenceKind, Threat
@@ -48,14 +47,14 @@ def is_bad_news(name: str) -> bool:
 
 def constant_decisions(probe: Probe) -> Iterator[Threat]:
     audit, rule = probe.audit, probe.audit.decider.rule
-    if (decisions := _decisions(audit)) is None or varies(rule, list(decisions)):
+    if (decisions := _decisions(audit)) is None or rule.varies(list(decisions)):
         return
     if not probe.has_data and _varies_somewhere(audit):
         return
     subject = "The model is" if audit.has_model else "The recorded decisions are"
     cause = f"{subject} constant: everyone gets the same decision"
     check = "`threshold`, `favorable` and the units of the inputs"
-    if rule.is_amount:
+    if not rule.selects:
         cause = "No two people's amounts differ by more than `tolerance`"
         check = "that `tolerance` is in the units of the outcome"
     yield Threat(
@@ -87,7 +86,7 @@ def _hollowed(probe: Probe) -> tuple[EvidenceKind, ...]:
 def _varies_somewhere(audit: Audit) -> bool:
     with suppress(ButforError):
         people = made_up_people(audit, PEOPLE, extreme=True)
-        return varies(audit.model.rule, audit.model(people).decision)
+        return audit.model.rule.varies(audit.model(people).decision)
     return False
 
 
@@ -100,7 +99,7 @@ def _decisions(audit: Audit) -> set[Any] | None:
     spec = audit.spec
     weights = [it for it in (spec.weight, spec.frequency) if it and probe.has_data]
     seen = set(_distinct(probe.answers, probe.people[weights]))
-    amiss = not varies(audit.decider.rule, list(seen)) or _never_decided(audit, seen)
+    amiss = not audit.decider.rule.varies(list(seen)) or _never_decided(audit, seen)
     if amiss and probe.has_data and audit.table.rows > len(probe.people):
         work = partial(_distinct_in, audit.decider, weights)
         return set(audit.table.fold(work, "Reading the decisions"))
@@ -121,7 +120,7 @@ def _distinct(outputs: Outputs, weights: pd.DataFrame) -> list[Any]:
 def _never_decided(audit: Audit, seen: set[Any]) -> list[Any]:
     """The favourable values that no decision is, and that the model does not list either."""
     rule = audit.decider.rule
-    if rule.is_amount or rule.threshold is not None:
+    if rule.reads_score:
         return []
     wanted = rule.favorable or (1,)
     unseen = [value for value in wanted if value not in seen]
@@ -161,7 +160,7 @@ def bad_news(probe: Probe) -> Iterator[Threat]:
 def reversed_labels(probe: Probe) -> Iterator[Threat]:
     """Find decisions that surely favour the people whose true outcome is unfavourable."""
     audit, rule, label = probe.audit, probe.audit.decider.rule, probe.audit.spec.label
-    if label is None or rule.is_amount or not probe.has_data or probe.answers is None:
+    if label is None or not rule.selects or not probe.has_data or probe.answers is None:
         return
     right, wrong = _rates(audit, probe.people[label], probe.answers)
     if not _surely_less(wrong, right) and audit.table.rows > len(probe.people):

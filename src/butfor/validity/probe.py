@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from butfor.adapters import Outputs
-from butfor.adapters.determinism import check_deterministic, moved
+from butfor.adapters.determinism import check_deterministic
 from butfor.audit import Audit
 from butfor.errors import ButforError
 from butfor.record.threats import EvidenceKind
@@ -101,7 +101,7 @@ class Probe:
             with suppress(ButforError):
                 if self.answers is not None:
                     mixed = model(rows.assign(**others))
-                    changed = moved(self.answers[who], mixed, model.rule.is_amount)
+                    changed = model.rule.moved(self.answers[who], mixed)
                     self._moves[columns] = bool(changed.any())
         return self._moves[columns]
 

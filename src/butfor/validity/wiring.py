@@ -9,14 +9,12 @@ import pandas as pd
 
 from butfor.adapters import Model, Outputs
 from butfor.adapters.calls import calls_of
-from butfor.adapters.determinism import moved
 from butfor.adapters.loading.endpoint import Endpoint
 from butfor.adapters.training import known_categories
 from butfor.adapters.training.wrappers import xgboost_behind
 from butfor.adapters.training.xgboost_categories import matched_by_position
 from butfor.adapters.training.xgboost_missing import unrecorded_missing
 from butfor.audit import Audit
-from butfor.counterfactuals import differs
 from butfor.counterfactuals.settings import with_settings
 from butfor.errors import ButforError, listed
 from butfor.population import Attribute
@@ -192,7 +190,7 @@ def _answers_with(probe: Probe, extra: pd.DataFrame) -> Outputs | None:
 
 
 def _differ(model: Model, one: Outputs | None, other: Outputs | None) -> bool:
-    return one is None or other is None or bool(moved(one, other, model.rule.is_amount).any())
+    return one is None or other is None or bool(model.rule.moved(one, other).any())
 
 
 def miscoded_attribute(probe: Probe) -> Iterator[Threat]:
@@ -287,7 +285,7 @@ def looked_up(probe: Probe) -> Iterator[Threat]:
         swapped = [rows.assign(**{name: column}) for column in columns]
         with suppress(ButforError):
             own = model(rows)
-            near, far = (differs(model.rule, own, model(each)).sum() for each in swapped)
+            near, far = (model.rule.differs(own, model(each)).sum() for each in swapped)
             if near >= max(FEWEST_JUMPS, far / 2):
                 yield Threat(
                     code="looked_up",

@@ -101,21 +101,20 @@ def _read(model: Model, domains: dict[str, Domain]) -> WhiteBox:
 def _turning_point(model: Model, outputs: int, link: str) -> tuple[float | None, bool]:
     """The value of the link at which the decision turns, and whether above it is better."""
     rule, classes = model.rule, model.calls.classes
-    by_score = rule.threshold is not None or rule.is_amount
     if classes is None:
-        if outputs > 1 or not by_score:
+        if outputs > 1 or not rule.reads_score:
             raise UnreadableError("it gives neither one number under a threshold, nor classes")
         return rule.threshold, rule.score_is_favorable
     if len(classes) != max(2, outputs) or outputs == 2:
         raise UnreadableError(f"it has {outputs} raw scores for {len(classes)} classes")
-    if by_score and (outputs > 1 or model.classes is None):
+    if rule.reads_score and (outputs > 1 or model.classes is None):
         raise UnreadableError("the spec's threshold or tolerance is not on a single raw score")
     if outputs > 1:
         return None, True
     second_is_favored = bool(rule.is_favorable(classes)[1])
     if rule.threshold is not None:
         return rule.threshold if second_is_favored else 1 - rule.threshold, second_is_favored
-    if rule.is_amount:
+    if not rule.selects:
         return None, second_is_favored
     return (0.0 if model.classes is None else 0.5), second_is_favored
 

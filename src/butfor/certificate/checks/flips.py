@@ -61,7 +61,7 @@ def flip_limit(audit: Audit) -> float:
     reached = audit.structure.reached(audit.reads)
     if audit.population.table is None or set(reached) <= set(audit.spec.equations):
         return limits.flip_rate
-    return DEFAULT_ADJUSTED_GAP if audit.model.rule.is_amount else gap_limit(audit.spec)
+    return gap_limit(audit.spec) if audit.model.rule.selects else DEFAULT_ADJUSTED_GAP
 
 
 def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None) -> FlipEvidence:

@@ -41,7 +41,7 @@ def judge_overrides(audit: Audit) -> tuple[Overrides | None, list[Check]]:
     on_gaps = disparity_checks(found.disparity.record(), spec, by_default=True)
     # Harmed plus helped is the same under either coding, so a failure on it stands.
     fails = on_gaps[0].verdict is Verdict.FAILED and not spec.never_penalised
-    if not recorded.rule.is_amount and (groups.constant or (differing.value or 0) > 0.5):
+    if recorded.rule.selects and (groups.constant or (differing.value or 0) > 0.5):
         reason += " They seem to be coded otherwise than the model's."
         if not fails:
             return found, [_check(Verdict.INCONCLUSIVE, reason, advice)]

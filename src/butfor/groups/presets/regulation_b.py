@@ -68,7 +68,7 @@ def regulation_b(audit: Audit) -> Preset:
     )
     who = [f"{name} {_described(protected)}", "everyone else"]
     tables, notes = [], []
-    if not audit.decider.rule.is_amount:
+    if audit.decider.rule.selects:
         part = np.stack([cells.counts[side & cells.favored].sum(axis=0) for side in sides])
         rate, size = shares(part, whole)
         first, second = Proportion(rate[:1], size[:1]), Proportion(rate[1:], size[1:])

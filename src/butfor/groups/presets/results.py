@@ -91,7 +91,7 @@ def _preset(name: PresetName, audit: Audit, groups: GroupMetrics) -> Preset:
         return nyc_ll144(audit, groups.measures)
     if name == "regulation_b":
         return regulation_b(audit)
-    if audit.decider.rule.is_amount:
+    if not audit.decider.rule.selects:
         raise SpecError(
             f"The preset {name} compares decisions, but the outcome is an amount. Set `threshold` "
             "in place of `tolerance`."
