@@ -17,24 +17,24 @@ AMOUNT_ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class LinearConstraints:
-    """``behind[k] @ raw score behind + ahead[k] @ raw score ahead >= floors[k]``, for every k.
+    """Each row k asks ``behind[k] @ raw behind + ahead[k] @ raw ahead >= lower_bounds[k]``.
 
     Every flip meets them, but for rounding. What meets them is only a candidate for the real model
-    to judge. Aim 0 is the lead of the one ahead; each other aim is about just one of the two, and
+    to judge. Row 0 is the *lead* of the one ahead. Each other row is about just one of the two, and
     together they take in every output, so that a cell that decides them has one real answer.
     """
 
     behind: Floats
     ahead: Floats
-    floors: Floats
+    lower_bounds: Floats
     needs_gain: bool = True
-    """Whether a flip needs the one output to move the way of aim 0, and not just to move."""
+    """Whether a flip needs the one output to move the way of constraint 0, and not just to move."""
 
     def loosened(self, rounding: float) -> Floats:
-        """The floors for exact sums, where each real raw score may be off by this much."""
+        """The lower bounds for exact sums, where each real raw score may be off by this much."""
         reach = np.abs(self.behind).sum(axis=1) + np.abs(self.ahead).sum(axis=1)
-        floors: Floats = self.floors - rounding * reach
-        return floors
+        lower_bounds: Floats = self.lower_bounds - rounding * reach
+        return lower_bounds
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,13 @@ class Step:
 
     cells: list[Pairs]
     bound: float
-    """No exact sum for aim 0 in what is left to search is above this."""
+    """No exact sum for constraint 0 in what is left to search is above this."""
 
 
-def gap_aims(form: WhiteBox, model: Model, pairs: Pairs) -> list[LinearConstraints]:
-    """The lead of the one ahead on each output, with no floor."""
-    outputs = len(form.body.base)
-    better = np.array([form.favored_above or outputs > 1] * outputs)
+def gap_constraints(white_box: WhiteBox, model: Model, pairs: Pairs) -> list[LinearConstraints]:
+    """The lead of the one ahead on each output, with no lower bound."""
+    outputs = len(white_box.body.base)
+    better = np.array([white_box.favored_above or outputs > 1] * outputs)
     if outputs > 1 and pairs.one_sided:
         better = _favored_classes(model)
     leads = np.diag(np.where(better, 1.0, -1.0))
@@ -62,16 +62,16 @@ def _favored_classes(model: Model) -> Mask:
     return model.rule.is_favorable(classes)
 
 
-def flip_aims(
-    form: WhiteBox, model: Model, pairs: Pairs, highest: float
+def flip_constraints(
+    white_box: WhiteBox, model: Model, pairs: Pairs, highest: float
 ) -> list[LinearConstraints]:
     """Every flip among the pairs meets one of these. No raw score is above ``highest``."""
-    outputs, rule = len(form.body.base), model.rule
-    sign = 1.0 if form.favored_above else -1.0
-    if outputs == 1 and form.cut is not None:
-        return [_one_output(sign, 0.0, -sign * form.cut, sign * form.cut)]
+    outputs, rule = len(white_box.body.base), model.rule
+    sign = 1.0 if white_box.favored_above else -1.0
+    if outputs == 1 and white_box.cut is not None:
+        return [_one_output(sign, 0.0, -sign * white_box.cut, sign * white_box.cut)]
     if outputs == 1 and rule.tolerance is not None:
-        return [_amount(form.link, sign, rule.tolerance, highest)]
+        return [_amount(white_box.link, sign, rule.tolerance, highest)]
     unit, favored = np.eye(outputs), _favored_classes(model)
     changes = (
         product(np.flatnonzero(~favored).tolist(), np.flatnonzero(favored).tolist())

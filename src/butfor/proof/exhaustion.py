@@ -33,14 +33,14 @@ Scorer = Callable[[pd.DataFrame, pd.DataFrame], Floats]
 
 def size_of(shared: Sequence[ValueSet], sensitive: Sequence[ValueSet], budget: Budget) -> int:
     """How many inputs there are, if few enough to try."""
-    spans = (*sensitive, *shared)
-    if endless := [span.name for span in spans if span.count() > MOST_INPUTS]:
+    sets = (*sensitive, *shared)
+    if endless := [values.name for values in sets if values.count() > MOST_INPUTS]:
         raise Unsettled(
             f"There are too many values of {listed(endless)} to try them all.",
             "In the spec's `domains`, list their `values`, or give whole numbers `min` and `max`.",
         )
-    size = prod(int(span.count()) for span in spans)
-    if size > MOST_INPUTS or prod(span.count() for span in sensitive) > MOST_SETTINGS:
+    size = prod(int(values.count()) for values in sets)
+    if size > MOST_INPUTS or prod(values.count() for values in sensitive) > MOST_SETTINGS:
         raise Unsettled(
             f"The domain holds {size:,} inputs. The most that can be tried is {MOST_INPUTS:,}, "
             f"with {MOST_SETTINGS:,} settings of the sensitive attributes.",
@@ -52,24 +52,24 @@ def size_of(shared: Sequence[ValueSet], sensitive: Sequence[ValueSet], budget: B
 
 
 def every_row(
-    base: pd.DataFrame, spans: Sequence[ValueSet], cost: int, budget: Budget
+    base: pd.DataFrame, sets: Sequence[ValueSet], cost: int, budget: Budget
 ) -> Iterator[pd.DataFrame]:
-    """Every combination of the spans' values, each of which ``cost`` rows will be scored for.
+    """Every combination of the value sets' values, each of which ``cost`` rows will be scored for.
 
     Batches start small, and grow while they are quick, so a slow model keeps to the time-out.
     """
-    sizes = [int(span.count()) for span in spans]
+    sizes = [int(values.count()) for values in sets]
     start, at_once, total = 0, FIRST_AT_ONCE, prod(sizes)
     while start < total:
         budget.check()
         before = budget.left
         numbers = np.arange(start, min(total, start + max(1, at_once // cost)))
         frame = base.take(np.zeros_like(numbers)).set_axis(numbers)
-        for place, span in enumerate(spans):
+        for place, values in enumerate(sets):
             codes, distinct = pd.factorize(numbers // prod(sizes[place + 1 :]) % sizes[place])
-            values = span.at(distinct)
-            for index, (column, dtype) in enumerate(span.dtypes.items()):
-                held = pd.Series(column_of([value[index] for value in values], dtype))
+            chosen = values.at(distinct)
+            for index, (column, dtype) in enumerate(values.dtypes.items()):
+                held = pd.Series(column_of([value[index] for value in chosen], dtype))
                 frame[column] = held.take(codes).set_axis(numbers)
         yield frame
         start += len(numbers)
@@ -147,25 +147,27 @@ def _standing(outputs: Outputs, people: RowBuilder) -> NDArray[np.generic]:
     return outputs.decision if people.audit.model.rule.score_is_favorable else -outputs.decision
 
 
-def _some(span: ValueSet) -> list[tuple[object, ...]]:
-    if span.numbers is None or span.numbers.count() <= TRIED_VALUES:
-        return span.each()
-    spread = span.numbers.at_most(np.linspace(span.numbers.low, span.numbers.high, TRIED_VALUES))
-    return [*((number,) for number in np.unique(spread).tolist()), *span.listed]
+def _some(values: ValueSet) -> list[tuple[object, ...]]:
+    if values.numbers is None or values.numbers.count() <= TRIED_VALUES:
+        return values.each()
+    spread = values.numbers.at_most(
+        np.linspace(values.numbers.low, values.numbers.high, TRIED_VALUES)
+    )
+    return [*((number,) for number in np.unique(spread).tolist()), *values.listed]
 
 
 def _settings(
-    spans: Sequence[ValueSet],
-    values: Callable[[ValueSet], list[tuple[object, ...]]],
+    sets: Sequence[ValueSet],
+    listing: Callable[[ValueSet], list[tuple[object, ...]]],
     most: int | None = None,
 ) -> pd.DataFrame:
-    dtypes = {column: dtype for span in spans for column, dtype in span.dtypes.items()}
-    settings = islice(product(*map(values, spans)), most)
+    dtypes = {column: dtype for values in sets for column, dtype in values.dtypes.items()}
+    settings = islice(product(*map(listing, sets)), most)
     return frame_of([dict(zip(dtypes, chain(*one), strict=True)) for one in settings], dtypes)
 
 
 def _point(pairs: Pairs, shared: Row, behind: Row, ahead: Row) -> Pairs:
     sides = ((pairs.shared, shared), (pairs.behind, behind), (pairs.ahead, ahead))
     return pairs.narrowed(
-        span.only(listed=[value_in(row, span)]) for spans, row in sides for span in spans
+        values.only(listed=[value_in(row, values)]) for sets, row in sides for values in sets
     )

@@ -37,49 +37,57 @@ _compiling: list[Future[Any]] = []
 """Holds the compiled search, from when it is first needed."""
 
 
-def widest_cells(pairing: Pairing, aims: LinearConstraints) -> Iterator[Step]:
-    """Cells in which aim 0 is ever higher. The bound covers them too, and so ends at the most."""
-    atoms = pairing.atoms(whole_trees=False)
-    paired = pairing.together(atoms)
+def widest_cells(pairing: Pairing, constraints: LinearConstraints) -> Iterator[Step]:
+    """Yield cells with ever higher leads. The bound covers them too, so it ends at the highest."""
+    intervals = pairing.intervals(whole_trees=False)
+    paired = pairing.together(intervals)
     value = pairing.forest.value
     leaves = sums_of(
-        atoms, [(paired, (value[paired.ahead] - value[paired.behind]) @ aims.ahead[0])]
+        intervals, [(paired, (value[paired.ahead] - value[paired.behind]) @ constraints.ahead[0])]
     )
     # Where nothing gains, the real score cannot either, so there is no rounding to allow for.
-    ceiling = inf if gains(pairing.forest, aims, paired).any() else 0.0
+    ceiling = inf if gains(pairing.forest, constraints, paired).any() else 0.0
     del paired
-    margin = 2 * pairing.forest.rounding * float(np.abs(aims.ahead[0]).sum()) + _own_rounding(
-        leaves
-    )
-    for step in _search(atoms, leaves, np.array([-inf]), pairing.budget, rising=True):
+    margin = 2 * pairing.forest.rounding * float(
+        np.abs(constraints.ahead[0]).sum()
+    ) + _own_rounding(leaves)
+    for step in _search(intervals, leaves, np.array([-inf]), pairing.budget, rising=True):
         yield Step(step.cells, min(ceiling, step.bound + margin))
 
 
-def flip_cells(pairing: Pairing, aims: LinearConstraints) -> Iterator[Step]:
+def flip_cells(pairing: Pairing, constraints: LinearConstraints) -> Iterator[Step]:
     """Every cell that may hold a flip. The real model answers alike for all pairs in a cell."""
     forest = pairing.forest
-    atoms = pairing.atoms(whole_trees=True)
-    paired = pairing.together(atoms)
-    gained = gains(forest, aims, paired)
+    intervals = pairing.intervals(whole_trees=True)
+    paired = pairing.together(intervals)
+    gained = gains(forest, constraints, paired)
     if not gained.any():
         return
-    sums = [(paired, (forest.value[paired.ahead] - forest.value[paired.behind]) @ aims.ahead[0])]
-    floors = aims.loosened(forest.rounding) - (aims.behind + aims.ahead) @ forest.base
-    lead = sums_of(atoms, sums)
-    if _best_total(lead) + _own_rounding(lead) < floors[0]:
+    sums = [
+        (paired, (forest.value[paired.ahead] - forest.value[paired.behind]) @ constraints.ahead[0])
+    ]
+    lower_bounds = (
+        constraints.loosened(forest.rounding)
+        - (constraints.behind + constraints.ahead) @ forest.base
+    )
+    lead = sums_of(intervals, sums)
+    if _best_total(lead) + _own_rounding(lead) < lower_bounds[0]:
         return
-    behind, ahead = pairing.alone(atoms, is_ahead=False), pairing.alone(atoms, is_ahead=True)
-    for for_behind, for_ahead in zip(aims.behind[1:], aims.ahead[1:], strict=True):
+    behind, ahead = (
+        pairing.alone(intervals, is_ahead=False),
+        pairing.alone(intervals, is_ahead=True),
+    )
+    for for_behind, for_ahead in zip(constraints.behind[1:], constraints.ahead[1:], strict=True):
         if for_ahead.any():
             sums.append((ahead, forest.value[ahead.ahead] @ for_ahead))
         else:
             sums.append((behind, forest.value[behind.behind] @ for_behind))
     sums.append((paired, gained.astype(np.float64)))
-    pairing.check_room(sum(int(np.count_nonzero(values)) for _, values in sums), atoms)
-    leaves = sums_of(atoms, sums)
+    pairing.check_room(sum(int(np.count_nonzero(values)) for _, values in sums), intervals)
+    leaves = sums_of(intervals, sums)
     del sums, lead, paired, behind, ahead
-    floors = np.append(floors - _own_rounding(leaves), 0.5)
-    yield from _search(atoms, leaves, floors, pairing.budget, rising=False)
+    lower_bounds = np.append(lower_bounds - _own_rounding(leaves), 0.5)
+    yield from _search(intervals, leaves, lower_bounds, pairing.budget, rising=False)
 
 
 def highest_score(forest: Forest) -> float:
@@ -90,7 +98,7 @@ def highest_score(forest: Forest) -> float:
 
 def _best_total(leaves: Leaves) -> float:
     firsts = np.flatnonzero(np.diff(leaves.trees, prepend=-1))
-    return float(leaves.values[firsts[leaves.aims == 0]].sum())
+    return float(leaves.values[firsts[leaves.constraint_of == 0]].sum())
 
 
 def _own_rounding(leaves: Leaves) -> float:
@@ -101,22 +109,22 @@ def _own_rounding(leaves: Leaves) -> float:
 
 
 def _search(
-    atoms: ElementaryIntervals,
+    intervals: ElementaryIntervals,
     leaves: Leaves,
-    floors: Floats,
+    lower_bounds: Floats,
     budget: Budget,
     rising: bool,
 ) -> Iterator[Step]:
-    size, width, sums = len(leaves.values), len(atoms.places), len(floors)
+    size, width, sums = len(leaves.values), len(intervals.places), len(lower_bounds)
     if size == 0:
-        yield Step([atoms.pairs], 0.0)
+        yield Step([intervals.pairs], 0.0)
         return
     rise = _own_rounding(leaves) if rising else 0.0
-    order, heap = count(1), [(-_best_total(leaves), 0, atoms.whole.tobytes())]
+    order, heap = count(1), [(-_best_total(leaves), 0, intervals.whole.tobytes())]
     yield Step([], -heap[0][0])
 
     def boxes(*shape: int) -> NDArray[np.int32]:
-        return np.zeros((*shape, len(atoms.whole)), dtype=np.int32)
+        return np.zeros((*shape, len(intervals.whole)), dtype=np.int32)
 
     stack = Stack(
         boxes(MOST_WAITING),
@@ -127,18 +135,25 @@ def _search(
         np.zeros(12 * size + 1, dtype=np.int32),
     )
     stack.alive[:size] = np.arange(size)
-    runs, bits = sum(map(len, atoms.tops)), (len(atoms.whole) - 2 * width) * kernel.WORD_BITS
+    runs, bits = (
+        sum(map(len, intervals.tops)),
+        (len(intervals.whole) - 2 * width) * kernel.WORD_BITS,
+    )
     losses = Losses(np.zeros((sums, runs)), np.zeros((sums, runs)), np.zeros((sums, bits)))
     scratch = (boxes(), boxes(), np.zeros(width, dtype=np.int64), np.zeros(sums), np.zeros(sums))
     found, wanted, allowance = boxes(MOST_CELLS), 1, max(FIRST_WORK, 10 * size)
-    while heap and -heap[0][0] >= floors[0]:
+    while heap and -heap[0][0] >= lower_bounds[0]:
         budget.check()
         explore = _explorer(budget, allowance)
         bound, _, box = heappop(heap)
-        stack.boxes[0], stack.parents[0] = np.frombuffer(box, dtype=np.int32), atoms.whole
-        stack.lists[0], stack.settled[0], stack.bounds[0] = (0, size, len(leaves.aims)), 0, -bound
+        stack.boxes[0], stack.parents[0] = np.frombuffer(box, dtype=np.int32), intervals.whole
+        stack.lists[0], stack.settled[0], stack.bounds[0] = (
+            (0, size, len(leaves.constraint_of)),
+            0,
+            -bound,
+        )
         waiting, cells, work = explore(
-            leaves, stack, losses, scratch, floors, rise, found[:wanted], allowance
+            leaves, stack, losses, scratch, lower_bounds, rise, found[:wanted], allowance
         )
         budget.work += int(work)
         for place in range(waiting):
@@ -153,7 +168,9 @@ def _search(
         if work >= allowance:
             allowance = min(2 * allowance, max(MOST_WORK, allowance))
         left = -heap[0][0] if heap else -inf
-        yield Step([atoms.cell(box) for box in found[:cells]], max(left, float(floors[0])))
+        yield Step(
+            [intervals.cell(box) for box in found[:cells]], max(left, float(lower_bounds[0]))
+        )
 
 
 def _explorer(budget: Budget, allowance: int) -> Callable[..., tuple[int, int, int]]:

@@ -19,7 +19,7 @@ from butfor.errors import listed
 from butfor.proof import exhaustion, forest, linear
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
 from butfor.proof.comparisons import comparisons
-from butfor.proof.constraints import Step, gap_aims
+from butfor.proof.constraints import Step, gap_constraints
 from butfor.proof.leaves import Pairing
 from butfor.proof.results import Gap
 from butfor.proof.scope import Scope, scope_of
@@ -93,7 +93,7 @@ class _Job:
 
 def _gap(audit: Audit, budget: Budget) -> Gap:
     flip_rule(audit)  # refuses a one-sided rule that compares nothing
-    people, form = RowBuilder(audit), audit.white_box
+    people, white_box = RowBuilder(audit), audit.white_box
     refuse_random(audit)
     indirect = tuple(name for name in audit.structure.reached(audit.reads) if name in audit.reads)
     assumptions = audit.twin_notes
@@ -104,7 +104,7 @@ def _gap(audit: Audit, budget: Budget) -> Gap:
         )
     elif audit.other_inputs and audit.spec.graph is None:
         assumptions += (held_still(audit.other_inputs),)
-    scale = SCALES.get(form.link, "score") if isinstance(form, WhiteBox) else "score"
+    scale = SCALES.get(white_box.link, "score") if isinstance(white_box, WhiteBox) else "score"
     nothing = pd.DataFrame(columns=DIRECTION_COLUMNS)
     gap = Gap(0.0, inf, False, scale, None, "", nothing, indirect=indirect, assumptions=assumptions)
     if not audit.reads_sensitive:
@@ -117,13 +117,15 @@ def _gap(audit: Audit, budget: Budget) -> Gap:
 
 
 def _searched(gap: Gap, people: RowBuilder, budget: Budget) -> Gap:
-    audit, form = people.audit, people.audit.white_box
+    audit, white_box = people.audit, people.audit.white_box
     scope = scope_of(audit, audit.reads)
     most = FEWER_SETTINGS_BY_DIRECTION
-    if isinstance(form, WhiteBox) and not budget.quick:
+    if isinstance(white_box, WhiteBox) and not budget.quick:
         most = MOST_SETTINGS_BY_DIRECTION
     asked = comparisons(
-        audit, scope, most if isinstance(form, BlackBox) or len(form.body.base) == 1 else 0
+        audit,
+        scope,
+        most if isinstance(white_box, BlackBox) or len(white_box.body.base) == 1 else 0,
     )
     jobs, method = _jobs(people, scope, asked, budget)
     while live := [job for job in jobs if job.steps is not None]:
@@ -156,9 +158,9 @@ def _searched(gap: Gap, people: RowBuilder, budget: Budget) -> Gap:
 def _jobs(
     people: RowBuilder, scope: Scope, asked: dict[tuple[str, str], list[Pairs]], budget: Budget
 ) -> tuple[list[_Job], Method | None]:
-    form, model = people.audit.white_box, people.audit.model
+    white_box, model = people.audit.white_box, people.audit.model
     every = [(direction, pairs) for direction, group in asked.items() for pairs in group]
-    if isinstance(form, BlackBox):
+    if isinstance(white_box, BlackBox):
         jobs = [_Job(direction, pairs, np.ones(1)) for direction, pairs in every]
         try:
             exhaustion.size_of(scope.shared, scope.sensitive, budget)
@@ -167,15 +169,19 @@ def _jobs(
         for job in jobs:
             job.steps = exhaustion.widest_cells(people, job.pairs, _scorer(people, job), budget)
         return jobs, "exhaustion"
-    aimed = [(*one, aims) for one in every for aims in gap_aims(form, model, one[1])]
-    body, jobs = form.body, []
-    for direction, pairs, aims in aimed:
+    aimed = [
+        (*one, constraints)
+        for one in every
+        for constraints in gap_constraints(white_box, model, one[1])
+    ]
+    body, jobs = white_box.body, []
+    for direction, pairs, constraints in aimed:
         steps = (
-            forest.widest_cells(Pairing(form, body, pairs, budget, len(aimed)), aims)
+            forest.widest_cells(Pairing(white_box, body, pairs, budget, len(aimed)), constraints)
             if isinstance(body, Forest)
-            else linear.widest_cells(form, body, pairs, aims)
+            else linear.widest_cells(white_box, body, pairs, constraints)
         )
-        jobs.append(_Job(direction, pairs, aims.ahead[0], steps))
+        jobs.append(_Job(direction, pairs, constraints.ahead[0], steps))
     return jobs, "forest" if isinstance(body, Forest) else "linear"
 
 

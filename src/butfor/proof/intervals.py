@@ -1,4 +1,4 @@
-"""Cut each variable's values into atoms: runs of numbers that no split of a forest can tell apart.
+"""Cut each variable's numbers into elementary intervals, which no split of a forest divides.
 
 After this a split is a comparison of small integers, and no float is rounded again.
 """
@@ -25,34 +25,34 @@ class ElementaryIntervals:
 
     pairs: Pairs
     places: list[int]
-    """For each variable of a box, its place in ``pairs.spans``. Untested ones are left out."""
+    """For each variable of a box, its place in ``pairs.sets``. Untested ones are left out."""
     tops: list[Floats]
-    """For each variable, the greatest number in each of its atoms."""
+    """For each variable, the greatest number in each of its intervals."""
     word_start: NDArray[np.int64]
     whole: NDArray[np.int32]
     """The box that holds every pair."""
     variable: NDArray[np.int32]
     last_left: NDArray[np.int32]
-    """The last atom that goes left."""
+    """The last interval that goes left."""
     bits_left: NDArray[np.int32]
     """For each of the variable's words, the listed values that go left."""
 
     def cell(self, box: NDArray[np.int32]) -> Pairs:
-        spans, width, row = list(self.pairs.spans), len(self.places), box.tolist()
+        sets, width, row = list(self.pairs.sets), len(self.places), box.tolist()
         for variable, (place, tops) in enumerate(zip(self.places, self.tops, strict=True)):
-            span, first, last = spans[place], row[variable], row[width + variable]
+            values, first, last = sets[place], row[variable], row[width + variable]
             numbers = None
-            if span.numbers is not None and first <= last:
-                low = float(span.numbers.above(tops[first - 1])) if first else span.numbers.low
-                numbers = replace(span.numbers, low=low, high=float(tops[last]))
+            if values.numbers is not None and first <= last:
+                low = float(values.numbers.above(tops[first - 1])) if first else values.numbers.low
+                numbers = replace(values.numbers, low=low, high=float(tops[last]))
             words = row[self.word_start[variable] :]
             listed = (
                 value
-                for index, value in enumerate(span.listed)
+                for index, value in enumerate(values.listed)
                 if words[index // WORD_BITS] >> index % WORD_BITS & 1
             )
-            spans[place] = span.only(numbers, listed)
-        return self.pairs.narrowed(spans)
+            sets[place] = values.only(numbers, listed)
+        return self.pairs.narrowed(sets)
 
     def split(
         self, boxes: NDArray[np.int32], side: Codes, nodes: NDArray[np.int32]
@@ -79,38 +79,44 @@ class ElementaryIntervals:
         return parts, has_left, has_right
 
 
-def atoms_of(form: WhiteBox, forest: Forest, pairs: Pairs, splits: Codes) -> ElementaryIntervals:
-    """The atoms that these splits make."""
+def elementary_intervals(
+    white_box: WhiteBox, forest: Forest, pairs: Pairs, splits: Codes
+) -> ElementaryIntervals:
+    """The intervals that these splits make."""
     tested: dict[int, list[tuple[int, int, Codes]]] = {}
     axes, places = forest.axis[splits], [pairs.places(False), pairs.places(True)]
     for index in np.flatnonzero(np.bincount(axes)).tolist():
         nodes = splits[axes == index]
         for side in (0, 1):
-            tested.setdefault(places[side][form.axes[index].name], []).append((side, index, nodes))
-    spans = [pairs.spans[place] for place in tested]
-    sizes = [-(-len(span.listed) // WORD_BITS) for span in spans]
+            tested.setdefault(places[side][white_box.axes[index].name], []).append(
+                (side, index, nodes)
+            )
+    sets = [pairs.sets[place] for place in tested]
+    sizes = [-(-len(values.listed) // WORD_BITS) for values in sets]
 
     variable = np.zeros((2, len(forest.axis)), dtype=np.int32)
     last_left = np.full_like(variable, -1)
     bits_left = np.zeros((*variable.shape, max(sizes, default=0)), dtype=np.int32)
     tops, full = [], []
-    for number, (span, tests) in enumerate(zip(spans, tested.values(), strict=True)):
+    for number, (values, tests) in enumerate(zip(sets, tested.values(), strict=True)):
         top = np.empty(0)
-        if span.numbers is not None:
-            cuts = span.numbers.at_most(forest.threshold[tests[0][2]])
-            inside = cuts[(span.numbers.low <= cuts) & (cuts < span.numbers.high)]
-            top = np.append(np.unique(inside), span.numbers.high)
+        if values.numbers is not None:
+            cuts = values.numbers.at_most(forest.threshold[tests[0][2]])
+            inside = cuts[(values.numbers.low <= cuts) & (cuts < values.numbers.high)]
+            top = np.append(np.unique(inside), values.numbers.high)
             last = np.searchsorted(top, cuts, "right") - 1
         for side, index, nodes in tests:
             variable[side, nodes] = number
-            if span.numbers is not None:
+            if values.numbers is not None:
                 last_left[side, nodes] = last
             for word in range(sizes[number]):
-                listed = span.only(listed=span.listed[word * WORD_BITS : (word + 1) * WORD_BITS])
-                bits_left[side, nodes, word] = _bits_left(form, forest, index, nodes, listed)
+                listed = values.only(
+                    listed=values.listed[word * WORD_BITS : (word + 1) * WORD_BITS]
+                )
+                bits_left[side, nodes, word] = _bits_left(white_box, forest, index, nodes, listed)
         tops.append(top)
         full += [
-            2 ** min(WORD_BITS, len(span.listed) - word * WORD_BITS) - 1
+            2 ** min(WORD_BITS, len(values.listed) - word * WORD_BITS) - 1
             for word in range(sizes[number])
         ]
     whole = np.array([*[0] * len(tops), *(len(top) - 1 for top in tops), *full], dtype=np.int32)
@@ -120,29 +126,29 @@ def atoms_of(form: WhiteBox, forest: Forest, pairs: Pairs, splits: Codes) -> Ele
     )
 
 
-def listed_coordinates(form: WhiteBox, axis: int, span: ValueSet) -> Floats:
-    """Where the span's listed values stand on one axis of the form."""
-    categories = form.axes[axis].categories
-    column = list(span.dtypes).index(form.axes[axis].name)
-    values: list[Any] = [value[column] for value in span.listed]
+def listed_coordinates(white_box: WhiteBox, axis: int, values: ValueSet) -> Floats:
+    """Where the value set's listed values stand on one axis of the white box."""
+    name, categories = white_box.axes[axis].name, white_box.axes[axis].categories
+    column = list(values.dtypes).index(name)
+    listed: list[Any] = [value[column] for value in values.listed]
     if categories is not None:
         index = {category: place for place, category in enumerate(categories)}
-        if unknown := [value for value in values if value is not None and value not in index]:
+        if unknown := [value for value in listed if value is not None and value not in index]:
             raise Unsettled(
-                f"It is not known how the model takes {unknown[0]!r} in {form.axes[axis].name!r}.",
+                f"It is not known how the model takes {unknown[0]!r} in {name!r}.",
                 "Use data that holds that value, or list it in the spec's `domains`.",
             )
-        values = [None if value is None else index[value] for value in values]
-    return np.array(values, dtype=np.float64)
+        listed = [None if value is None else index[value] for value in listed]
+    return np.array(listed, dtype=np.float64)
 
 
 def _bits_left(
-    form: WhiteBox, forest: Forest, axis: int, nodes: Codes, span: ValueSet
+    white_box: WhiteBox, forest: Forest, axis: int, nodes: Codes, values: ValueSet
 ) -> NDArray[np.int32]:
     bits = np.zeros(len(nodes), dtype=np.int32)
     threshold, start = forest.threshold[nodes], forest.category_start[nodes]
     by_category = start >= 0
-    for bit, coordinate in enumerate(listed_coordinates(form, axis, span)):
+    for bit, coordinate in enumerate(listed_coordinates(white_box, axis, values)):
         left = forest.missing_left[nodes] if np.isnan(coordinate) else coordinate <= threshold
         if by_category.any() and not np.isnan(coordinate):
             left[by_category] = forest.category_left[start[by_category] + int(coordinate)]

@@ -1,10 +1,11 @@
-"""Branch and bound over boxes, for sums of trees that must each reach a floor.
+"""Branch and bound over boxes, where each of several sums of trees must reach a lower bound.
 
-A *box* is one row of integers: the first atom of each variable's run of numbers, then the last
-atom of each, then words with a bit for each listed value. A leaf is a box with a value. A sum is at
-most the total of each tree's best leaf that meets the box. For every atom the search works out how
-much of that total is lost by going there: an atom that loses more than the sum can spare is ruled
-out, and the box is split where both halves lose the most.
+A *box* is one row of integers: the first elementary interval of each variable's numbers, then the
+last of each, then words with a bit for each listed value. A leaf is a box with a value. Each linear
+constraint is a sum of trees, and so is at most the total of each tree's best leaf that meets the
+box. For every interval the search works out how much of that total is lost by going there. An
+interval that loses more than the constraint's *slack* is ruled out, and the box is split where both
+halves lose the most.
 
 This is plain Python that numba can compile. A small search runs as it stands.
 """
@@ -12,30 +13,33 @@ This is plain Python that numba can compile. A small search runs as it stands.
 from math import exp, log, log2
 from typing import Any, NamedTuple
 
+# A word is an int32, without its sign bit.
 WORD_BITS = 31
-# Added to each loss, so that trees whose leaves tie still ask for a split.
+# TIE is added to each loss, so that trees whose leaves tie still ask for a split. TIES is more than
+# any number of them add up to, so that they never rule anything out.
 TIE = 1e-100
 TIES = 1e-50
-# What a loss on one side only is worth, beside equal losses on both.
+# This is what a loss on one side only is worth, beside equal losses on both. It is a judgement that
+# steers where a box is split, and so bears on speed alone.
 LOPSIDED = 0.02
 
 
 class Leaves(NamedTuple):
-    """Sorted by tree and then by falling value."""
+    """The leaves of all trees are sorted by tree, and then by falling value."""
 
     boxes: Any
     values: Any
     trees: Any
-    aims: Any
-    """For each tree, the sum that it is in."""
-    atom_start: Any
-    """For each variable, where its atoms start in a table of losses."""
+    constraint_of: Any
+    """Each tree adds to the constraint with this number."""
+    interval_start: Any
+    """For each variable, where its intervals start in a table of losses."""
     word_start: Any
     """For each variable, where its words start in a box. One more entry ends the last."""
 
 
 class Stack(NamedTuple):
-    """Boxes that wait, each with what was worked out for its parent."""
+    """Boxes wait here, each with what was worked out for its parent."""
 
     boxes: Any
     parents: Any
@@ -48,7 +52,7 @@ class Stack(NamedTuple):
 
 
 class Losses(NamedTuple):
-    """Scratch tables, with a row for each sum. They hold zeros between boxes."""
+    """These scratch tables have a row for each constraint, and hold zeros between boxes."""
 
     below: Any
     above: Any
@@ -60,15 +64,15 @@ def explore(
     stack: Stack,
     losses: Losses,
     scratch: tuple[Any, Any, Any, Any, Any],
-    floors: Any,
+    lower_bounds: Any,
     rise: float,
     found: Any,
     most_work: int,
 ) -> tuple[int, int, int]:
     """Search the box at the foot of the stack. Returns the boxes left, cells found and work done.
 
-    A cell is a box in which every tree has one leaf and every sum reaches its floor. If ``rise`` is
-    above 0, each cell lifts floor 0 to that far past its own sum, and replaces the last cell.
+    A cell is a box in which every tree has one leaf and every constraint is met. If ``rise`` is
+    above 0, each cell lifts lower bound 0 to that far past its own sum, and replaces the last cell.
     """
     box, tight, changed, settled, slack = scratch
     waiting, cells, work = 1, 0, 0
@@ -78,7 +82,7 @@ def explore(
         if 2 * end - start > len(stack.alive) or (rise == 0 and cells == len(found)):
             break
         waiting = top
-        if stack.bounds[top] < floors[0]:
+        if stack.bounds[top] < lower_bounds[0]:
             continue
         _copy(stack.boxes[top], box)
         _copy(box, tight)
@@ -88,16 +92,16 @@ def explore(
         count = _differences(leaves, box, stack.parents[top], changed)
         stop, reached = _keep_meeting(leaves, stack.alive, start, end, box, changed, count, slack)
         bound, possible = slack[0], reached == trees
-        for aim in range(len(floors)):
-            slack[aim] -= floors[aim]
-            possible = possible and slack[aim] >= 0
+        for constraint in range(len(lower_bounds)):
+            slack[constraint] -= lower_bounds[constraint]
+            possible = possible and slack[constraint] >= 0
         if not possible:
             continue
-        work += trees * len(changed) + len(floors) * losses.below.shape[1]
+        work += trees * len(changed) + len(lower_bounds) * losses.below.shape[1]
         stop, trees = _weigh(leaves, stack.alive, end, stop, box, tight, settled, slack, losses)
         if trees == 0:
             if rise > 0:
-                floors[0], cells = bound + rise, 0
+                lower_bounds[0], cells = bound + rise, 0
             _copy(box, found[cells])
             cells += 1
             continue
@@ -159,7 +163,7 @@ def _keep_meeting(
         if leaves.trees[leaf] != tree:
             tree = leaves.trees[leaf]
             trees += 1
-            sums[leaves.aims[tree]] += leaves.values[leaf]
+            sums[leaves.constraint_of[tree]] += leaves.values[leaf]
     return stop, trees
 
 
@@ -176,18 +180,18 @@ def _weigh(
 ) -> tuple[int, int]:
     """Fill in the losses. Drop hopeless leaves, and move trees that are decided to ``settled``.
 
-    ``below`` and ``above`` get steps: a step is lost at its atom and at every atom beyond it.
-    Atoms that no leaf reaches are taken out of ``tight``.
+    ``below`` and ``above`` get steps: a step is lost at its interval and at every one beyond it.
+    Intervals that no leaf reaches are taken out of ``tight``.
     """
     boxes, values, word_start = leaves.boxes, leaves.values, leaves.word_start
     below, above, listed = losses
-    width = len(leaves.atom_start)
+    width = len(leaves.interval_start)
     place, stop, trees = start, start, 0
     while place < end:
         best, first = alive[place], stop
         tree = leaves.trees[best]
-        aim = leaves.aims[tree]
-        least = values[best] - slack[aim]
+        constraint = leaves.constraint_of[tree]
+        least = values[best] - slack[constraint]
         while place < end and leaves.trees[alive[place]] == tree:
             alive[stop] = alive[place]
             stop += int(values[alive[place]] >= least)
@@ -200,7 +204,7 @@ def _weigh(
             ) or low > high:
                 continue
             decided = False
-            at = leaves.atom_start[variable]
+            at = leaves.interval_start[variable]
             lowest, highest, lost_below, lost_above = high + 1, low - 1, 0.0, 0.0
             for other in range(first, stop):
                 leaf = alive[other]
@@ -212,13 +216,13 @@ def _weigh(
                     continue
                 loss = values[best] - values[leaf]
                 if lowest > high:
-                    below[aim, at + high] += loss + TIE * int(other > first)
+                    below[constraint, at + high] += loss + TIE * int(other > first)
                     lowest, highest, lost_below, lost_above = left, right, loss, loss
                 if left < lowest:
-                    below[aim, at + lowest - 1] += loss - lost_below + TIE
+                    below[constraint, at + lowest - 1] += loss - lost_below + TIE
                     lowest, lost_below = left, loss
                 if right > highest:
-                    above[aim, at + highest + 1] += loss - lost_above + TIE
+                    above[constraint, at + highest + 1] += loss - lost_above + TIE
                     highest, lost_above = right, loss
                 if lowest == low and highest == high:
                     break
@@ -235,13 +239,13 @@ def _weigh(
                 unreached ^= bits
                 loss = values[best] - values[leaf] + TIE
                 while bits != 0:
-                    listed[aim, bit] += (bits & 1) * loss
+                    listed[constraint, bit] += (bits & 1) * loss
                     bits, bit = bits >> 1, bit + 1
                 if unreached == 0:
                     break
             tight[word] &= ~unreached
         if decided:
-            settled[aim] += values[best]
+            settled[constraint] += values[best]
             stop = first
         else:
             trees += 1
@@ -252,7 +256,7 @@ def _branch(
     leaves: Leaves, box: Any, tight: Any, slack: Any, losses: Losses, children: Any, top: int
 ) -> int:
     """Write what is left of the box at ``top``, as up to two boxes with the likelier one last."""
-    width = len(leaves.atom_start)
+    width = len(leaves.interval_start)
     merit, chosen, cut, lower_first, mean = 0.0, -1, -1, True, 0.0
     empty = False
     for variable in range(width):
@@ -282,9 +286,9 @@ def _branch(
                 lower[word] = 0
         else:
             _part_listed(leaves, chosen, mean, slack, losses, lower, upper)
-    for aim in range(len(slack)):
+    for constraint in range(len(slack)):
         for bit in range(losses.listed.shape[1]):
-            losses.listed[aim, bit] = 0.0
+            losses.listed[constraint, bit] = 0.0
     return 0 if empty else 1 if chosen < 0 else 2
 
 
@@ -293,7 +297,7 @@ def _merit(one: float, other: float) -> float:
 
 
 def _share(loss: float, slack: float) -> float:
-    """A loss as a share of what its sum can spare, so that sums can be compared."""
+    """Give a loss as a share of its constraint's slack, so that constraints can be compared."""
     return loss / min(max(slack, 1e-30), 1e30)
 
 
@@ -302,46 +306,60 @@ def _best_cut(
 ) -> tuple[float, int, bool, float]:
     """Trim the variable's run in ``tight``, and clear its losses.
 
-    Returns the merit of the best cut, the last atom under it, whether the lower half loses less,
-    and the share that the whole run loses.
+    Returns the merit of the best cut, the last interval under it, whether the lower half loses
+    less, and the share that the whole run loses.
     """
-    below, above, width = losses.below, losses.above, len(leaves.atom_start)
-    at = leaves.atom_start[variable]
+    below, above, width = losses.below, losses.above, len(leaves.interval_start)
+    at = leaves.interval_start[variable]
     first, last = at + box[variable], at + box[width + variable]
     low, high = at + tight[variable], at + tight[width + variable]
-    for aim in range(len(slack)):
+    for constraint in range(len(slack)):
         for step in range(last - first):
-            below[aim, last - step - 1] += below[aim, last - step]
-            above[aim, first + step + 1] += above[aim, first + step]
-        while low <= high and below[aim, low] + above[aim, low] > slack[aim] + TIES:
+            below[constraint, last - step - 1] += below[constraint, last - step]
+            above[constraint, first + step + 1] += above[constraint, first + step]
+        while (
+            low <= high
+            and below[constraint, low] + above[constraint, low] > slack[constraint] + TIES
+        ):
             low += 1
-        while low <= high and below[aim, high] + above[aim, high] > slack[aim] + TIES:
+        while (
+            low <= high
+            and below[constraint, high] + above[constraint, high] > slack[constraint] + TIES
+        ):
             high -= 1
     tight[variable], tight[width + variable] = low - at, high - at
     merit, cut, lower_first, whole = 0.0, -1, True, 0.0
     if low <= high:
-        for aim in range(len(slack)):
-            whole = max(whole, _share(below[aim, high] + above[aim, low], slack[aim]))
-    for atom in range(low, high):
+        for constraint in range(len(slack)):
+            whole = max(
+                whole, _share(below[constraint, high] + above[constraint, low], slack[constraint])
+            )
+    for interval in range(low, high):
         lower, upper = 0.0, 0.0
-        for aim in range(len(slack)):
-            lower = max(lower, _share(below[aim, atom] - below[aim, high], slack[aim]))
-            upper = max(upper, _share(above[aim, atom + 1] - above[aim, low], slack[aim]))
+        for constraint in range(len(slack)):
+            lower = max(
+                lower,
+                _share(below[constraint, interval] - below[constraint, high], slack[constraint]),
+            )
+            upper = max(
+                upper,
+                _share(above[constraint, interval + 1] - above[constraint, low], slack[constraint]),
+            )
         if _merit(lower, upper) > merit:
-            merit, cut, lower_first = _merit(lower, upper), atom - at, lower <= upper
-    for aim in range(len(slack)):
-        for atom in range(first, last + 1):
-            below[aim, atom], above[aim, atom] = 0.0, 0.0
+            merit, cut, lower_first = _merit(lower, upper), interval - at, lower <= upper
+    for constraint in range(len(slack)):
+        for interval in range(first, last + 1):
+            below[constraint, interval], above[constraint, interval] = 0.0, 0.0
     return merit, cut, lower_first, whole
 
 
 def _listed_share(leaves: Leaves, word: int, bit: int, slack: Any, losses: Losses) -> float:
-    """The share that a listed value loses. Above 1 exactly if it is ruled out."""
+    """Give the share that a listed value loses, which is above 1 exactly if it is ruled out."""
     place, share = (word - leaves.word_start[0]) * WORD_BITS + bit, 0.0
-    for aim in range(len(slack)):
-        if losses.listed[aim, place] > slack[aim] + TIES:
+    for constraint in range(len(slack)):
+        if losses.listed[constraint, place] > slack[constraint] + TIES:
             return 2.0
-        share = max(share, min(1.0, _share(losses.listed[aim, place], slack[aim])))
+        share = max(share, min(1.0, _share(losses.listed[constraint, place], slack[constraint])))
     return share
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Codes, Floats, Mask
 from butfor.proof.budget import Budget, OnlyQuick, Unsettled
 from butfor.proof.constraints import LinearConstraints
-from butfor.proof.intervals import ElementaryIntervals, atoms_of
+from butfor.proof.intervals import ElementaryIntervals, elementary_intervals
 from butfor.proof.kernel import WORD_BITS, Leaves
 from butfor.proof.value_sets import Pairs
 from butfor.whitebox import Forest, WhiteBox
@@ -37,7 +37,7 @@ class Reached:
 
 @dataclass(frozen=True)
 class Pairing:
-    form: WhiteBox
+    white_box: WhiteBox
     forest: Forest
     pairs: Pairs
     budget: Budget
@@ -57,8 +57,8 @@ class Pairing:
     @cached_property
     def _parting(self) -> Mask:
         """The splits at which the two may go different ways."""
-        columns = {column for span in self.pairs.behind for column in span.dtypes}
-        return np.array([*(axis.name in columns for axis in self.form.axes), False])[
+        columns = {column for values in self.pairs.behind for column in values.dtypes}
+        return np.array([*(axis.name in columns for axis in self.white_box.axes), False])[
             self.forest.axis
         ]
 
@@ -70,7 +70,7 @@ class Pairing:
             marked[nodes] |= marked[self.forest.left[nodes]] | marked[self.forest.right[nodes]]
         return marked
 
-    def atoms(self, whole_trees: bool) -> ElementaryIntervals:
+    def intervals(self, whole_trees: bool) -> ElementaryIntervals:
         """For every split, or for just those that bear on the difference between the two."""
         forest, wanted = self.forest, self.forest.axis >= 0
         if not whole_trees:
@@ -79,30 +79,30 @@ class Pairing:
                 parted[forest.left[nodes]] |= parted[nodes]
                 parted[forest.right[nodes]] |= parted[nodes]
             wanted &= parted | self._may_part
-        words = max(len(span.listed) for span in self.pairs.spans) // WORD_BITS
+        words = max(len(values.listed) for values in self.pairs.sets) // WORD_BITS
         self._check_size(2 * words * len(forest.axis))
-        return atoms_of(self.form, forest, self.pairs, np.flatnonzero(wanted))
+        return elementary_intervals(self.white_box, forest, self.pairs, np.flatnonzero(wanted))
 
-    def together(self, atoms: ElementaryIntervals) -> Reached:
+    def together(self, intervals: ElementaryIntervals) -> Reached:
         trees = np.flatnonzero(self._may_part[self.forest.roots])
-        return self._walk(atoms, trees, self.forest.roots[trees], self.forest.roots[trees])
+        return self._walk(intervals, trees, self.forest.roots[trees], self.forest.roots[trees])
 
-    def alone(self, atoms: ElementaryIntervals, is_ahead: bool) -> Reached:
+    def alone(self, intervals: ElementaryIntervals, is_ahead: bool) -> Reached:
         """One of the two goes down every tree, while the other waits at some leaf."""
         roots = self.forest.roots
         idle = np.full_like(roots, np.argmin(self.forest.axis))
         return self._walk(
-            atoms, np.arange(len(roots)), *((idle, roots) if is_ahead else (roots, idle))
+            intervals, np.arange(len(roots)), *((idle, roots) if is_ahead else (roots, idle))
         )
 
     def _walk(
         self,
-        atoms: ElementaryIntervals,
+        intervals: ElementaryIntervals,
         trees: Codes,
         behind: NDArray[np.int32],
         ahead: NDArray[np.int32],
     ) -> Reached:
-        forest, boxes = self.forest, np.tile(atoms.whole, (len(trees), 1))
+        forest, boxes = self.forest, np.tile(intervals.whole, (len(trees), 1))
         ended, count = [], 0
         while True:
             self.budget.check()
@@ -114,14 +114,14 @@ class Pairing:
             if done.all():
                 return Reached(*map(np.concatenate, zip(*ended, strict=True)))
             going = np.flatnonzero(~done)
-            self.check_room(count + 2 * len(going), atoms)
+            self.check_room(count + 2 * len(going), intervals)
             trees, behind, ahead = trees[going], behind[going], ahead[going]
             both = same[going] & ~self._parting[behind]
             # The one ahead takes a parting split just after the one behind, so they can meet again.
             lags = (forest.left[ahead] == behind) | (forest.right[ahead] == behind)
             turn = behind_done[going] | (lags & ~ahead_done[going])
             nodes = np.where(turn, ahead, behind)
-            parts, has_left, has_right = atoms.split(boxes[going], turn.astype(np.intp), nodes)
+            parts, has_left, has_right = intervals.split(boxes[going], turn.astype(np.intp), nodes)
             kept = np.flatnonzero(np.concatenate([has_left, has_right]))
             source = kept % len(going)
             children = np.concatenate([forest.left[nodes], forest.right[nodes]])[kept]
@@ -129,8 +129,8 @@ class Pairing:
             ahead = np.where((turn | both)[source], children, ahead[source])
             boxes, trees = parts.take(kept, axis=0), trees[source]
 
-    def check_room(self, leaves: int, atoms: ElementaryIntervals) -> None:
-        self._check_size(leaves * (len(atoms.whole) + INTEGERS_BESIDE_A_BOX))
+    def check_room(self, leaves: int, intervals: ElementaryIntervals) -> None:
+        self._check_size(leaves * (len(intervals.whole) + INTEGERS_BESIDE_A_BOX))
 
     def _check_size(self, integers: int) -> None:
         size = integers * self.sharers
@@ -143,33 +143,35 @@ class Pairing:
             )
 
 
-def gains(forest: Forest, aims: LinearConstraints, paired: Reached) -> Mask:
+def gains(forest: Forest, constraints: LinearConstraints, paired: Reached) -> Mask:
     """The paired leaves, of which a flip must reach at least one.
 
     Rounding never reverses an order: if no leaf is better for the one ahead, nor is the real score.
     """
     difference = forest.value[paired.ahead] - forest.value[paired.behind]
-    return np.asarray(difference @ aims.ahead[0] > 0 if aims.needs_gain else difference.any(axis=1))
+    return np.asarray(
+        difference @ constraints.ahead[0] > 0 if constraints.needs_gain else difference.any(axis=1)
+    )
 
 
-def sums_of(atoms: ElementaryIntervals, sums: list[tuple[Reached, Floats]]) -> Leaves:
+def sums_of(intervals: ElementaryIntervals, sums: list[tuple[Reached, Floats]]) -> Leaves:
     """Leaves for the search, from each sum's trees and their values."""
     boxes, values, trees = [], [], []
-    aims: list[int] = []
-    for aim, (reached, value) in enumerate(sums):
+    constraints: list[int] = []
+    for constraint, (reached, value) in enumerate(sums):
         # A tree that adds 0 everywhere is left out.
         adds = np.bincount(reached.trees, weights=value != 0) > 0
         order = np.flatnonzero(adds[reached.trees])
         order = order[np.lexsort((-value[order], reached.trees[order]))]
         boxes.append(reached.boxes.take(order, axis=0))
         values.append(value[order])
-        trees.append((len(aims) + np.cumsum(adds) - 1)[reached.trees[order]])
-        aims += [aim] * int(adds.sum())
+        trees.append((len(constraints) + np.cumsum(adds) - 1)[reached.trees[order]])
+        constraints += [constraint] * int(adds.sum())
     return Leaves(
         np.concatenate(boxes),
         np.concatenate(values),
         np.concatenate(trees).astype(np.int32),
-        np.array(aims, dtype=np.int32),
-        np.cumsum([0, *(len(top) for top in atoms.tops)])[:-1],
-        atoms.word_start,
+        np.array(constraints, dtype=np.int32),
+        np.cumsum([0, *(len(top) for top in intervals.tops)])[:-1],
+        intervals.word_start,
     )

@@ -14,7 +14,7 @@ from butfor.errors import listed
 from butfor.proof import exhaustion, forest, linear
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
 from butfor.proof.comparisons import comparisons
-from butfor.proof.constraints import LinearConstraints, Step, flip_aims
+from butfor.proof.constraints import LinearConstraints, Step, flip_constraints
 from butfor.proof.leaves import Pairing
 from butfor.proof.results import Proof
 from butfor.proof.scope import Scope, scope_of
@@ -106,16 +106,16 @@ class _Attempt:
     """The most that the score can move in what is left to search."""
 
     def run(self) -> Proof:
-        audit, form = self.people.audit, self.people.audit.white_box
+        audit, white_box = self.people.audit, self.people.audit.white_box
         reached = audit.structure.reached(audit.reads)
-        if isinstance(form, WhiteBox) and not reached:
-            self.method = "forest" if isinstance(form.body, Forest) else "linear"
+        if isinstance(white_box, WhiteBox) and not reached:
+            self.method = "forest" if isinstance(white_box.body, Forest) else "linear"
         if (witness := self.trials.in_data(TWINS_BEFORE_SEARCH)) is not None:
             return self._failed(witness, in_data=True)
         if reached:
             return self._through_graph(reached)
         self.scope = scope = scope_of(audit, audit.reads)
-        if isinstance(form, BlackBox):
+        if isinstance(white_box, BlackBox):
             size = exhaustion.size_of(scope.shared, scope.sensitive, self.budget)
             self.method, how = "exhaustion", f"All {size:,} inputs were tried."
         else:
@@ -169,30 +169,38 @@ class _Attempt:
         return None
 
     def _searches(self, scope: Scope) -> list[Iterator[Step]]:
-        audit, form, budget = self.people.audit, self.people.audit.white_box, self.budget
-        one_sum = isinstance(form, WhiteBox) and len(form.body.base) == 1
+        audit, white_box, budget = self.people.audit, self.people.audit.white_box, self.budget
+        one_sum = isinstance(white_box, WhiteBox) and len(white_box.body.base) == 1
         asked = comparisons(audit, scope, MOST_SEPARATE_SETTINGS if one_sum else 0)
         every = [pairs for group in asked.values() for pairs in group]
-        if isinstance(form, BlackBox):
+        if isinstance(white_box, BlackBox):
             return [exhaustion.flip_cells(self.people, pairs, budget) for pairs in every]
-        body = form.body
+        body = white_box.body
         if isinstance(body, Forest):
             highest = forest.highest_score(body)
-            jobs = [(p, aims) for p in every for aims in flip_aims(form, audit.model, p, highest)]
+            jobs = [
+                (p, constraints)
+                for p in every
+                for constraints in flip_constraints(white_box, audit.model, p, highest)
+            ]
             return [
-                forest.flip_cells(Pairing(form, body, pairs, budget, len(jobs)), aims)
-                for pairs, aims in jobs
+                forest.flip_cells(Pairing(white_box, body, pairs, budget, len(jobs)), constraints)
+                for pairs, constraints in jobs
             ]
 
-        def aims_under(pairs: Pairs, index: int, highest: float) -> LinearConstraints:
-            return flip_aims(form, audit.model, pairs, highest)[index]
+        def constraints_under(pairs: Pairs, index: int, highest: float) -> LinearConstraints:
+            return flip_constraints(white_box, audit.model, pairs, highest)[index]
 
         return [
             linear.flip_cells(
-                form, body, self.people.outward(pairs), partial(aims_under, pairs, index), budget
+                white_box,
+                body,
+                self.people.outward(pairs),
+                partial(constraints_under, pairs, index),
+                budget,
             )
             for pairs in every
-            for index in range(len(flip_aims(form, audit.model, pairs, inf)))
+            for index in range(len(flip_constraints(white_box, audit.model, pairs, inf)))
         ]
 
     def _proved(self, how: str) -> Proof:
@@ -242,15 +250,15 @@ class _Attempt:
 
     def give_up(self, stop: Unsettled) -> Proof:
         """No proof is to be had, so what time is left goes on more of the data."""
-        timed_out, form = isinstance(stop, OutOfTime), self.people.audit.white_box
+        timed_out, white_box = isinstance(stop, OutOfTime), self.people.audit.white_box
         try:
             if not self.budget.quick and (witness := self.trials.in_data(TWINS_INSTEAD_OF_SEARCH)):
                 return self._failed(witness, in_data=True)
         except Unsettled as again:
             timed_out = timed_out or isinstance(again, OutOfTime)
         reason = f"No flip was found, but none is ruled out. {stop.reason}"
-        if isinstance(form, BlackBox) and self.method is None:
-            reason += f" The model is a black box: {form.reason}."
+        if isinstance(white_box, BlackBox) and self.method is None:
+            reason += f" The model is a black box: {white_box.reason}."
         if isfinite(self.lead):
             reason += (
                 f" In what was left to search, the raw score moves by at most {self.lead:.3g}."

@@ -1,4 +1,4 @@
-"""The domain that a proof covers, as spans, and the words that state it."""
+"""The domain that a proof covers, as value sets, and the words that state it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -35,30 +35,30 @@ class Scope:
 
 def scope_of(audit: Audit, columns: Iterable[str]) -> Scope:
     """The values of these columns and the sensitive ones. Nobody in the data is left out."""
-    form = audit.white_box if isinstance(audit.white_box, WhiteBox) else None
+    white_box = audit.white_box if isinstance(audit.white_box, WhiteBox) else None
     sensitive_columns = audit.spec.sensitive_columns
     others = [column for column in columns if column not in sensitive_columns]
     domains = audit.domains([*others, *(name for it in audit.attributes for name in it.columns)])
-    spans: list[ValueSet] = []
+    sets: list[ValueSet] = []
     text: dict[str, str] = {}
     for attribute in audit.twin_attributes:
         domain = _as_sensitive(domains[attribute.columns[0]], attribute)
         derived = list(attribute.stored.columns.drop(list(attribute.columns)))
         is_read = not set(derived).isdisjoint(audit.reads)
         if is_read or (attribute.stored.shape[1] > 1 and attribute.complete):
-            span = _listed_span(audit, exact(audit, attribute), domains)
-            words = str(replace(domain, missing=span.gaps().count() > 0))
+            values = _listed_value_set(audit, exact(audit, attribute), domains)
+            words = str(replace(domain, missing=values.gaps().count() > 0))
         else:
-            span, words = _span(domain, form, True)
-        spans.append(span)
+            values, words = _value_set(domain, white_box, True)
+        sets.append(values)
         text |= {attribute.name: words} | dict.fromkeys(derived, f"follows {attribute.name}")
     for column in others:
         declared = audit.spec.domains.get(column)
         is_listed = declared is not None and declared.values is not None
-        span, text[column] = _span(domains[column], form, is_listed)
-        spans.append(span)
+        values, text[column] = _value_set(domains[column], white_box, is_listed)
+        sets.append(values)
     count = len(audit.twin_attributes)
-    return Scope(tuple(spans[count:]), tuple(spans[:count]), text)
+    return Scope(tuple(sets[count:]), tuple(sets[:count]), text)
 
 
 def _as_sensitive(domain: Domain, attribute: Attribute) -> Domain:
@@ -71,10 +71,14 @@ def _as_sensitive(domain: Domain, attribute: Attribute) -> Domain:
     )
 
 
-def _span(domain: Domain, form: WhiteBox | None, is_listed: bool) -> tuple[ValueSet, str]:
+def _value_set(domain: Domain, white_box: WhiteBox | None, is_listed: bool) -> tuple[ValueSet, str]:
     """``is_listed`` keeps to the domain's values, where an encoder knows more."""
-    read = form is not None and domain.name in form.reads
-    axis = next(axis for axis in form.axes if axis.name == domain.name) if form and read else None
+    read = white_box is not None and domain.name in white_box.reads
+    axis = (
+        next(axis for axis in white_box.axes if axis.name == domain.name)
+        if white_box and read
+        else None
+    )
     if axis is not None:
         domain = replace(domain, missing=domain.missing and axis.takes_missing)
         if axis.categories is not None:
@@ -87,7 +91,7 @@ def _span(domain: Domain, form: WhiteBox | None, is_listed: bool) -> tuple[Value
 
     largest = inf if axis is None else axis.largest
     if domain.values is None:
-        numbers, words = _run(domain, largest, _linear_reach(domain, form) if read else inf)
+        numbers, words = _run(domain, largest, _linear_reach(domain, white_box) if read else inf)
     else:
         grid = np.unique(np.array(domain.values, dtype=np.float64))
         numbers, words = Numbers(grid[0], grid[-1], grid=grid), str(domain)
@@ -142,21 +146,23 @@ def _shown(end: float, declared: float) -> str:
     return f"{declared:.15g}" if isclose(end, declared, rel_tol=1e-6) else f"{end:.6g}"
 
 
-def _linear_reach(domain: Domain, form: WhiteBox | None) -> float:
-    if form is None or not isinstance(linear := form.body, Linear):
+def _linear_reach(domain: Domain, white_box: WhiteBox | None) -> float:
+    if white_box is None or not isinstance(linear := white_box.body, Linear):
         return inf
-    index = [axis.name for axis in form.axes].index(domain.name)
+    index = [axis.name for axis in white_box.axes].index(domain.name)
     if not (slope := float(np.abs(linear.slope[index]).max())):
         return inf
     term = LINEAR_ROUNDING / linear.relative_rounding
-    term = min(term, LARGEST_EXPONENT) if form.link == "exp" else term
+    term = min(term, LARGEST_EXPONENT) if white_box.link == "exp" else term
     seen = domain.seen
     data = 0.0 if seen is None or seen.low > seen.high else max(-seen.low, seen.high)
-    reach = max(max(term, LARGEST_EXPONENT) / slope / len(form.axes), TIMES_THE_DATA * data, 1.0)
+    reach = max(
+        max(term, LARGEST_EXPONENT) / slope / len(white_box.axes), TIMES_THE_DATA * data, 1.0
+    )
     return float(10 ** np.ceil(np.log10(reach)))
 
 
-def _listed_span(audit: Audit, attribute: Attribute, domains: dict[str, Domain]) -> ValueSet:
+def _listed_value_set(audit: Audit, attribute: Attribute, domains: dict[str, Domain]) -> ValueSet:
     """An attribute whose columns change together: one-hot ones, or its own and derived ones."""
     stored, own = attribute.stored, attribute.columns
     if not attribute.complete:

@@ -139,22 +139,22 @@ class Pairs:
     """Whether the same pairs are not also asked about the other way round."""
 
     @property
-    def spans(self) -> tuple[ValueSet, ...]:
+    def sets(self) -> tuple[ValueSet, ...]:
         return (*self.shared, *self.behind, *self.ahead)
 
     @property
     def person(self) -> tuple[ValueSet, ...]:
         return (*self.shared, *(self.ahead if self.person_is_ahead else self.behind))
 
-    def narrowed(self, spans: Any) -> "Pairs":
-        """Some of these pairs. ``spans`` stands in for ``self.spans``."""
-        spans, first = tuple(spans), len(self.shared)
+    def narrowed(self, sets: Any) -> "Pairs":
+        """Some of these pairs. ``sets`` stands in for ``self.sets``."""
+        sets, first = tuple(sets), len(self.shared)
         second = first + len(self.behind)
-        return replace(self, shared=spans[:first], behind=spans[first:second], ahead=spans[second:])
+        return replace(self, shared=sets[:first], behind=sets[first:second], ahead=sets[second:])
 
     def places(self, is_ahead: bool) -> dict[str, int]:
-        """For each column of one of the two, the place of its variable in ``spans``."""
+        """For each column of one of the two, the place of its variable in ``sets``."""
         first = len(self.shared) + is_ahead * len(self.behind)
         own = [*range(len(self.shared)), *range(first, first + len(self.behind))]
-        spans = self.spans
-        return {column: place for place in own for column in spans[place].dtypes}
+        sets = self.sets
+        return {column: place for place in own for column in sets[place].dtypes}

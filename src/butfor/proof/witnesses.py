@@ -41,14 +41,14 @@ def row_of(frame: pd.DataFrame, place: int) -> Row:
     return {n: None if pd.isna(v) else v for n, v in zip(frame.columns, values, strict=True)}
 
 
-def value_in(row: Row, span: ValueSet) -> Value:
-    return tuple(row[column] for column in span.dtypes)
+def value_in(row: Row, values: ValueSet) -> Value:
+    return tuple(row[column] for column in values.dtypes)
 
 
-def _moved_into(row: Row, spans: Iterable[ValueSet]) -> Row:
+def _moved_into(row: Row, sets: Iterable[ValueSet]) -> Row:
     moved = dict(row)
-    for span in spans:
-        moved.update(zip(span.dtypes, nearest_value(span, value_in(row, span)), strict=True))
+    for values in sets:
+        moved.update(zip(values.dtypes, nearest_value(values, value_in(row, values)), strict=True))
     return moved
 
 
@@ -89,8 +89,8 @@ class RowBuilder:
         """The row that needs the fewest changes, and then the smallest, to lie in the cell."""
         distance = np.zeros(len(self.anchors))
         if len(distance) > 1:
-            for span in cell.person:
-                distance += _distances(self.anchors, span)
+            for values in cell.person:
+                distance += _distances(self.anchors, values)
         return int(distance.argmin())
 
     def outward(self, pairs: Pairs) -> Iterator[Pairs]:
@@ -99,12 +99,14 @@ class RowBuilder:
         Each number stays within the range of the anchors at first, and then goes beyond it.
         """
         base, own = row_of(self.anchors, 0), (*pairs.behind, *pairs.ahead)
-        fixed = [_only(span, nearest_value(span, value_in(base, span))) for span in pairs.shared]
-        usual = [_as_in(self.anchors, span) for span in pairs.shared]
-        for spans in (usual, pairs.shared):
-            for place, span in enumerate(spans):
-                if span.numbers is not None and span.count() > 1:
-                    yield pairs.narrowed([*fixed[:place], span, *fixed[place + 1 :], *own])
+        fixed = [
+            _only(values, nearest_value(values, value_in(base, values))) for values in pairs.shared
+        ]
+        usual = [_as_in(self.anchors, values) for values in pairs.shared]
+        for sets in (usual, pairs.shared):
+            for place, values in enumerate(sets):
+                if values.numbers is not None and values.count() > 1:
+                    yield pairs.narrowed([*fixed[:place], values, *fixed[place + 1 :], *own])
         yield pairs
 
     def replayed(self, rows: pd.DataFrame, twins: pd.DataFrame) -> tuple[Outputs, Outputs]:
@@ -147,33 +149,33 @@ def refused(error: ModelError) -> Unsettled:
 
 
 def _with_one_real_value(cell: Pairs, real: Row, sensitive: tuple[str, ...]) -> Iterator[Pairs]:
-    for place, span in enumerate(cell.shared):
-        value = value_in(real, span)
-        if span.name not in sensitive and nearest_value(span, value) != value:
-            spans = list(cell.spans)
-            spans[place] = span.only(listed=[value])
-            yield cell.narrowed(spans)
+    for place, values in enumerate(cell.shared):
+        value = value_in(real, values)
+        if values.name not in sensitive and nearest_value(values, value) != value:
+            sets = list(cell.sets)
+            sets[place] = values.only(listed=[value])
+            yield cell.narrowed(sets)
 
 
-def _only(span: ValueSet, value: Value) -> ValueSet:
-    if value in span.listed or span.numbers is None:
-        return span.only(listed=[value])
-    return span.only(span.numbers.between(value[0], value[0]))
+def _only(values: ValueSet, value: Value) -> ValueSet:
+    if value in values.listed or values.numbers is None:
+        return values.only(listed=[value])
+    return values.only(values.numbers.between(value[0], value[0]))
 
 
-def _as_in(anchors: pd.DataFrame, span: ValueSet) -> ValueSet:
-    """The span's numbers, from the least of the anchors' to the greatest."""
-    if span.numbers is None or not len(seen := anchors[span.name].dropna()):
-        return span
-    return span.only(span.numbers.between(float(seen.min()), float(seen.max())))
+def _as_in(anchors: pd.DataFrame, values: ValueSet) -> ValueSet:
+    """The value set's numbers, from the least of the anchors' to the greatest."""
+    if values.numbers is None or not len(seen := anchors[values.name].dropna()):
+        return values
+    return values.only(values.numbers.between(float(seen.min()), float(seen.max())))
 
 
-def nearest_value(span: ValueSet, wanted: Value) -> Value:
-    if wanted in span.listed:
+def nearest_value(values: ValueSet, wanted: Value) -> Value:
+    if wanted in values.listed:
         return wanted
-    if span.numbers is None:
-        return span.listed[0]
-    return (_nearest_number(span.numbers, 0.0 if wanted[0] is None else float(wanted[0])),)
+    if values.numbers is None:
+        return values.listed[0]
+    return (_nearest_number(values.numbers, 0.0 if wanted[0] is None else float(wanted[0])),)
 
 
 def _nearest_number(numbers: Numbers, wanted: float) -> float:
@@ -191,18 +193,18 @@ def _nearest_number(numbers: Numbers, wanted: float) -> float:
     return edge
 
 
-def _distances(anchors: pd.DataFrame, span: ValueSet) -> Floats:
-    """0 for a value in the span; else from 1 up toward 2, by how far outside it is."""
-    if len(span.dtypes) > 1:
-        rows = anchors[list(span.dtypes)].itertuples(index=False, name=None)
-        return np.array([0.0 if value in span.listed else 2.0 for value in rows])
-    column, listed = anchors[next(iter(span.dtypes))], [value for (value,) in span.listed]
+def _distances(anchors: pd.DataFrame, values: ValueSet) -> Floats:
+    """0 for a value in the value set; else from 1 up toward 2, by how far outside it is."""
+    if len(values.dtypes) > 1:
+        rows = anchors[list(values.dtypes)].itertuples(index=False, name=None)
+        return np.array([0.0 if value in values.listed else 2.0 for value in rows])
+    column, listed = anchors[next(iter(values.dtypes))], [value for (value,) in values.listed]
     inside = column.isin(listed).to_numpy() | (column.isna().to_numpy() & (None in listed))
     distance = np.full(len(column), 2.0)
-    if span.numbers is not None:
+    if values.numbers is not None:
         numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
         with np.errstate(all="ignore"):
-            off = np.abs(numbers - numbers.clip(span.numbers.low, span.numbers.high))
+            off = np.abs(numbers - numbers.clip(values.numbers.low, values.numbers.high))
             near = 2 - 1 / (1 + off / (np.nan_to_num(numbers).std() or 1))
         distance = np.where(off == 0, 0, np.nan_to_num(near, nan=2))
     return np.where(inside, 0, distance)
