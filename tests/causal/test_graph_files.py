@@ -1,6 +1,9 @@
 """Every way of giving a graph or an equation in a spec, and the ones that are refused."""
 
 import json
+import subprocess
+import sys
+from itertools import combinations, pairwise
 
 import networkx as nx
 import pytest
@@ -122,13 +125,22 @@ LETTERS = st.sampled_from("bcdef")
     st.sets(LETTERS, max_size=2),
     st.sets(LETTERS, min_size=1),
 )
-def test_paths_are_those_that_networkx_finds(edges, allowed, inputs):
-    graph = nx.DiGraph(edges)
-    graph.add_nodes_from("abcdef")
-    graph.remove_nodes_from(allowed)
-    expected = {
-        tuple(path) for end in inputs - allowed for path in nx.all_simple_paths(graph, "a", end)
-    }
+def test_paths_are_those_that_brute_force_finds(edges, allowed, inputs):
+    # Every edge runs forward in the alphabet, so every path is a sorted choice of letters.
+    free = sorted(set("bcdef") - allowed)
+    walks = [("a", *rest) for length in range(1, 6) for rest in combinations(free, length)]
+    expected = {walk for walk in walks if walk[-1] in inputs and set(pairwise(walk)) <= edges}
     structure = Structure.of(Spec(sensitive="a", allowed=allowed, graph=edges))
     assert set(structure.paths(inputs)) == expected
     assert set(structure.reached(inputs)) == {node for path in expected for node in path[1:]}
+
+
+def test_an_audit_without_a_graph_does_not_import_networkx():
+    script = """
+import sys, pandas, butfor
+people = pandas.DataFrame({"sex": ["F", "M"] * 20, "pay": range(40)})
+spec = butfor.Spec(sensitive="sex", allowed="pay")
+butfor.certify(lambda rows: (rows["pay"] > 9) & (rows["sex"] == "M"), people, spec)
+assert "networkx" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

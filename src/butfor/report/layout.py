@@ -27,10 +27,14 @@ Slot = tuple[str, int]
 def diagram(
     roles: Mapping[str, str], edges: Mapping[tuple[str, str], bool], title: str, caption: str
 ) -> Diagram:
-    """``roles`` lists causes first. ``edges`` says of each whether it is on an offending path."""
-    depth: dict[str, int] = {}
-    for node in roles:
-        depth[node] = max((depth[cause] + 1 for cause, to in edges if to == node), default=0)
+    """Place each node in the column of its topological generation.
+
+    ``edges`` says of each edge whether it is on an offending path.
+    """
+    import networkx as nx
+
+    generations = enumerate(nx.topological_generations(nx.DiGraph(list(edges))))
+    depth = dict.fromkeys(roles, 0) | {node: at for at, each in generations for node in each}
     routes = {
         (cause, effect): [
             *((cause, column) for column in range(depth[cause], depth[effect])),

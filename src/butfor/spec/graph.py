@@ -1,11 +1,11 @@
 """A causal graph, however it is given, as a checked list of edges.
 
 Problems are raised as ValueError, which the spec turns into a SpecError that names the key.
+networkx is imported only where there is a graph, so that other audits do not wait for it.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import redirect_stdout
-from graphlib import CycleError, TopologicalSorter
 from io import StringIO
 from itertools import islice, product
 from os import PathLike
@@ -14,6 +14,7 @@ from typing import Any
 
 Edges = tuple[tuple[str, str], ...]
 
+# These limits are far above any graph drawn by hand. They bound the work that a file can ask for.
 MOST_NODES = 200
 MOST_EDGES = 2_000
 MOST_XML_OR_GML_BYTES = 4 * 2**20
@@ -24,7 +25,7 @@ UNDIRECTED = "is undirected, so it does not say which variable causes which"
 
 
 def as_edges(graph: Any) -> Edges:
-    """The (cause, effect) pairs of a networkx DiGraph, a list of pairs, or a graph file.
+    """Return the (cause, effect) pairs of a networkx DiGraph, a list of pairs or a graph file.
 
     >>> as_edges([["sex", "job"], ["job", "pay"]])
     (('job', 'pay'), ('sex', 'job'))
@@ -44,19 +45,19 @@ def as_edges(graph: Any) -> Edges:
     if len(pairs) > MOST_EDGES or len({node for pair in pairs for node in pair}) > MOST_NODES:
         raise ValueError(f"the limit for a graph is {MOST_NODES} nodes and {MOST_EDGES:,} edges")
     edges = tuple(sorted(set(pairs)))
-    causes_first(edges)
+    acyclic_graph(edges)
     return edges
 
 
-def causes_first(edges: Edges) -> tuple[str, ...]:
-    """The nodes, each after all of its causes."""
-    order: TopologicalSorter[str] = TopologicalSorter()
-    for cause, effect in edges:
-        order.add(effect, cause)
-    try:
-        return tuple(order.static_order())
-    except CycleError as error:
-        raise ValueError(f"the graph has a cycle: {' -> '.join(error.args[1])}") from None
+def acyclic_graph(edges: Iterable[tuple[str, str]]) -> Any:
+    """Build the networkx DiGraph of these edges, and refuse one that has a cycle."""
+    import networkx as nx
+
+    graph = nx.DiGraph(list(edges))
+    if not nx.is_directed_acyclic_graph(graph):
+        cycle = [cause for cause, _ in nx.find_cycle(graph)]
+        raise ValueError(f"the graph has a cycle: {' -> '.join([*cycle, cycle[0]])}")
+    return graph
 
 
 def _pair(edge: Any) -> tuple[str, str]:
@@ -109,7 +110,7 @@ def _dot(path: Path) -> list[tuple[str, str]]:
 
 
 def _dot_edges(graph: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """networkx's own converter would drop the edges inside a subgraph."""
+    """Yield every edge, including those inside a subgraph, which networkx's converter drops."""
     edges = [edge for parallel in graph["edges"].values() for edge in parallel]
     for styled in (*edges, *graph["nodes"].get("edge", ())):
         if styled["attributes"].get("dir", "forward").strip('"') != "forward":

@@ -87,22 +87,15 @@ def _diagram(graph: GraphRecord) -> Diagram:
 
 
 def _offending(roles: dict[str, str], edges: list[tuple[str, str]]) -> set[tuple[str, str]]:
-    """The edges on a path from a sensitive node to the last one. ``roles`` lists causes first."""
-    order = {node: at for at, node in enumerate(roles)}
+    """Find the edges on a path from a sensitive node to the last node in ``roles``."""
+    import networkx as nx
+
     # A twin is given its sensitive values and keeps its allowed ones, whatever their causes do.
-    passable = [edge for edge in edges if roles[edge[1]] not in ("sensitive", "allowed")]
-    passable.sort(key=lambda edge: order[edge[0]])
-    changed = {node for node, role in roles.items() if role == "sensitive"}
-    for cause, effect in passable:
-        if cause in changed:
-            changed.add(effect)
-    deciding = {list(roles)[-1]}
-    for cause, effect in reversed(passable):
-        if effect in deciding:
-            deciding.add(cause)
-    return {
-        (cause, effect) for cause, effect in passable if cause in changed and effect in deciding
-    }
+    graph = nx.DiGraph([edge for edge in edges if roles[edge[1]] not in ("sensitive", "allowed")])
+    graph.add_nodes_from(roles)
+    decision = list(roles)[-1]
+    deciding = graph.subgraph({decision, *nx.ancestors(graph, decision)})
+    return set(nx.edge_bfs(deciding, [node for node in deciding if roles[node] == "sensitive"]))
 
 
 def _mediators(graph: GraphRecord) -> ReportTable:
