@@ -1,5 +1,6 @@
 """The model, the data and the spec, checked against each other once for every kind of evidence."""
 
-from butfor.audit.audit import Audit, Running, prepare, prepare_data
+from butfor.audit.audit import Audit, Running, once, prepare, prepare_data
+from butfor.audit.reading import Reading
 
-__all__ = ["Audit", "Running", "prepare", "prepare_data"]
+__all__ = ["Audit", "Reading", "Running", "once", "prepare", "prepare_data"]

@@ -1,10 +1,10 @@
 """The model, the data and the spec, checked against each other once for every kind of evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from os import PathLike
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,9 @@ from butfor.adapters import DecisionRule, Model, adapt
 from butfor.adapters.loading import load_model
 from butfor.adapters.recorded import Recorded, recorded
 from butfor.adapters.training import expected_columns, known_categories
+from butfor.audit.reading import Reading, read_model
 from butfor.audit.told_apart import (
     Distinctions,
-    dtype_levels,
-    outgrown,
     split_levels,
     with_levels,
 )
@@ -24,14 +23,30 @@ from butfor.audit.twin_domain import TwinDomain, twin_domain
 from butfor.causal import GraphCheck, Mechanisms, Structure, check_graph, mechanisms_of
 from butfor.errors import DataError, ModelError, SpecError, listed
 from butfor.population import Attribute, Domain, Population, describe_population
-from butfor.population.domains import in_order
 from butfor.spec import Spec
 from butfor.tables import Progress, Table, open_table
-from butfor.whitebox import CHECKED_ROWS, BlackBox, WhiteBox, black_box, read_white_box, unreadable
+from butfor.whitebox import CHECKED_ROWS, BlackBox, WhiteBox
+
+Found = TypeVar("Found")
+
+
+def once(step: Callable[["Audit"], Found]) -> Callable[["Audit"], Found]:
+    """Make a step run only once for each audit, which keeps its answer."""
+
+    @wraps(step)
+    def remembered(audit: "Audit") -> Found:
+        answers: dict[str, Found] = vars(audit)
+        if (key := f"{step.__module__}.{step.__name__}") not in answers:
+            answers[key] = step(audit)
+        return answers[key]
+
+    return remembered
 
 
 @dataclass(frozen=True)
 class Audit:
+    """The checked inputs of an audit. Its properties are free, and its methods do work."""
+
     population: Population
     decider: Model | Recorded
     """Gives the Outputs for rows of the data, with or without a model."""
@@ -63,121 +78,42 @@ class Audit:
     def has_model(self) -> bool:
         return isinstance(self.decider, Model)
 
-    @property
-    def white_box(self) -> WhiteBox | BlackBox:
-        """The model's insides, read once and checked against it, or why they cannot be read."""
-        return self._reading[0]
-
-    @property
-    def widened(self) -> dict[str, Domain]:
-        """The domains of whole numbers and flags that had to grow to what the model tells apart."""
-        return self._reading[1]
-
-    @cached_property
-    def _reading(self) -> tuple[WhiteBox | BlackBox, dict[str, Domain]]:
-        model, table = self.model, self.population.table
-        if (closed := unreadable(model)) is not None:
-            return closed, {}
-        try:
-            domains = self.population.domains(model.inputs)
-        except (DataError, SpecError) as error:
-            return black_box(model, f"not all of its inputs have a domain: {error}"), {}
-        known = known_categories(model.raw, model.inputs)
-        for name, domain in domains.items():
-            if name not in known and (levels := dtype_levels(domain.dtype)):
-                domains[name] = replace(domain, values=levels)
-        sample = None if table is None else table.sample(CHECKED_ROWS, 0)
-        first = Distinctions(model, read_white_box(model, domains, sample))
-        sensitive = set(self.spec.sensitive_columns)
-        if table is None or first.forest is None or sensitive.isdisjoint(first.reads):
-            return first.form, {}
-        fixed = {*sensitive, *known, *self.structure.reached(first.reads)}
-        fixed |= {
-            name for name, it in self.spec.domains.items() if it.values or it.kind == "integer"
-        }
-        coarse = [
-            name
-            for name in first.reads
-            if name not in fixed and (domains[name].whole or domains[name].dtype.kind in "biu")
-        ]
-        if not (wider := outgrown(first, domains, coarse)):
-            return first.form, {}
-        sample = table.sample(CHECKED_ROWS, 0).astype(dict.fromkeys(wider, np.float64))
-        return read_white_box(model, domains | wider, sample), wider
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        """The inputs that can sway the model: all that it is given, unless it can be read."""
-        return self.distinctions.reads
-
-    @cached_property
-    def distinctions(self) -> Distinctions:
-        return Distinctions(self.model, self.white_box)
-
-    @cached_property
-    def twin_domain(self) -> TwinDomain:
-        if not self.has_model:
-            return twin_domain(self.population, None, ())
-        return twin_domain(self.population, self.distinctions, self.structure.reached(self.reads))
-
-    @property
-    def twin_attributes(self) -> tuple[Attribute, ...]:
-        """``attributes`` as twins take them: with the model's values and with derived columns."""
-        return tuple(self.twin_domain.attributes)
-
-    @property
-    def twin_notes(self) -> tuple[str, ...]:
-        return tuple(self.twin_domain.notes) if self.reads_sensitive else ()
-
-    def domains(self, columns: Iterable[str]) -> dict[str, Domain]:
-        """The population's domains, with the categories and numbers that only the model knows."""
-        domains = self.population.domains(columns)
-        for name, domain in domains.items() if self.has_model else ():
-            if name in self.widened:
-                domains[name] = self.widened[name]
-            elif domain.values is not None and not domain.public:
-                values = in_order(
-                    [*domain.values, *self.distinctions.categories(domain)], domain.dtype
-                )
-                domains[name] = replace(domain, values=values)
-        return domains
-
-    @property
-    def reads_sensitive(self) -> bool:
-        return not set(self.reads).isdisjoint(self.spec.sensitive_columns)
-
-    @property
-    def other_inputs(self) -> tuple[str, ...]:
-        """The inputs that are neither sensitive nor allowed."""
-        declared = {*self.spec.sensitive_columns, *self.spec.allowed}
-        return tuple(column for column in self.reads if column not in declared)
-
-    @property
-    def twins_can_differ(self) -> bool:
-        """Whether the model reads anything that a twin changes."""
-        return self.reads_sensitive or bool(self.structure.reached(self.reads))
-
     @cached_property
     def structure(self) -> Structure:
-        """The graph, with the edges of the equations. Without either it has no edges."""
+        """The causal graph, with the edges of the equations. Without either it has no edges."""
         return Structure.of(self.spec)
 
-    @cached_property
-    def mechanisms(self) -> Mechanisms | None:
-        """Those that twins need to reach the model's inputs. None without graph or equation."""
+    @once
+    def read_model(self) -> Reading:
+        """Parse the model as a white box, and check that against the model itself."""
+        return read_model(self.model, self.population, self.structure)
+
+    @once
+    def find_twin_domain(self) -> TwinDomain:
+        """Find the sensitive values that twins take, which means reading the model."""
+        if not self.has_model:
+            return twin_domain(self.population, None, ())
+        reading = self.read_model()
+        mediators = self.structure.reached(reading.reads)
+        found = twin_domain(self.population, reading.distinctions, mediators)
+        return found if reading.reads_sensitive else replace(found, notes=())
+
+    @once
+    def fit_mechanisms(self) -> Mechanisms | None:
+        """Fit the structural equations that lead to the model's inputs, if there is a graph."""
         if self.fitted is None and self.spec.graph is None and not self.spec.equations:
             return None
-        nodes = self.structure.reached(self.reads if self.has_model else None)
+        nodes = self.structure.reached(self.read_model().reads if self.has_model else None)
         if self.fitted is None:
             return mechanisms_of(self.population, nodes, self.seed)
         if not isinstance(self.fitted, Mechanisms):
             raise SpecError("mechanisms must be what butfor.fit_mechanisms returned.")
         return self.fitted.narrowed(self.population, nodes)
 
-    @cached_property
-    def graph_check(self) -> GraphCheck | None:
-        """Whether the data bears out the graph and mechanisms. None where there are none."""
-        if self.mechanisms is None:
+    @once
+    def check_graph(self) -> GraphCheck | None:
+        """Test the graph and its fitted equations against the data, if there is a graph."""
+        if (mechanisms := self.fit_mechanisms()) is None:
             return None
 
         def outcome(rows: Any) -> Any:
@@ -185,8 +121,65 @@ class Audit:
             return (outputs.decision if outputs.favored is None else outputs.favored).astype(float)
 
         derived = {each.column for each in self.population.derivations}
-        inputs = tuple(name for name in self.reads if name not in derived) if self.has_model else ()
-        return check_graph(self.population, self.mechanisms, inputs, outcome)
+        reads = self.read_model().reads if self.has_model else ()
+        inputs = tuple(name for name in reads if name not in derived)
+        return check_graph(self.population, mechanisms, inputs, outcome)
+
+    def domains(self, columns: Iterable[str]) -> dict[str, Domain]:
+        """Give the population's domains, with the values that only reading the model reveals."""
+        domains = self.population.domains(columns)
+        if not self.has_model:
+            return domains
+        return {name: self.read_model().extended(domain) for name, domain in domains.items()}
+
+    # These go once every caller names the step.
+    @property
+    def white_box(self) -> WhiteBox | BlackBox:
+        return self.read_model().white_box
+
+    @property
+    def widened(self) -> dict[str, Domain]:
+        return self.read_model().widened
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return self.read_model().reads
+
+    @property
+    def distinctions(self) -> Distinctions:
+        return self.read_model().distinctions
+
+    @property
+    def reads_sensitive(self) -> bool:
+        return self.read_model().reads_sensitive
+
+    @property
+    def other_inputs(self) -> tuple[str, ...]:
+        return self.read_model().other_inputs
+
+    @property
+    def twins_can_differ(self) -> bool:
+        return self.read_model().twins_can_differ
+
+    @property
+    def twin_domain(self) -> TwinDomain:
+        return self.find_twin_domain()
+
+    @property
+    def twin_attributes(self) -> tuple[Attribute, ...]:
+        return self.find_twin_domain().attributes
+
+    @property
+    def twin_notes(self) -> tuple[str, ...]:
+        return self.find_twin_domain().notes
+
+    @property
+    def mechanisms(self) -> Mechanisms | None:
+        return self.fit_mechanisms()
+
+    @property
+    def graph_check(self) -> GraphCheck | None:
+        return self.check_graph()
 
 
 class Running(TypedDict, total=False):

@@ -42,14 +42,14 @@ class Untried:
 
 @dataclass
 class TwinDomain:
-    attributes: list[Attribute] = field(default_factory=list)
+    attributes: tuple[Attribute, ...] = ()
     """Without those that follow from another, whose ``stored`` holds them."""
     left_out: dict[str, list[Any]] = field(default_factory=dict)
     """Values that the model tells apart, and a declared domain excludes."""
     miscoded: dict[str, Any] = field(default_factory=dict)
     """A value that the model tells apart, where it takes all of the given codes for one."""
     untried: list[Untried] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
     """Sentences on what twins take besides the sensitive values of the data."""
 
 
@@ -61,17 +61,18 @@ def twin_domain(
     followers = {each.column for each in population.derivations}
     for given in (it for it in population.attributes if followers.isdisjoint(it.columns)):
         wide = given if model is None else _extended(found, population, model, given, mediators)
-        found.attributes.append(attribute := _completed(found, population, model, wide))
+        attribute = _completed(found, population, model, wide)
+        found.attributes += (attribute,)
         if model is not None:
             found.untried += _unreached(population, model, attribute)
         if added := [it for it in wide.values if it not in given.values and it in attribute.values]:
-            found.notes.append(
-                f"Twins also take {given.name} = {listed(added)}, which the model tells apart."
+            found.notes += (
+                f"Twins also take {given.name} = {listed(added)}, which the model tells apart.",
             )
         if derived := [each.column for each in population.derivations_of(given)]:
-            found.notes.append(
+            found.notes += (
                 f"In the data, {given.name} fixes {listed(derived, most=20)}, so a twin's "
-                f"follows its {given.name}."
+                f"follows its {given.name}.",
             )
     return found
 

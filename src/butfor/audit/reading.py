@@ -1,0 +1,91 @@
+"""What parsing the model tells an audit: its white box, and which inputs can sway it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from butfor.adapters import Model
+from butfor.adapters.training import known_categories
+from butfor.audit.told_apart import Distinctions, dtype_levels, outgrown
+from butfor.causal import Structure
+from butfor.errors import DataError, SpecError
+from butfor.population import Domain, Population
+from butfor.population.domains import in_order
+from butfor.whitebox import CHECKED_ROWS, BlackBox, WhiteBox, black_box, read_white_box, unreadable
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What was learnt by reading a model. It holds no data."""
+
+    white_box: WhiteBox | BlackBox
+    """The model's parsed form, which was checked against it, or why it cannot be read."""
+    widened: dict[str, Domain]
+    """The domains of whole numbers and flags that had to grow to what the model tells apart."""
+    distinctions: Distinctions
+    reads: tuple[str, ...]
+    """The inputs that can sway the model. For a black box, they are all that it is given."""
+    reads_sensitive: bool
+    other_inputs: tuple[str, ...]
+    """The inputs that can sway it and are neither sensitive nor allowed."""
+    twins_can_differ: bool
+    """Whether it reads a sensitive column, or one that an intervention on those reaches."""
+
+    def extended(self, domain: Domain) -> Domain:
+        """Add the categories and numbers that only the model knows to a domain."""
+        if domain.name in self.widened:
+            return self.widened[domain.name]
+        if domain.values is None or domain.public:
+            return domain
+        values = [*domain.values, *self.distinctions.categories(domain)]
+        return replace(domain, values=in_order(values, domain.dtype))
+
+
+def read_model(model: Model, population: Population, structure: Structure) -> Reading:
+    white_box, widened = _white_box(model, population, structure)
+    distinctions, spec = Distinctions(model, white_box), population.spec
+    reads, declared = distinctions.reads, {*spec.sensitive_columns, *spec.allowed}
+    reads_sensitive = not set(reads).isdisjoint(spec.sensitive_columns)
+    return Reading(
+        white_box=white_box,
+        widened=widened,
+        distinctions=distinctions,
+        reads=reads,
+        reads_sensitive=reads_sensitive,
+        other_inputs=tuple(column for column in reads if column not in declared),
+        twins_can_differ=reads_sensitive or bool(structure.reached(reads)),
+    )
+
+
+def _white_box(
+    model: Model, population: Population, structure: Structure
+) -> tuple[WhiteBox | BlackBox, dict[str, Domain]]:
+    table = population.table
+    if (closed := unreadable(model)) is not None:
+        return closed, {}
+    try:
+        domains = population.domains(model.inputs)
+    except (DataError, SpecError) as error:
+        return black_box(model, f"not all of its inputs have a domain: {error}"), {}
+    known = known_categories(model.raw, model.inputs)
+    for name, domain in domains.items():
+        if name not in known and (levels := dtype_levels(domain.dtype)):
+            domains[name] = replace(domain, values=levels)
+    sample = None if table is None else table.sample(CHECKED_ROWS, 0)
+    first = Distinctions(model, read_white_box(model, domains, sample))
+    sensitive = set(population.spec.sensitive_columns)
+    if table is None or first.forest is None or sensitive.isdisjoint(first.reads):
+        return first.form, {}
+    fixed = {*sensitive, *known, *structure.reached(first.reads)}
+    fixed |= {
+        name for name, it in population.spec.domains.items() if it.values or it.kind == "integer"
+    }
+    coarse = [
+        name
+        for name in first.reads
+        if name not in fixed and (domains[name].whole or domains[name].dtype.kind in "biu")
+    ]
+    if not (wider := outgrown(first, domains, coarse)):
+        return first.form, {}
+    sample = table.sample(CHECKED_ROWS, 0).astype(dict.fromkeys(wider, np.float64))
+    return read_white_box(model, domains | wider, sample), wider
