@@ -16,15 +16,16 @@ from butfor.population import Attribute
 from butfor.tables import Batch
 from butfor.whitebox.checking import either_side
 
+# Past this many intervals the grid is kept, which trades an exact rate for a bounded cost.
 MOST_INTERVALS = 1_024
 
 
 def by_interval(audit: Audit, twinner: Twinner) -> Twinner:
-    """The twinner, with each grid replaced by one value for each interval where that is exact.
+    """Replace each of the twinner's grids by one value for each interval, where that is exact.
 
     It is exact for direct flips only: through a graph, two numbers of one interval may part.
     """
-    if twinner.settings.complete or twinner.draw is not None or twinner.graph is not None:
+    if twinner.settings.complete or not (twinner.exhaustive and twinner.direct):
         return twinner
     # The other attributes' flips count only at the person's very own number.
     held = audit.spec.never_penalised if len(twinner.attributes) > 1 else ()
@@ -33,12 +34,11 @@ def by_interval(audit: Audit, twinner: Twinner) -> Twinner:
     )
     if prod(len(attribute.values) for attribute in attributes) > MOST_SETTINGS:
         return twinner
-    every = joint_settings(attributes, audit.seed)
-    return replace(twinner, attributes=attributes, settings=every, per_person=len(every))
+    return replace(twinner, attributes=attributes).over(joint_settings(attributes, audit.seed))
 
 
 def exact(audit: Audit, attribute: Attribute) -> Attribute:
-    """The attribute with a value for each interval that the model tells apart, if that is known."""
+    """Give the attribute a value for each interval that the model tells apart, if that is known."""
     if attribute.complete:
         return attribute
     name, population = attribute.name, audit.population

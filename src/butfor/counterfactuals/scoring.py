@@ -40,14 +40,14 @@ def score_batch(
     """Everyone in the batch, in chunks of bounded size. Give ``positions`` for picked rows."""
     standing, choices = SensitiveValues.of(twinner.attributes, batch), twinner.choices(batch)
     size = max(1, TWINS_PER_CHUNK // twinner.per_person)
-    if twinner.graph is not None:
+    if not twinner.direct:
         # Each person's twins have that person's noise, so no two people share any.
         for start in range(0, len(batch.frame), size):
             people = np.arange(start, min(start + size, len(batch.frame)))
-            chosen = choices if twinner.draw is None else choices[:, people]
+            chosen = choices if twinner.exhaustive else choices[:, people]
             places = batch.start + people if positions is None else positions[people]
             rows = batch.frame.take(people).set_axis(places)
-            own, twins = score_through_graph(model, twinner, rows, chosen)
+            own, twins = score_each_twin(model, twinner, rows, chosen)
             yield Scored(people, standing[people], chosen, own, twins)
         return
     stored = twinner.settings.stored
@@ -55,29 +55,23 @@ def score_batch(
     # People who differ only in sensitive values have the same twins.
     _, contexts = distinct_rows(inputs.drop(columns=stored.columns, errors="ignore"))
     for people in _chunks(contexts, size):
-        drawn = None if twinner.draw is None else choices[:, people]
+        drawn = None if twinner.exhaustive else choices[:, people]
         own, twins = _score_chunk(model, inputs.take(people), contexts[people], stored, drawn)
         yield Scored(people, standing[people], choices if drawn is None else drawn, own, twins)
 
 
-def score_through_graph(
-    model: Model,
-    twinner: Twinner,
-    people: pd.DataFrame,
-    choices: Codes,
-    only_through: str | None = None,
+def score_each_twin(
+    model: Model, twinner: Twinner, people: pd.DataFrame, choices: Codes
 ) -> tuple[Outputs, Outputs]:
-    """The outputs for people, who are indexed by position, and for their twins."""
-    assert twinner.graph is not None, "other twins are scored with less work"
-    needed = (*model.inputs, *twinner.graph.columns, *twinner.settings.stored.columns)
-    people = people[list(dict.fromkeys(needed))]
+    """Score people, who are indexed by position, and each twin that is made for them."""
+    people = people[list(dict.fromkeys([*model.inputs, *twinner.columns]))]
     differs = twinner.others(people, choices)
     person, twin = differs.T.nonzero()
     which = np.broadcast_to(choices, differs.shape)[twin, person]
     parts = [score_rows(model, people)]
     for start in range(0, len(person), size := _rows_per_call(people)):
         some = slice(start, start + size)
-        parts.append(model(twinner.make(people, which[some], person[some], only_through)))
+        parts.append(model(twinner.make(people, which[some], person[some])))
     place = np.tile(np.arange(len(people)), (len(differs), 1))
     place[twin, person] = len(people) + np.arange(len(person))
     return parts[0], Outputs.join(parts)[place]

@@ -1,6 +1,10 @@
-"""Twins: a person again, with other sensitive values and the same allowed ones."""
+"""Make counterfactual twins: a person again, with other sensitive values.
 
-from collections.abc import Callable, Iterator
+A ``Twinner`` joins the two steps of ``generators.py``. It intervenes on the sensitive columns, and
+then lets each effect rewrite what they cause. The allowed variables never change.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -13,6 +17,7 @@ from butfor.arrays import Codes, Mask
 from butfor.audit.audit import Audit, prepare_data
 from butfor.causal import Mechanisms, Propagation
 from butfor.counterfactuals.draws import permutation, resampling
+from butfor.counterfactuals.generators import Effect, EverySetting, Interventions
 from butfor.counterfactuals.settings import SensitiveValues, Settings, joint_settings, with_settings
 from butfor.errors import SpecError, suggestion
 from butfor.population import MISSING, Attribute
@@ -22,6 +27,7 @@ from butfor.tables.distinct import distinct_rows
 
 Method = Literal["flip", "resample", "permute"]
 DEFAULT_DRAWS = {"resample": 10, "permute": 1}
+# Both limits only catch a request that would exhaust memory.
 MOST_DRAWS = 1_000
 MOST_TWINS = 100_000_000
 
@@ -31,16 +37,52 @@ class Twinner:
     """Says which settings each person is given, and builds those twins."""
 
     attributes: tuple[Attribute, ...]
-    settings: Settings
-    draw: Callable[[Batch], Codes] | None
-    """None where everyone is given every setting."""
-    per_person: int
-    graph: Propagation | None = None
-    """None where a twin differs from its person in the sensitive columns alone."""
+    interventions: Interventions
+    effects: tuple[Effect, ...] = ()
+
+    @property
+    def settings(self) -> Settings:
+        return self.interventions.settings
+
+    @property
+    def per_person(self) -> int:
+        return self.interventions.per_person
+
+    @property
+    def exhaustive(self) -> bool:
+        """Whether everyone is given every setting."""
+        return self.interventions.exhaustive
+
+    @property
+    def direct(self) -> bool:
+        """Whether a twin differs from its person in the sensitive columns alone."""
+        return not self.effects
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that a person needs for their twins to be made."""
+        read = (name for effect in self.effects for name in effect.columns)
+        return tuple(dict.fromkeys([*read, *self.settings.stored.columns]))
+
+    @property
+    def graph(self) -> Propagation | None:
+        return next((it for it in self.effects if isinstance(it, Propagation)), None)
+
+    @property
+    def draw(self) -> Interventions | None:
+        return None if self.exhaustive else self.interventions
+
+    def over(self, settings: Settings) -> "Twinner":
+        """Give the twinner that tries each of these settings on everyone."""
+        return replace(self, interventions=EverySetting(settings))
+
+    def through(self, *effects: Effect) -> "Twinner":
+        """Give the twinner that has these effects in place of its own."""
+        return replace(self, effects=effects)
 
     def choices(self, batch: Batch) -> Codes:
-        """Indices into the settings: shape (twins, people), or (twins, 1) if all share them."""
-        return np.arange(len(self.settings))[:, None] if self.draw is None else self.draw(batch)
+        """Index the settings, with shape (twins, people), or (twins, 1) if all share them."""
+        return self.interventions.choices(batch)
 
     def changes(self, own: SensitiveValues, choices: Codes) -> Mask:
         """Shape (attributes, twins, people): whether the twin's value differs from the person's."""
@@ -53,12 +95,12 @@ class Twinner:
         return np.asarray(changes.any(axis=0))
 
     def by_gaps(self, batch: Batch) -> Iterator[tuple[Codes | None, "Twinner"]]:
-        """The batch's people, each lot with its twinner. None stands for all of them.
+        """Split the batch by missing attributes, each lot with its twinner. None is everyone.
 
         Someone whose age is missing is given every age, but also another sex with no age: a
         missing value of one attribute exempts nobody from the test of another.
         """
-        shared = self.draw is None and len(self.attributes) > 1
+        shared = self.exhaustive and len(self.attributes) > 1
         gaps = np.array([each.codes(batch) == MISSING for each in self.attributes if shared])
         if not gaps.any():
             yield None, self
@@ -76,60 +118,55 @@ class Twinner:
                 kept = with_settings(stored, own[columns], first).drop_duplicates()
                 stored = pd.concat([stored, kept], ignore_index=True)
             settings = Settings.of(self.attributes, stored, self.settings.complete)
-            twinner = replace(self, settings=settings, per_person=len(settings))
-            yield np.flatnonzero(kinds == kind), twinner
+            yield np.flatnonzero(kinds == kind), self.over(settings)
 
     def make(
         self,
         rows: pd.DataFrame,
         which: Codes,
         source: Codes | None = None,
-        only_through: str | None = None,
         kept: Mask | None = None,
     ) -> pd.DataFrame:
-        """One twin for each row or, if given, for each entry of ``source``.
+        """Make one twin for each row or, if given, for each entry of ``source``.
 
         The rows are indexed by their positions in the table. ``kept``, of shape (attributes,
         twins), marks where a twin keeps the person's own value.
         """
         copies = rows if source is None else rows.take(source)
-        stored = self.settings.stored
-        if only_through is not None:  # Derived columns are part of the direct path.
-            stored = stored[[name for each in self.attributes for name in each.columns]]
-        twins = with_settings(copies, stored, which)
+        twins = with_settings(copies, self.settings.stored, which)
         for attribute, keeps in zip(self.attributes, () if kept is None else kept, strict=False):
             for name in attribute.stored if keeps.any() else ():
                 twins[name] = copies[name].where(keeps, twins[name].to_numpy())
-        if self.graph is None:
-            return twins
-        return self.graph.follow(rows, twins, source, only_through=only_through)
+        for effect in self.effects:
+            twins = effect.follow(rows, twins, source)
+        return twins
 
 
 def twinner_for(
     audit: Audit, method: Method = "flip", draws: int | None = None, given_allowed: bool = False
 ) -> Twinner:
+    """Choose the interventions by ``method``, and the effects by what the spec declares."""
     if method not in get_args(Method):
         raise SpecError(f"There is no method {method!r}. {suggestion(method, get_args(Method))}")
     if given_allowed and method != "resample":
         raise SpecError("given_allowed goes with method='resample'.")
     mechanisms = audit.mechanisms
-    graph = mechanisms.propagation(audit.seed) if mechanisms and mechanisms.by_node else None
+    effects = (mechanisms.propagation(audit.seed),) if mechanisms and mechanisms.by_node else ()
+    attributes, seed = audit.twin_attributes, audit.seed
     if method == "flip":
         if draws is not None:
             raise SpecError(
                 "draws goes with method='resample' or 'permute'; 'flip' tries them all."
             )
-        every = joint_settings(audit.twin_attributes, audit.seed)
-        return Twinner(audit.twin_attributes, every, None, len(every), graph)
+        return Twinner(attributes, EverySetting(joint_settings(attributes, seed)), effects)
     draws = DEFAULT_DRAWS[method] if draws is None else draws
     if not 1 <= draws <= MOST_DRAWS:
         raise SpecError(f"draws must be from 1 to {MOST_DRAWS:,}, but is {draws}.")
-    settings, draw = (
-        permutation(audit, draws)
-        if method == "permute"
-        else resampling(audit, draws, given_allowed)
-    )
-    return Twinner(audit.twin_attributes, settings, draw, draws, graph)
+    table, columns = audit.table, list(audit.spec.sensitive_columns)
+    if method == "permute":
+        return Twinner(attributes, permutation(table, columns, attributes, draws, seed), effects)
+    drawn = resampling(audit.population, attributes, draws, seed, given_allowed)
+    return Twinner(attributes, drawn, effects)
 
 
 def twins(
@@ -169,11 +206,9 @@ def twins(
 def _twins_of(every: Twinner, batch: Batch) -> list[pd.DataFrame]:
     everyone, made = batch.frame.set_axis(pd.Index(batch.positions, name="row")), []
     for people, twinner in every.by_gaps(batch):
-        rows, choices = (
-            everyone if people is None else everyone.take(people),
-            twinner.choices(batch),
-        )
-        wanted = twinner.others(rows, choices) | (twinner.draw is not None)
+        rows = everyone if people is None else everyone.take(people)
+        choices = twinner.choices(batch)
+        wanted = twinner.others(rows, choices) | (not twinner.exhaustive)
         person, twin = wanted.T.nonzero()
         which = np.broadcast_to(choices, wanted.shape)[twin, person]
         made.append(twinner.make(rows, which, person))

@@ -218,7 +218,7 @@ def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackB
     small = BlackBox("that is quicker for so small a job")
     if fast is False:
         return BlackBox("the fast path was turned off")
-    if twinner.draw is not None or twinner.graph is not None:
+    if not (twinner.exhaustive and twinner.direct):
         return BlackBox("twins that are drawn, or follow a graph, cannot share a walk")
     if fast is None and twins < FEWEST_TWINS:
         return small

@@ -7,14 +7,14 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from butfor.arrays import Mask
+from butfor.arrays import Codes, Mask
 from butfor.audit import Audit
 from butfor.causal import Propagation
 from butfor.causal.people import sample_people
 from butfor.causal.variables import Numbers
 from butfor.counterfactuals import Twinner, flip_rule
-from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_through_graph
-from butfor.counterfactuals.settings import SensitiveValues
+from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_each_twin
+from butfor.counterfactuals.settings import SensitiveValues, with_settings
 from butfor.flips.coupling import DRAWS, coupling_bounds
 from butfor.stats import Rate
 from butfor.tables import Batch
@@ -45,6 +45,30 @@ class FittingError:
         return float(np.mean(self.disagreements) + 1.1 * deviation)
 
 
+@dataclass(frozen=True)
+class OneMediator:
+    """The path-specific effect through one child of a sensitive attribute.
+
+    That node alone sees the intervention. The model, and every other node, sees the person's own
+    sensitive values and so their own ``derived`` columns, which are part of the direct path.
+    """
+
+    graph: Propagation
+    node: str
+    derived: tuple[str, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.graph.columns
+
+    def follow(
+        self, people: pd.DataFrame, twins: pd.DataFrame, source: Codes | None = None
+    ) -> pd.DataFrame:
+        whose = np.arange(len(people)) if source is None else source
+        twins = with_settings(twins, people[list(self.derived)], whose)
+        return self.graph.follow(people, twins, source, only_through=self.node)
+
+
 def fitting_error(audit: Audit, twinner: Twinner) -> FittingError:
     assert audit.mechanisms is not None, "callers have a graph"
     return _with_error(audit, twinner, _flipped)[1] if audit.mechanisms.fitted else FittingError(())
@@ -60,7 +84,7 @@ def _with_error(audit: Audit, twinner: Twinner, who: Flipped) -> tuple[Rate, Fit
     people = _people(audit, TWINS_IN_A_STUDY // twinner.per_person)
     flipped = who(audit, twinner, people)
     changed = (
-        who(audit, replace(twinner, graph=refitted), people) != flipped
+        who(audit, twinner.through(refitted), people) != flipped
         for refitted in audit.mechanisms.refitted(audit.seed)
     )
     error = FittingError(tuple(rate_among(audit, people, each).value or 0.0 for each in changed))
@@ -70,9 +94,15 @@ def _with_error(audit: Audit, twinner: Twinner, who: Flipped) -> tuple[Rate, Fit
 def flips_by_mediator(audit: Audit, twinner: Twinner, graph: Propagation) -> dict[str, Rate]:
     """For each child of a sensitive attribute, the flips if nothing else saw the change."""
     structure = graph.structure
+    own = {name for each in twinner.attributes for name in each.columns}
+    derived = tuple(name for name in twinner.settings.stored if name not in own)
     people = _people(audit, TWINS_IN_A_STUDY // twinner.per_person)
     rates = {
-        node: rate_among(audit, people, _flipped(audit, twinner, people, only_through=node))
+        node: rate_among(
+            audit,
+            people,
+            _flipped(audit, twinner.through(OneMediator(graph, node, derived)), people),
+        )
         for node in graph.mechanisms
         if not set(structure.parents[node]).isdisjoint(structure.sensitive)
     }
@@ -108,7 +138,7 @@ def _soundly_flipped(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> Ma
     if check.doubtful:
         rest = {node: each for node, each in graph.mechanisms.items() if node not in check.doubtful}
         for other in (replace(graph, mechanisms=rest), replace(graph, doubled=check.doubtful)):
-            flips &= _flips(audit, replace(twinner, graph=other), people)
+            flips &= _flips(audit, twinner.through(other), people)
     own, twins = SensitiveValues.of(twinner.attributes, Batch(people)), twinner.settings.standing
     for index, attribute in enumerate(twinner.attributes):
         rare = check.rare.get(attribute.name, ())
@@ -116,21 +146,17 @@ def _soundly_flipped(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> Ma
     return np.asarray(flips.any(axis=0))
 
 
-def _flipped(
-    audit: Audit, twinner: Twinner, people: pd.DataFrame, only_through: str | None = None
-) -> Mask:
-    return np.asarray(_flips(audit, twinner, people, only_through).any(axis=0))
+def _flipped(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> Mask:
+    return np.asarray(_flips(audit, twinner, people).any(axis=0))
 
 
-def _flips(
-    audit: Audit, twinner: Twinner, people: pd.DataFrame, only_through: str | None = None
-) -> Mask:
+def _flips(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> Mask:
     """Shape (settings, people)."""
     choices, rule = np.arange(len(twinner.settings))[:, None], flip_rule(audit)
     step, flipped = max(1, TWINS_PER_CHUNK // twinner.per_person), []
     for start in range(0, len(people), step):
         rows = people.iloc[start : start + step]
-        own, twins = score_through_graph(audit.model, twinner, rows, choices, only_through)
+        own, twins = score_each_twin(audit.model, twinner, rows, choices)
         flipped.append(rule.flips(rows, twinner.settings.stored, own, twins, choices))
     return np.hstack(flipped)
 

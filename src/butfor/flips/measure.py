@@ -66,9 +66,9 @@ def measure_flips(
 ) -> FlipResult:
     twinner = twinner_for(audit, method, draws, given_allowed)
     result = _measured(audit, method, twinner, fast)
-    if twinner.graph is None or not audit.reads_sensitive:
+    if twinner.direct or not audit.reads_sensitive:
         return result
-    direct = _measured(audit, method, replace(twinner, graph=None), fast)
+    direct = _measured(audit, method, twinner.through(), fast)
     return replace(result, without_graph=direct)
 
 
@@ -107,7 +107,7 @@ def _replayed(counter: FlipCounter, leads: Leads) -> tuple[Witness, ...]:
     if not len(leads.rows):
         return ()
     settings = Settings.of(counter.twinner.attributes, leads.settings, complete=False)
-    rows, twinner = leads.rows, replace(counter.twinner, settings=settings)
+    rows, twinner = leads.rows, counter.twinner.over(settings)
     twins = twinner.make(rows, np.arange(len(rows)))
     own, other = replay(counter.model, rows, twins)
     if not counter.rule.flips(rows, twins, own, other).all():

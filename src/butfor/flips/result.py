@@ -54,7 +54,7 @@ class FlipResult(Shown):
     @property
     def direct(self) -> Rate:
         """``rate`` if only the sensitive columns change. It differs where twins follow a graph."""
-        if self.twinner.graph is None:
+        if self.twinner.direct:
             return self.rate
         if self.without_graph is None:
             return replace(self.rate, count=0, value=self.rate.value and 0.0)
