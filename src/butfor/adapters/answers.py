@@ -1,6 +1,5 @@
 """Turn what a model returned into an array, and refuse answers that cannot be trusted."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,10 @@ from numpy.typing import NDArray
 
 from butfor.adapters.libraries import ancestry
 from butfor.errors import ModelError
+from butfor.tables.memory import Answers
 
 # Servers round probabilities to as few as two decimals, and bfloat16 keeps about as many.
 SUM_ROUNDING = 0.02
-
-
-@dataclass(frozen=True)
-class Answers:
-    values: NDArray[Any]
-    """One entry for each row or, with ``classes``, a row of probabilities."""
-    classes: NDArray[Any] | None = None
 
 
 def read_answers(returned: Any, rows: int) -> Answers:

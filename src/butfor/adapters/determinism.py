@@ -22,7 +22,7 @@ def check_deterministic(model: Model, rows: pd.DataFrame, first: Outputs) -> Non
     assert level is not None
     order = np.argsort(level, kind="stable")[::-1]
     for part in np.array_split(order, min(2, len(order))):
-        check_same(first[part], model(rows.take(part)), model.rule.is_amount)
+        check_same(first[part], model.afresh(rows.take(part)), model.rule.is_amount)
 
 
 def moved(first: Outputs, again: Outputs, is_amount: bool) -> Mask:

@@ -2,23 +2,26 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters.answers import Answers, checked, read_answers
+from butfor.adapters.answers import checked, read_answers
 from butfor.adapters.calls import Call, Calls
 from butfor.adapters.outputs import DecisionRule, Outputs, Thresholded
 from butfor.adapters.training.wrappers import picks_likeliest_class
 from butfor.errors import ButforError, ModelError, SpecError, listed
+from butfor.tables.memory import Answers, afresh, open_memory, remembering
 
 # Closer than this, the likeliest class may not be the one that predict() gives.
 NEAR_TIE = 1e-6
 
-Read = TypeVar("Read")
+Reader = Callable[[Any, int], Answers]
 OwnRule = Literal["likeliest", "threshold", "probability"]
 """What a predict() of the user's may give, without a threshold in the spec skipping anything."""
 
@@ -58,6 +61,15 @@ class Model:
             )
         return rule.from_scores(score)
 
+    def remembering(self) -> AbstractContextManager[None]:
+        """Send the user's model no row twice in this block, whatever the threshold."""
+        return remembering(self.calls.predict, self.calls.predict_proba)
+
+    def afresh(self, frame: pd.DataFrame) -> Outputs:
+        """Score these rows on the user's model itself, even if its answers are remembered."""
+        with afresh():
+            return self(frame)
+
     def at_threshold(self, threshold: float) -> "Model":
         """The model that decides by cutting this one's score, in place of any rule of its own."""
         rule = Thresholded(self.rule.favorable, threshold, None, self.rule.score_is_favorable)
@@ -72,7 +84,9 @@ class Model:
         assert self.calls.predict_proba is not None
         assert self.classes is not None
         width = len(self.classes)
-        return self._ask(self.calls.predict_proba, frame, lambda got, n: checked(got, n, width))
+        return self._ask(
+            self.calls.predict_proba, frame, lambda got, rows: Answers(checked(got, rows, width))
+        ).values
 
     def follows(self, own_rule: OwnRule, frame: pd.DataFrame, chances: NDArray[Any]) -> bool:
         """Whether predict() gives what this rule makes of the rows' probabilities."""
@@ -129,14 +143,22 @@ class Model:
 
     def given(self, frame: pd.DataFrame) -> Any:
         """The model's own copy of these rows: it may change it without harm."""
-        rows = frame if tuple(frame.columns) == self.inputs else frame[list(self.inputs)]
+        rows = self._own_columns(frame)
         if self.takes_array:
             return rows.to_numpy(copy=True)
         rows = rows.copy()
         rows.index = pd.RangeIndex(len(rows))
         return rows
 
-    def _ask(self, call: Call, frame: pd.DataFrame, read: Callable[[Any, int], Read]) -> Read:
+    def _ask(self, call: Call, frame: pd.DataFrame, read: Reader) -> Answers:
+        if (memory := open_memory()) is None:
+            return self._call(call, read, frame)
+        return memory.answers(call, self._own_columns(frame), partial(self._call, call, read))
+
+    def _own_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame if tuple(frame.columns) == self.inputs else frame[list(self.inputs)]
+
+    def _call(self, call: Call, read: Reader, frame: pd.DataFrame) -> Answers:
         rows = self.given(frame)
         try:
             with warnings.catch_warnings():

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Codes
 from butfor.stats import uniform_noise
 from butfor.tables.digest import Blocks, blocks_of
+from butfor.tables.memory import learning, open_memory
 from butfor.tables.parallel import in_processes
 from butfor.tables.profile import Profile, profile_of
 
@@ -77,7 +78,11 @@ class Table(ABC):
         ``work`` may run in another process, so it must not hold the table. ``step`` names it for
         the progress display. If it needs only some ``columns``, a file's others are not read.
         """
-        return self._added(self.tallies(work, columns, self.workers), step)
+        if (memory := open_memory()) is None:
+            return self._added(self.tallies(work, columns, self.workers), step)
+        lessons = self.tallies(partial(learning, memory, work), columns, self.workers)
+        total: Tally = self._added(((memory.learn(it), done) for it, done in lessons), step)
+        return total
 
     def scan(
         self, work: Callable[[Batch], Tally], step: str, columns: Sequence[str] | None = None

@@ -18,6 +18,7 @@ from butfor.adapters.determinism import check_deterministic
 from butfor.audit import Audit
 from butfor.errors import ButforError
 from butfor.record.threats import EvidenceKind
+from butfor.tables.memory import Memory, open_memory
 from butfor.validity.people import made_up_people
 from butfor.whitebox import WhiteBox
 
@@ -121,5 +122,9 @@ def probe_of(audit: Audit) -> Probe:
 @once
 def refuse_random(audit: Audit) -> None:
     """Raise if the model gives one person different answers, since no count could be repeated."""
-    if audit.has_model and (answers := (probe := probe_of(audit)).answers) is not None:
+    memory = open_memory() or Memory()
+    if not audit.has_model or memory.deterministic:
+        return
+    if (answers := (probe := probe_of(audit)).answers) is not None:
         check_deterministic(audit.model, probe.people, answers)
+        memory.deterministic = True

@@ -172,7 +172,7 @@ def _read_if_given(probe: Probe, attributes: Sequence[Attribute]) -> list[str]:
     # A model that adds up whatever it gets, or refuses any extra column, treats a decoy alike.
     decoy = _answers_with(probe, invented.add_prefix("not_"))
     if named is None and decoy is None:
-        model(probe.people.iloc[:1])  # A server that has gone down has refused nothing.
+        model.afresh(probe.people.iloc[:1])  # A server that has gone down has refused nothing.
         return []
     return list(invented) if _differ(model, named, decoy) else []
 

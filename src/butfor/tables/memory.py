@@ -1,0 +1,245 @@
+"""Remember what a function said about each row, so that it is asked about no row twice.
+
+Group rates, twins, disparities and remedies all ask a model about the same people. Inside
+``remembering()`` each answer is kept under a 64-bit hash of the row's values, and only new rows
+reach the model. The memory is bounded, goes with a job to other processes and comes back with what
+they learnt. It lasts no longer than the block, since a model may be refitted afterwards.
+
+Rows that differ in one number never share a hash. That any two others in a full memory do has a
+chance of about one in a million, and would cost one row's answer.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from butfor.arrays import Codes, Mask
+from butfor.errors import ButforError
+
+# Three to seven million answers. More would serve larger tables, but every worker gets a copy.
+MOST_BYTES = 2**26
+# A full memory looks up a call's rows only if it knows a quarter of about this many of them.
+GLANCE = 16
+
+Keys = NDArray[np.uint64]
+Piece = TypeVar("Piece")
+
+
+@dataclass(frozen=True)
+class Answers:
+    values: NDArray[Any]
+    """One entry for each row or, with ``classes``, a row of probabilities."""
+    classes: NDArray[Any] | None = None
+
+    def __getitem__(self, rows: Codes) -> "Answers":
+        return Answers(self.values.take(rows, axis=0), self.classes)
+
+    @property
+    def layout(self) -> tuple[Any, ...]:
+        """Answers with one layout can be joined without changing any of them."""
+        dtype, classes = self.values.dtype, self.classes
+        kind = "U" if dtype.kind == "U" else dtype
+        return kind, self.values.shape[1:], None if classes is None else classes.tolist()
+
+
+def _joined(parts: list[Answers]) -> Answers:
+    return replace(parts[0], values=np.concatenate([part.values for part in parts]))
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Some answers of one function, in the rising order of their rows' keys."""
+
+    keys: Keys
+    answers: Answers
+
+    def find(self, keys: Keys) -> tuple[Mask, Codes]:
+        """Tell which of these keys are here, and where those are."""
+        places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        here = self.keys[places] == keys
+        return here, places[here]
+
+    def __add__(self, other: "_Run") -> "_Run":
+        keys = np.concatenate([self.keys, other.keys])
+        order = np.argsort(keys, kind="stable")
+        return _Run(keys[order], _joined([self.answers, other.answers])[order])
+
+
+# The place of a function in ``Memory.functions``, and answers that it gave.
+News = list[tuple[int, _Run]]
+
+
+@dataclass
+class Memory:
+    functions: list[Any] = field(default_factory=list)
+    runs: dict[int, tuple[_Run, ...]] = field(default_factory=dict)
+    """For each function, runs of falling size. Threads may share them, so none is changed."""
+    size: int = 0
+    news: News | None = None
+    """What a worker's copy has learnt and not yet handed back."""
+    deterministic: bool = False
+    """Whether the model was seen to repeat its answers, as all that is made from it then does."""
+
+    def enrol(self, function: Any) -> None:
+        """Give the function a place, which is the same in every worker's copy."""
+        if not any(function is known for known in self.functions):
+            self.functions.append(function)
+
+    def answers(
+        self, function: Any, rows: pd.DataFrame, ask: Callable[[pd.DataFrame], Answers]
+    ) -> Answers:
+        """Give ``ask(rows)``, asking only about distinct rows that the function has not met."""
+        place = next((at for at, known in enumerate(self.functions) if known is function), None)
+        if place is None or not len(rows):
+            return ask(rows)
+        runs = self.runs.get(place, ())
+        if self.size >= MOST_BYTES and not _knows_some(runs, rows):
+            return ask(rows)
+        keys, examples, kinds = _distinct(row_keys(rows))
+        parts, found, new = [], [], np.arange(len(keys))
+        for run in runs:
+            here, places = run.find(keys[new])
+            parts.append(run.answers[places])
+            found.append(new[here])
+            new = new[~here]
+        if len(new) == len(rows):
+            fresh = ask(rows)
+            self.keep(place, _Run(keys, fresh[examples]))
+            return fresh
+        if len(new):
+            try:
+                fresh = ask(rows.take(examples[new]))
+            except ButforError:
+                return ask(rows)  # A model may refuse a few rows, and errors count people.
+            if parts and fresh.layout != parts[0].layout:
+                return ask(rows)
+            self.keep(place, _Run(keys[new], fresh))
+            parts.append(fresh)
+        source = np.empty(len(keys), dtype=np.intp)
+        source[np.concatenate([*found, new])] = np.arange(len(keys))
+        return _joined(parts)[source[kinds]]
+
+    def keep(self, place: int, run: _Run) -> None:
+        runs = list(self.runs.get(place, ()))
+        if self.size >= MOST_BYTES or (runs and run.answers.layout != runs[0].answers.layout):
+            return
+        self.size += run.keys.nbytes + run.answers.values.nbytes
+        if self.news is not None:
+            self.news.append((place, run))
+        # Merging runs of like size keeps them few, and moves each answer only a few times.
+        while runs and len(runs[-1].keys) <= 2 * len(run.keys):
+            run = runs.pop() + run
+        self.runs[place] = (*runs, run)
+
+    def learn(self, learnt: "Learnt") -> Any:
+        """Keep what a worker learnt, and give its tally."""
+        for place, run in learnt.news:
+            self.keep(place, run)
+        return learnt.tally
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, news=[])
+
+
+_OPEN: ContextVar[Memory | None] = ContextVar("memory", default=None)
+
+
+def open_memory() -> Memory | None:
+    return _OPEN.get()
+
+
+@contextmanager
+def _using(memory: Memory | None) -> Iterator[None]:
+    token = _OPEN.set(memory)
+    try:
+        yield
+    finally:
+        _OPEN.reset(token)
+
+
+def remembering(*functions: Any) -> AbstractContextManager[None]:
+    """Remember these functions' answers in this block, in the outer block's memory if any."""
+    memory = open_memory() or Memory()
+    for function in functions:
+        memory.enrol(function)
+    return _using(memory)
+
+
+def afresh() -> AbstractContextManager[None]:
+    """Let every row in this block reach the model, even through a model that wraps it."""
+    return _using(None)
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A tally, with the answers that another process got while making it."""
+
+    tally: Any
+    news: News
+
+    def __add__(self, other: "Learnt") -> "Learnt":
+        return Learnt(self.tally + other.tally, self.news + other.news)
+
+
+def learning(memory: Memory, work: Callable[[Piece], Any], piece: Piece) -> Learnt:
+    """Do the work with this memory, in whichever process it has been sent to."""
+    with _using(memory):
+        tally = work(piece)
+    if memory.news is None:
+        return Learnt(tally, [])
+    news, memory.news = memory.news, []
+    return Learnt(tally, news)
+
+
+def row_keys(rows: pd.DataFrame) -> Keys:
+    """Hash each row with the columns' names and dtypes, since a model may tell 1 from 1.0."""
+    keys, heading = np.zeros(len(rows), dtype=np.uint64), blake2b(digest_size=8)
+    for name, column in rows.items():
+        heading.update(repr((name, str(column.dtype))).encode())
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            heading.update(_text_hashes(column.dtype.categories).tobytes())
+            column = column.cat.codes
+        keys ^= _bits(column)
+        # SplitMix64's finaliser, which is one to one.
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            keys ^= keys >> np.uint64(shift)
+            keys *= np.uint64(factor)
+        keys ^= keys >> np.uint64(31)
+    return keys ^ np.frombuffer(heading.digest(), dtype=np.uint64)
+
+
+def _bits(column: pd.Series) -> NDArray[np.unsignedinteger]:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufmM" and dtype.itemsize <= 8:
+        return column.to_numpy().view(f"u{dtype.itemsize}")
+    if dtype == np.dtype(object) and pd.api.types.infer_dtype(column, skipna=False) != "string":
+        column = column.map(repr)  # pandas would take 1 for True, and None for NaN
+    codes, values = column.factorize()
+    return np.append(_text_hashes(values), np.uint64(0))[codes]
+
+
+def _text_hashes(values: pd.Index) -> Keys:
+    texts = np.array(list(map(repr, values.tolist())), dtype=object)
+    return pd.util.hash_array(texts, categorize=False)
+
+
+def _distinct(keys: Keys) -> tuple[Keys, Codes, Codes]:
+    """Do what np.unique does with an index and an inverse, without its slow stable sort."""
+    order = np.argsort(keys)
+    rising = keys[order]
+    first = np.append(True, rising[1:] != rising[:-1])
+    kinds = np.empty(len(keys), dtype=np.intp)
+    kinds[order] = np.cumsum(first) - 1
+    return rising[first], order[first], kinds
+
+
+def _knows_some(runs: tuple[_Run, ...], rows: pd.DataFrame) -> bool:
+    keys = row_keys(rows.iloc[:: max(1, len(rows) // GLANCE)])
+    return sum(run.find(keys)[0].sum() for run in runs) * 4 >= len(keys)
