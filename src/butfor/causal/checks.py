@@ -15,14 +15,15 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 
+from butfor.arrays import Floats
 from butfor.causal.dependence import (
     Dependence,
     by_level,
-    cleared,
     crossed,
     dependence,
-    description,
-    probes,
+    features_of,
+    parent_features,
+    residualised,
 )
 from butfor.causal.equations import (
     UNDESCRIBED,
@@ -33,10 +34,10 @@ from butfor.causal.equations import (
     Tabled,
 )
 from butfor.causal.mechanisms import Mechanisms
-from butfor.causal.noise_models import Draws, ranks, shapes
+from butfor.causal.noise_models import Draws, rank_features, ranks
 from butfor.causal.people import CHECK_ROWS, FIT_ROWS, sample_people, some_of
 from butfor.causal.structure import Structure
-from butfor.causal.variables import FEW_VALUES, Numbers, Variable, read_all, variables_of
+from butfor.causal.variables import FEW_VALUES, Variable, read_all, variables_of
 from butfor.display import Shown, percent
 from butfor.errors import listed
 from butfor.population import Population
@@ -78,7 +79,7 @@ def check_graph(
     population: Population,
     mechanisms: Mechanisms,
     inputs: tuple[str, ...],
-    outcome: Callable[[pd.DataFrame], Numbers],
+    outcome: Callable[[pd.DataFrame], Floats],
 ) -> GraphCheck:
     """``inputs`` are the columns that the model reads; ``outcome`` gives its decisions."""
     if population.table is None:
@@ -143,15 +144,15 @@ def _independence_tests(
     sensitive = structure.sensitive
 
     @cache
-    def described(node: str) -> Numbers:
-        return description(variables[node], variables[node].read(people))
+    def described(node: str) -> Floats:
+        return features_of(variables[node], variables[node].read(people))
 
     def against(node: str, others: list[str], given: tuple[str, ...]) -> dict[str, Dependence]:
         if not others:
             return {}
         held = tuple(variables[each] for each in given)
         names = (node, *others)
-        sides = cleared([*map(described, names)], held, read_all(held, people))
+        sides = residualised([*map(described, names)], held, read_all(held, people))
         side = dict(zip(names, sides, strict=True))
 
         def between(one: str, other: str) -> Dependence:
@@ -177,7 +178,7 @@ def _independence_tests(
             return []
         held = tuple(variables[each] for each in given)
         sides = [described(node), *(crossed(*map(described, pair)) for pair in pairs)]
-        own, *products = cleared(sides, held, read_all(held, people))
+        own, *products = residualised(sides, held, read_all(held, people))
         return [dependence(own, each) for each in products]
 
     # A sensitive attribute that the graph leaves out is a node without edges.
@@ -237,8 +238,8 @@ def _fit_tests(
             continue
         else:
             parents = tuple(variables[each] for each in mechanisms.structure.parents[node])
-            probing = probes(parents, read_all(parents, people))
-            found = dependence(_left_over(mechanism, people, draws), probing)
+            features = parent_features(parents, read_all(parents, people))
+            found = dependence(_residuals(mechanism, people, draws), features)
         text = (
             f"The mechanism for {node!r} ({mechanism.description}) fits badly: what it leaves "
             "unexplained still follows the parents"
@@ -250,7 +251,7 @@ def _decision_tests(
     mechanisms: Mechanisms,
     people: pd.DataFrame,
     inputs: tuple[str, ...],
-    outcome: Callable[[pd.DataFrame], Numbers],
+    outcome: Callable[[pd.DataFrame], Floats],
 ) -> Iterator[Test]:
     """A slight misfit matters if it lies where the decision turns.
 
@@ -265,7 +266,7 @@ def _decision_tests(
             lent = mechanism.evaluate(strangers, mechanism.noise(people, draws))
             strangers[node] = pd.Series(lent, strangers.index, people[node].dtype)
             decided = ranks(outcome(strangers))[:, None]
-            found = dependence(decided, description(parent, parent.read(people)))
+            found = dependence(decided, features_of(parent, parent.read(people)))
             text = (
                 f"The mechanism for {node!r} ({mechanism.description}) fits badly where the "
                 f"decision turns: what it leaves unexplained still follows {parent.name!r}"
@@ -273,13 +274,13 @@ def _decision_tests(
             yield "mechanism", (node,), found, text
 
 
-def _left_over(mechanism: StructuralEquation, people: pd.DataFrame, draws: Draws) -> Numbers:
+def _residuals(mechanism: StructuralEquation, people: pd.DataFrame, draws: Draws) -> Floats:
     noise, own = mechanism.noise(people, draws), mechanism.variable.read(people)
     if isinstance(mechanism, Additive):
         # Rounding errors follow the parents, and mean nothing.
         unit = 1e-5 * (np.abs(np.nan_to_num(own)).max() or 1)
-        return shapes(ranks(np.round(noise / unit)))
-    kept = description(mechanism.variable, own) * (noise == UNDESCRIBED)[:, None]
+        return rank_features(ranks(np.round(noise / unit)))
+    kept = features_of(mechanism.variable, own) * (noise == UNDESCRIBED)[:, None]
     return np.column_stack([kept, noise])
 
 

@@ -2,7 +2,7 @@
 
 Each side is a few columns that describe a variable. The test takes the largest correlation between
 a column of one side and a column of the other, and allows for the number of pairs. With both sides
-first cleared of what some other variables predict, it is Shah and Peters's generalised covariance
+first residualised of what some other variables predict, it is Shah and Peters's generalised covariance
 measure, which stays calibrated if either clearing is good.
 """
 
@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.causal.design import MOST_PAIRS, Design, Levels, ridge
-from butfor.causal.noise_models import ranks, shapes
-from butfor.causal.variables import FEW_VALUES, Numbers, Variable
+from butfor.arrays import Floats
+from butfor.causal.design import MOST_PAIRS, CategoricalParent, Design, ridge
+from butfor.causal.noise_models import rank_features, ranks
+from butfor.causal.variables import FEW_VALUES, Variable
 
 FALSE_ALARMS = 0.01
 TRIVIAL_CORRELATION = 0.03
@@ -61,26 +62,26 @@ def _standardised(columns: NDArray[Any]) -> NDArray[np.float32]:
     return rows.T
 
 
-def description(variable: Variable, values: Numbers) -> Numbers:
-    """Columns that show a variable: its commonest levels, or the shapes of its ranks."""
+def features_of(variable: Variable, values: Floats) -> Floats:
+    """Columns that show a variable: its commonest levels, or the rank_features of its ranks."""
     if variable.kind == "category":
-        cells, width = Levels.of(values, len(variable.levels)).cells(values, FEW_VALUES)
+        cells, width = CategoricalParent.of(values, len(variable.levels)).cells(values, FEW_VALUES)
         held = np.flatnonzero(np.bincount(cells, minlength=width))
         levels = np.asarray(cells[:, None] == (held[:1] if len(held) == 2 else held), np.float64)
         # Codes may be quantities after all, and a trend hardly shows in a few of many levels.
         if variable.undeclared_codes and len(variable.levels) > FEW_VALUES:
-            return np.column_stack([shapes(ranks(values)), levels])
+            return np.column_stack([rank_features(ranks(values)), levels])
         return levels
     missing = np.isnan(values)
-    columns = shapes(ranks(values))
+    columns = rank_features(ranks(values))
     return np.column_stack([columns, missing]) if missing.any() else columns
 
 
-def probes(variables: tuple[Variable, ...], parents: Numbers) -> NDArray[np.float32]:
+def parent_features(variables: tuple[Variable, ...], parents: Floats) -> NDArray[np.float32]:
     """Functions of the parents that a mechanism's residuals must not follow."""
     alone, steps, local = [], [], []
     for variable, values in zip(variables, parents, strict=True):
-        alone.append(_standardised(description(variable, values)).T)
+        alone.append(_standardised(features_of(variable, values)).T)
         if variable.kind != "category":
             # The first column rises evenly with the rank, from -sqrt(3) to sqrt(3).
             step = np.floor((alone[-1][:1] / sqrt(12) + 0.5) * STEPS)
@@ -102,13 +103,13 @@ def probes(variables: tuple[Variable, ...], parents: Numbers) -> NDArray[np.floa
     return np.vstack([*alone, *steps, *local, *products, *triples], dtype=np.float32).T
 
 
-def crossed(first: Numbers, second: Numbers) -> Numbers:
+def crossed(first: Floats, second: Floats) -> Floats:
     """Products of the leading columns of two sides, which show what only both together tell."""
     one, other = (_standardised(side[:, :PAIRED_COLUMNS]) for side in (first, second))
     return (one[:, :, None] * other[:, None]).reshape(len(one), -1).astype(np.float64)
 
 
-def by_level(values: Numbers, side: Numbers) -> Dependence:
+def by_level(values: Floats, side: Floats) -> Dependence:
     """For a category whose many levels are each rare: half the people predict the other half."""
     _, level = np.unique(values, return_inverse=True)
     centred, size = side - side.mean(axis=0), level.max() + 1
@@ -117,11 +118,13 @@ def by_level(values: Numbers, side: Numbers) -> Dependence:
     return dependence(means.T[level[1::2]], centred[1::2])
 
 
-def cleared(sides: list[Numbers], variables: tuple[Variable, ...], given: Numbers) -> list[Numbers]:
-    """Each side, less what the given variables predict of it."""
+def residualised(
+    sides: list[Floats], variables: tuple[Variable, ...], conditions: Floats
+) -> list[Floats]:
+    """Each side, less what the conditions variables predict of it."""
     if not variables:
         return sides
-    features, penalties = Design.of(variables, given, curved=True).matrix(given)
+    features, penalties = Design.of(variables, conditions, curved=True).matrix(conditions)
     together = np.column_stack(sides)
     rest = together - features @ ridge(features, penalties, together)
     return np.split(rest, np.cumsum([side.shape[1] for side in sides])[:-1], axis=1)

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from butfor.arrays import Codes
-from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Numbers, Variable
+from butfor.arrays import Codes, Floats
+from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Variable
 
 UNPENALISED = 1e-6
 MOST_PAIRS = 15
@@ -40,7 +40,7 @@ class Block:
         return Block(self.width * other.width, terms)
 
 
-def between_knots(values: Numbers, knots: Numbers) -> Block:
+def between_knots(values: Floats, knots: Floats) -> Block:
     """Weights on the two nearest knots, which draw a line that runs on past the ends."""
     if len(knots) < 2:
         return Block(1, [(0, 1.0)])
@@ -49,7 +49,7 @@ def between_knots(values: Numbers, knots: Numbers) -> Block:
     return Block(len(knots), [(left, 1 - along), (left + 1, along)])
 
 
-def knots_of(values: Numbers, count: int) -> Numbers:
+def knots_of(values: Floats, count: int) -> Floats:
     """Quantiles that crowd towards the tails, where even ones would lie far apart."""
     even = np.linspace(0, 1, count)
     shares = 0.002 + 0.996 * (even + 3 * np.sin(even * np.pi / 2) ** 2) / 4
@@ -57,7 +57,7 @@ def knots_of(values: Numbers, count: int) -> Numbers:
 
 
 @dataclass(frozen=True)
-class Levels:
+class CategoricalParent:
     """A parent that is a category. Missing is a level of its own."""
 
     rank: Codes
@@ -65,82 +65,82 @@ class Levels:
     bends = False
 
     @staticmethod
-    def of(values: Numbers, levels: int) -> "Levels":
+    def of(values: Floats, levels: int) -> "CategoricalParent":
         codes = np.fmin(values, levels).astype(np.intp)
         commonest_first = np.argsort(-np.bincount(codes, minlength=levels + 1), kind="stable")
-        return Levels(np.argsort(commonest_first))
+        return CategoricalParent(np.argsort(commonest_first))
 
-    def cells(self, values: Numbers, most: int) -> tuple[Codes, int]:
+    def cells(self, values: Floats, most: int) -> tuple[Codes, int]:
         """A cell for each person, and the number of cells. The rarest levels share the last."""
         codes = np.fmin(values, len(self.rank) - 1).astype(np.intp)  # NaN takes the last
         return np.minimum(self.rank, most - 1).take(codes), min(len(self.rank), most)
 
-    def straight(self, values: Numbers) -> Iterator[Block]:
+    def straight(self, values: Floats) -> Iterator[Block]:
         cells, width = self.cells(values, MOST_LEVELS)
         yield Block(width, [(cells, 1.0)], UNPENALISED if width <= 2 * FEW_VALUES else 1.0)
 
-    def basis(self, values: Numbers, *, coarse: bool) -> Block:
+    def basis(self, values: Floats, *, coarse: bool) -> Block:
         cells, width = self.cells(values, FEW_VALUES if coarse else MOST_LEVELS)
         return Block(width, [(cells, 1.0)])
 
 
 @dataclass(frozen=True)
-class Line:
+class NumericParent:
     """A parent that is a number. A missing one stands at the mean, with a step of its own."""
 
     mean: float
     spread: float
     gaps: bool
-    knots: Numbers
+    knots: Floats
     bends = True
 
     @staticmethod
-    def of(values: Numbers, knots: int) -> "Line":
+    def of(values: Floats, knots: int) -> "NumericParent":
         missing = np.isnan(values)
         known = values[~missing] if missing.any() else values
         known = known if len(known) else np.zeros(1)
         spots = knots_of(known, knots) if knots else np.empty(0)
-        return Line(known.mean(), known.std() or 1.0, bool(missing.any()), spots)
+        return NumericParent(known.mean(), known.std() or 1.0, bool(missing.any()), spots)
 
-    def cells(self, values: Numbers, most: int) -> tuple[Codes, int]:
+    def cells(self, values: Floats, most: int) -> tuple[Codes, int]:
         edges = self.knots[:-1]
         edges = edges[:: -(-len(edges) // (most - 2)) or 1]
         cells = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
         return cells, len(edges) + 2
 
-    def straight(self, values: Numbers) -> Iterator[Block]:
+    def straight(self, values: Floats) -> Iterator[Block]:
         standard = self._filled(values) - self.mean
         standard /= self.spread
         yield Block(1, [(0, standard)], UNPENALISED)
         if self.gaps:
             yield Block(1, [(0, np.isnan(values).astype(float))], UNPENALISED)
 
-    def basis(self, values: Numbers, *, coarse: bool) -> Block:
+    def basis(self, values: Floats, *, coarse: bool) -> Block:
         few = np.unique(np.linspace(0, len(self.knots) - 1, PAIR_KNOTS).round().astype(np.intp))
         return between_knots(self._filled(values), self.knots[few] if coarse else self.knots)
 
-    def _filled(self, values: Numbers) -> Numbers:
+    def _filled(self, values: Floats) -> Floats:
         known = np.isfinite(values)
         return values if known.all() else np.where(known, values, self.mean)
 
 
 @dataclass(frozen=True)
 class Design:
-    axes: tuple[Levels | Line, ...]
+    axes: tuple[CategoricalParent | NumericParent, ...]
     curved: bool
 
     @staticmethod
-    def of(variables: tuple[Variable, ...], parents: Numbers, *, curved: bool) -> "Design":
+    def of(variables: tuple[Variable, ...], parents: Floats, *, curved: bool) -> "Design":
         knots = int(np.clip(parents.shape[1] ** (1 / 3) / 1.5, 4, 21)) if curved else 0
         axes = tuple(
-            Levels.of(values, len(variable.levels))
+            CategoricalParent.of(values, len(variable.levels))
             if variable.kind == "category" or 0 < len(variable.levels) <= FEW_VALUES
-            else Line.of(values, knots)
+            else NumericParent.of(values, knots)
             for variable, values in zip(variables, parents, strict=True)
         )
         return Design(axes, curved)
 
-    def blocks(self, parents: Numbers) -> Iterator[Block]:
+    def blocks(self, parents: Floats) -> Iterator[Block]:
         yield Block(1, [(0, 1.0)], UNPENALISED)
         columns = list(zip(self.axes, parents, strict=True))
         for axis, values in columns:
@@ -155,7 +155,7 @@ class Design:
                 bases = fine if narrow else coarse
                 yield bases[first] * bases[second]
 
-    def matrix(self, parents: Numbers) -> tuple[Any, Numbers]:
+    def matrix(self, parents: Floats) -> tuple[Any, Floats]:
         """The features, sparse if there are many, and the ridge penalty on each."""
         blocks, rows = list(self.blocks(parents)), parents.shape[1]
         widths = [block.width for block in blocks]
@@ -180,7 +180,7 @@ class Design:
         shape = (rows, len(penalties))
         return csr_array((weights, indices.astype(np.int32), starts), shape=shape), penalties
 
-    def times(self, parents: Numbers, coefficients: Numbers) -> Numbers:
+    def times(self, parents: Floats, coefficients: Floats) -> Floats:
         """The features times the coefficients, which may have a column for each of some outputs."""
         total, start = np.zeros((parents.shape[1], *coefficients.shape[1:])), 0
         for block in self.blocks(parents):
@@ -191,9 +191,9 @@ class Design:
         return total
 
 
-def ridge(features: Any, penalties: Numbers, targets: Numbers) -> Numbers:
+def ridge(features: Any, penalties: Floats, targets: Floats) -> Floats:
     """Penalised least squares by the normal equations, which is quick for tall, narrow data."""
     gram = features.T @ features
     gram = gram if isinstance(gram, np.ndarray) else gram.toarray()
-    solved: Numbers = np.linalg.solve(gram + np.diag(penalties), features.T @ targets)
+    solved: Floats = np.linalg.solve(gram + np.diag(penalties), features.T @ targets)
     return solved

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.arrays import Codes, Mask
+from butfor.arrays import Codes, Floats, Mask
 from butfor.causal.noise_models import Draws
-from butfor.causal.variables import Numbers, Variable
+from butfor.causal.variables import Variable
 from butfor.errors import SpecError, listed, suggestion
 from butfor.spec.equations import Lookup, kind_of
 
@@ -51,7 +51,7 @@ class StructuralEquation:
                 f"{type(error).__name__}: {error!s:.400}"
             ) from error
 
-    def _numbers(self, answers: NDArray[Any]) -> Numbers:
+    def _numbers(self, answers: NDArray[Any]) -> Floats:
         """The equation's answers as the variable's numbers. Each must be a value it can take."""
         variable, column = self.variable, pd.Series(answers)
         try:
@@ -66,7 +66,7 @@ class StructuralEquation:
             )
         return numbers
 
-    def _or_own(self, twins: pd.DataFrame, numbers: Numbers) -> Any:
+    def _or_own(self, twins: pd.DataFrame, numbers: Floats) -> Any:
         """These values, and the person's own where the equation has none."""
         return self.variable.write(np.where(np.isnan(numbers), self.variable.read(twins), numbers))
 
@@ -76,16 +76,16 @@ class Additive(StructuralEquation):
 
     description = "your function, plus noise"
 
-    def noise(self, people: pd.DataFrame, draws: Draws) -> Numbers:
+    def noise(self, people: pd.DataFrame, draws: Draws) -> Floats:
         return self.variable.read(people) - self._numbers(self._call(self.equation, people))
 
-    def evaluate(self, twins: pd.DataFrame, noise: Numbers) -> Any:
+    def evaluate(self, twins: pd.DataFrame, noise: Floats) -> Any:
         derived = self._numbers(self._call(self.equation, twins))
         # Where the function has not changed, adding the noise back could change the last bit.
         same = self.variable.read(twins) - derived == noise
         return self._or_own(twins, np.where(same, np.nan, derived + noise))
 
-    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> Mask:
+    def unexplained(self, people: pd.DataFrame, noise: Floats) -> Mask:
         return np.isnan(noise) & ~np.isnan(self.variable.read(people))
 
 
@@ -94,16 +94,16 @@ class Derived(StructuralEquation):
 
     description = "your function"
 
-    def noise(self, people: pd.DataFrame, draws: Draws) -> Numbers:
+    def noise(self, people: pd.DataFrame, draws: Draws) -> Floats:
         derived = self._numbers(self._call(self.equation, people))
         described = (derived == self.variable.read(people)) | _lacks_a_parent(people, self.parents)
         return np.where(described, 0, UNDESCRIBED)
 
-    def evaluate(self, twins: pd.DataFrame, noise: Numbers) -> Any:
+    def evaluate(self, twins: pd.DataFrame, noise: Floats) -> Any:
         derived = self._numbers(self._call(self.equation, twins))
         return self._or_own(twins, np.where(noise == UNDESCRIBED, np.nan, derived))
 
-    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> Mask:
+    def unexplained(self, people: pd.DataFrame, noise: Floats) -> Mask:
         results = self._numbers(self._call(self.equation, people))
         return _contrary(self.variable.read(people), results, noise == UNDESCRIBED)
 
@@ -113,22 +113,22 @@ class Tabled(StructuralEquation):
 
     description = "your lookup table"
 
-    def noise(self, people: pd.DataFrame, draws: Draws) -> Numbers:
+    def noise(self, people: pd.DataFrame, draws: Draws) -> Floats:
         own, rows, results = self.variable.read(people), self._rows(people), self._results()
         matches = results[rows] == own[:, None]
         lacking = np.flatnonzero(rows < 0)
         matches[lacking] = (results == own[lacking, None, None]).any(axis=1)
         return np.where(matches.any(axis=1), matches.argmax(axis=1), UNDESCRIBED)
 
-    def evaluate(self, twins: pd.DataFrame, noise: Numbers) -> Any:
+    def evaluate(self, twins: pd.DataFrame, noise: Floats) -> Any:
         rows = self._rows(twins)
         found = self._results()[rows, noise.astype(np.intp)]
         return self._or_own(twins, np.where((noise == UNDESCRIBED) | (rows < 0), np.nan, found))
 
-    def unexplained(self, people: pd.DataFrame, noise: Numbers) -> Mask:
+    def unexplained(self, people: pd.DataFrame, noise: Floats) -> Mask:
         return _contrary(self.variable.read(people), self._results(), noise == UNDESCRIBED)
 
-    def _results(self) -> Numbers:
+    def _results(self) -> Floats:
         cells = np.array(list(self.equation.results.values()), dtype=object)
         return self._numbers(cells.ravel()).reshape(cells.shape)
 
@@ -166,7 +166,7 @@ class Custom(StructuralEquation):
         return np.asarray(~np.isclose(again, own, rtol=1e-6, atol=ROUNDING) & ~np.isnan(own))
 
 
-def given_mechanism(
+def structural_equation(
     variable: Variable, parents: tuple[str, ...], equation: Any
 ) -> StructuralEquation:
     # An equation may give a whole number that the data happens not to hold; but 0/1 stays 0/1.
@@ -184,6 +184,6 @@ def _lacks_a_parent(frame: pd.DataFrame, parents: tuple[str, ...]) -> Mask:
     return lacking
 
 
-def _contrary(own: Numbers, results: Numbers, undescribed: Mask) -> Mask:
+def _contrary(own: Floats, results: Floats, undescribed: Mask) -> Mask:
     """A female Husband goes against the table; a Friend is only outside it, unless everyone is."""
     return undescribed & (np.isin(own, results) | undescribed.all())

@@ -1,4 +1,4 @@
-"""The forms that a node's mechanism may take, from the simplest to the most flexible."""
+"""The families that a node's mechanism may take, from the simplest to the most flexible."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from butfor.arrays import Codes
+from butfor.arrays import Codes, Floats
 from butfor.causal import learners
-from butfor.causal.learners import ChanceLearner, MeanLearner, Parents
+from butfor.causal.learners import MeanLearner, Parents, ProbabilityLearner
 from butfor.causal.noise_models import (
     DECIMALS,
     GumbelMax,
+    LocationScale,
     NoiseModel,
-    Quantile,
-    Shift,
+    QuantilePreserving,
     SometimesMissing,
 )
 from butfor.causal.people import FIT_ROWS
-from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Numbers, Variable
+from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Variable
 from butfor.errors import DataError, SpecError
 
 SLOW_FIT_ROWS = 30_000
@@ -40,14 +40,14 @@ _curved = partial(learners.least_squares, curved=True)
 @dataclass(frozen=True)
 class ModelFamily:
     name: str
-    fit: Callable[[Parents, Numbers, Numbers], NoiseModel]
+    fit: Callable[[Parents, Floats, Floats], NoiseModel]
     discrete: bool
     """Whether data cannot tell who would change, but only how many."""
     most_rows: int = FIT_ROWS
 
 
-def forms_for(variable: Variable, values: Numbers, estimator: Any = None) -> list[ModelFamily]:
-    """What to try for a node with these values. The user's estimator leaves only one form."""
+def families_for(variable: Variable, values: Floats, estimator: Any = None) -> list[ModelFamily]:
+    """What to try for a node with these values. The user's estimator leaves only one family."""
     missing = np.isnan(values)
     known = values[~missing] if missing.any() else values
     regressor = estimator is not None and not hasattr(estimator, "predict_proba")
@@ -61,29 +61,29 @@ def forms_for(variable: Variable, values: Numbers, estimator: Any = None) -> lis
             f"category is {MOST_LEVELS:,}. Merge the rare ones, or give it an equation."
         )
     if variable.kind == "category" or not len(known):
-        chances = _chance_learners(len(variable.levels), len(values), estimator)
+        probabilities = _probability_learners(len(variable.levels), len(values), estimator)
         return [
             ModelFamily(
                 f"Gumbel-max, {name}", partial(GumbelMax.fit, learner=each), True, SLOW_FIT_ROWS
             )
-            for name, each in chances.items()
+            for name, each in probabilities.items()
         ]
-    forms = _ordered_forms(variable, known, estimator, regressor)
+    families = _ordered_families(variable, known, estimator, regressor)
     if not missing.any():
-        return forms
+        return families
     return [
         ModelFamily(
-            f"{form.name}; logistic for whether it is missing",
-            partial(_fit_with_gaps, form.fit, curved=place > 0),
+            f"{family.name}; logistic for whether it is missing",
+            partial(_fit_with_gaps, family.fit, curved=place > 0),
             discrete=True,
             most_rows=SLOW_FIT_ROWS,
         )
-        for place, form in enumerate(forms)
+        for place, family in enumerate(families)
     ]
 
 
-def _ordered_forms(
-    variable: Variable, values: Numbers, estimator: Any, regressor: bool
+def _ordered_families(
+    variable: Variable, values: Floats, estimator: Any, regressor: bool
 ) -> list[ModelFamily]:
     judged = len(values) >= FEWEST_ROWS_TO_JUDGE_SHAPE
     lowest = values.min()
@@ -97,11 +97,11 @@ def _ordered_forms(
     def shift(
         name: str, learner: MeanLearner, most_rows: int = FIT_ROWS, **how: Any
     ) -> ModelFamily:
-        fit = partial(Shift.fit, learner=learner, unit=unit, floor=floor, **how)
+        fit = partial(LocationScale.fit, learner=learner, unit=unit, floor=floor, **how)
         return ModelFamily(name, fit, False, most_rows)
 
-    def quantile(name: str, learner: ChanceLearner, bins: int) -> ModelFamily:
-        fit = partial(Quantile.fit, learner=learner, bins=bins, discrete=discrete)
+    def quantile(name: str, learner: ProbabilityLearner, bins: int) -> ModelFamily:
+        fit = partial(QuantilePreserving.fit, learner=learner, bins=bins, discrete=discrete)
         return ModelFamily(f"quantile-preserving, {name}", fit, discrete, SLOW_FIT_ROWS)
 
     if regressor:
@@ -112,27 +112,27 @@ def _ordered_forms(
     discrete = variable.kind != "number" or (judged and counts.max() >= LUMP * len(some))
     by_class = [
         quantile(name, learner, FEW_VALUES)
-        for name, learner in _chance_learners(FEW_VALUES, len(values), estimator).items()
+        for name, learner in _probability_learners(FEW_VALUES, len(values), estimator).items()
     ]
     if estimator is not None or (discrete and len(counts) <= FEW_VALUES):
         return by_class
     bins = int(np.clip(len(values) ** 0.5 / 3, FEW_VALUES, MOST_BINS))
-    by_index = [
-        quantile(f"by a {name} index", partial(learners.by_index, curved=curved), bins)
+    indexed = [
+        quantile(f"by a {name} index", partial(learners.single_index, curved=curved), bins)
         for name, curved in (("linear", False), ("curved", True))
     ]
     if discrete or _is_heaped(counts):
-        return [*by_index, *by_class[:2]]
-    forms = [shift("additive noise, linear", _straight)]
+        return [*indexed, *by_class[:2]]
+    families = [shift("additive noise, linear", _straight)]
     if lowest > 0:
-        forms.append(shift("multiplicative noise, linear", _straight, logarithmic=True))
-    forms.append(shift("additive noise, curved", _curved))
-    forms.append(shift("scaled noise, curved", _curved, scaled=True))
-    forms.append(by_index[1])
+        families.append(shift("multiplicative noise, linear", _straight, logarithmic=True))
+    families.append(shift("additive noise, curved", _curved))
+    families.append(shift("scaled noise, curved", _curved, scaled=True))
+    families.append(indexed[1])
     if len(values) >= FEWEST_ROWS_TO_BOOST:
         boosted = partial(learners.estimated_mean, None)
-        forms.append(shift("additive noise, boosted trees", boosted, SLOW_FIT_ROWS))
-    return forms
+        families.append(shift("additive noise, boosted trees", boosted, SLOW_FIT_ROWS))
+    return families
 
 
 def _is_heaped(counts: Codes) -> bool:
@@ -142,7 +142,7 @@ def _is_heaped(counts: Codes) -> bool:
     return bool(counts[top] >= max(HEAP * counts.sum(), HEAP_HEIGHT * beside))
 
 
-def _unit_of(values: Numbers) -> float:
+def _unit_of(values: Floats) -> float:
     """The greatest number of a few decimals that divides them all; 0 if none does."""
     scaled = values * 10**DECIMALS
     if np.abs(scaled).max() > 2**52:
@@ -154,25 +154,25 @@ def _unit_of(values: Numbers) -> float:
     return int(np.gcd.reduce(whole.astype(np.int64))) / 10.0**DECIMALS
 
 
-def _chance_learners(levels: int, rows: int, estimator: Any) -> dict[str, ChanceLearner]:
+def _probability_learners(levels: int, rows: int, estimator: Any) -> dict[str, ProbabilityLearner]:
     if estimator is not None:
-        return {type(estimator).__name__: partial(learners.estimated_chances, estimator)}
+        return {type(estimator).__name__: partial(learners.estimated_probabilities, estimator)}
     if levels > MOST_LOGISTIC_LEVELS:
         return {"log-linear": learners.log_linear}
-    found: dict[str, ChanceLearner] = {
+    found: dict[str, ProbabilityLearner] = {
         "logistic": partial(learners.logistic, curved=False),
         "curved logistic": partial(learners.logistic, curved=True),
     }
     if rows >= FEWEST_ROWS_TO_BOOST:
-        found["boosted trees"] = partial(learners.estimated_chances, None)
+        found["boosted trees"] = partial(learners.estimated_probabilities, None)
     return found
 
 
 def _fit_with_gaps(
-    fit: Callable[[Parents, Numbers, Numbers], NoiseModel],
+    fit: Callable[[Parents, Floats, Floats], NoiseModel],
     variables: Parents,
-    parents: Numbers,
-    values: Numbers,
+    parents: Floats,
+    values: Floats,
     *,
     curved: bool,
 ) -> NoiseModel:

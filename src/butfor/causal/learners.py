@@ -1,7 +1,7 @@
 """Ways to learn a node's mean, or the chance of each of its values, from its parents.
 
 A learner takes the parents' variables, their numbers and the target, and gives a function of the
-parents' numbers. One for chances also takes the number of classes.
+parents' numbers. One for probabilities also takes the number of classes.
 """
 
 import warnings
@@ -13,18 +13,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.arrays import Codes
-from butfor.causal.design import Design, Levels, between_knots, knots_of, ridge
-from butfor.causal.variables import Numbers, Variable
+from butfor.arrays import Codes, Floats
+from butfor.causal.design import CategoricalParent, Design, between_knots, knots_of, ridge
+from butfor.causal.variables import Variable
 
 Parents = tuple[Variable, ...]
-Classes = Codes
-Predictor = Callable[[Numbers], Numbers]
-MeanLearner = Callable[[Parents, Numbers, Numbers], Predictor]
-ChanceLearner = Callable[[Parents, Numbers, Classes, int], Predictor]
+Predictor = Callable[[Floats], Floats]
+MeanLearner = Callable[[Parents, Floats, Floats], Predictor]
+ProbabilityLearner = Callable[[Parents, Floats, Codes, int], Predictor]
 
 # No value is impossible, so every person's noise can be recovered.
-LEAST_CHANCE = 1e-9
+LEAST_PROBABILITY = 1e-9
 LEAST_LOGISTIC_PENALTY = 0.01
 MOST_NEWTON_COEFFICIENTS = 150
 MOST_BOOSTED_LEVELS = 250
@@ -33,14 +32,14 @@ MOST_SCALED_CELLS = 250
 
 
 def least_squares(
-    variables: Parents, parents: Numbers, target: Numbers, *, curved: bool
+    variables: Parents, parents: Floats, target: Floats, *, curved: bool
 ) -> Predictor:
     design = Design.of(variables, parents, curved=curved)
     return partial(design.times, coefficients=ridge(*design.matrix(parents), target))
 
 
 def logistic(
-    variables: Parents, parents: Numbers, classes: Classes, count: int, *, curved: bool
+    variables: Parents, parents: Floats, classes: Codes, count: int, *, curved: bool
 ) -> Predictor:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
@@ -50,7 +49,7 @@ def logistic(
     features, penalties = design.matrix(distinct[:-1])
     present = np.unique(classes)
     coefficients = np.zeros((len(penalties), count))
-    coefficients[0] = np.log(LEAST_CHANCE)
+    coefficients[0] = np.log(LEAST_PROBABILITY)
     coefficients[0, present] = 0
     if len(present) > 1:
         if len(penalties) * (len(present) - 1) <= MOST_NEWTON_COEFFICIENTS:
@@ -74,17 +73,17 @@ def _distinct(columns: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
     return in_order[:, starts], np.diff(starts, append=columns.shape[1])
 
 
-def _softmax(design: Design, coefficients: Numbers, parents: Numbers) -> Numbers:
+def _softmax(design: Design, coefficients: Floats, parents: Floats) -> Floats:
     logits = design.times(parents, coefficients)
-    return _as_chances(np.exp(logits - logits.max(axis=1, keepdims=True)))
+    return _normalised(np.exp(logits - logits.max(axis=1, keepdims=True)))
 
 
-def _as_chances(odds: Numbers) -> Numbers:
+def _normalised(odds: Floats) -> Floats:
     odds /= odds.sum(axis=1, keepdims=True)
-    return np.maximum(odds, LEAST_CHANCE, out=odds)
+    return np.maximum(odds, LEAST_PROBABILITY, out=odds)
 
 
-def log_linear(variables: Parents, parents: Numbers, classes: Classes, count: int) -> Predictor:
+def log_linear(variables: Parents, parents: Floats, classes: Codes, count: int) -> Predictor:
     """For hundreds of classes: each parent's level multiplies each class's odds.
 
     It is fitted by iterative scaling on a table of counts, where a solver would take minutes. One
@@ -107,22 +106,22 @@ def log_linear(variables: Parents, parents: Numbers, classes: Classes, count: in
     return partial(_multiplied, design, base, factors)
 
 
-def _cells(design: Design, parents: Numbers) -> list[tuple[Classes, int]]:
+def _cells(design: Design, parents: Floats) -> list[tuple[Codes, int]]:
     return [
-        axis.cells(values, MOST_SCALED_CELLS if isinstance(axis, Levels) else 12)
+        axis.cells(values, MOST_SCALED_CELLS if isinstance(axis, CategoricalParent) else 12)
         for axis, values in zip(design.axes, parents, strict=True)
     ]
 
 
-def _multiplied(design: Design, base: Numbers, factors: list[Numbers], parents: Numbers) -> Numbers:
+def _multiplied(design: Design, base: Floats, factors: list[Floats], parents: Floats) -> Floats:
     odds = np.tile(base, (parents.shape[1], 1))
     for (cell, _), factor in zip(_cells(design, parents), factors, strict=True):
         odds *= factor[cell]
-    return _as_chances(odds)
+    return _normalised(odds)
 
 
-def by_index(
-    variables: Parents, parents: Numbers, classes: Classes, count: int, *, curved: bool
+def single_index(
+    variables: Parents, parents: Floats, classes: Codes, count: int, *, curved: bool
 ) -> Predictor:
     """For ordered classes: their shares among the people with a like expected class."""
     index = least_squares(variables, parents, classes.astype(np.float64), curved=curved)
@@ -132,40 +131,40 @@ def by_index(
     for knot, weight in between_knots(np.clip(expected, knots[0], knots[-1]), knots).terms:
         weights = np.broadcast_to(weight, len(classes))
         table += np.bincount(knot * count + classes, weights, minlength=len(table))
-    return partial(_interpolated, index, knots, _as_chances(table.reshape(len(knots), count)))
+    return partial(_interpolated, index, knots, _normalised(table.reshape(len(knots), count)))
 
 
-def _interpolated(index: Predictor, knots: Numbers, table: Numbers, parents: Numbers) -> Numbers:
+def _interpolated(index: Predictor, knots: Floats, table: Floats, parents: Floats) -> Floats:
     expected = np.clip(index(parents), knots[0], knots[-1])
-    chances = np.zeros((len(expected), table.shape[1]))
+    probabilities = np.zeros((len(expected), table.shape[1]))
     for knot, weight in between_knots(expected, knots).terms:
-        chances += table[knot] * np.reshape(weight, (-1, 1))
-    return chances
+        probabilities += table[knot] * np.reshape(weight, (-1, 1))
+    return probabilities
 
 
 def estimated_mean(
-    estimator: Any, variables: Parents, parents: Numbers, target: Numbers
+    estimator: Any, variables: Parents, parents: Floats, target: Floats
 ) -> Predictor:
     """The user's scikit-learn regressor or, if None, boosted trees."""
     model, features = _fitted(estimator, "Regressor", variables, parents, target)
     return partial(_predicted, model, features)
 
 
-def estimated_chances(
-    estimator: Any, variables: Parents, parents: Numbers, classes: Classes, count: int
+def estimated_probabilities(
+    estimator: Any, variables: Parents, parents: Floats, classes: Codes, count: int
 ) -> Predictor:
     """The user's scikit-learn classifier or, if None, boosted trees."""
     present, dense = np.unique(classes, return_inverse=True)
     model, features = _fitted(estimator, "Classifier", variables, parents, dense)
-    return partial(_predicted_chances, model, features, present, count)
+    return partial(_predicted_probabilities, model, features, present, count)
 
 
 def _fitted(
-    estimator: Any, task: str, variables: Parents, parents: Numbers, target: NDArray[Any]
-) -> tuple[Any, Callable[[Numbers], Any]]:
+    estimator: Any, task: str, variables: Parents, parents: Floats, target: NDArray[Any]
+) -> tuple[Any, Callable[[Floats], Any]]:
     from sklearn import clone, ensemble
 
-    features: Callable[[Numbers], Any]
+    features: Callable[[Floats], Any]
     if estimator is None:
         design = Design.of(variables, parents, curved=False)
         features = partial(_tree_features, design)
@@ -176,7 +175,7 @@ def _fitted(
             min_samples_leaf=40,
             l2_regularization=1.0,
             early_stopping=False,
-            categorical_features=[isinstance(axis, Levels) for axis in design.axes],
+            categorical_features=[isinstance(axis, CategoricalParent) for axis in design.axes],
         )
     else:
         features, model = partial(_named_features, variables), clone(estimator)
@@ -188,16 +187,18 @@ def _fitted(
     return model.set_params(**dict.fromkeys(unseeded, 0)).fit(features(parents), target), features
 
 
-def _tree_features(design: Design, parents: Numbers) -> Numbers:
+def _tree_features(design: Design, parents: Floats) -> Floats:
     return np.column_stack(
         [
-            axis.cells(values, MOST_BOOSTED_LEVELS)[0] if isinstance(axis, Levels) else values
+            axis.cells(values, MOST_BOOSTED_LEVELS)[0]
+            if isinstance(axis, CategoricalParent)
+            else values
             for axis, values in zip(design.axes, parents, strict=True)
         ]
     ).astype(np.float64)
 
 
-def _named_features(variables: Parents, parents: Numbers) -> pd.DataFrame:
+def _named_features(variables: Parents, parents: Floats) -> pd.DataFrame:
     """A number under its own name, and a 0/1 column for each level after the first."""
     features = {}
     for variable, values in zip(variables, parents, strict=True):
@@ -208,13 +209,13 @@ def _named_features(variables: Parents, parents: Numbers) -> pd.DataFrame:
     return pd.DataFrame(features)
 
 
-def _predicted(model: Any, features: Callable[[Numbers], Any], parents: Numbers) -> Numbers:
+def _predicted(model: Any, features: Callable[[Floats], Any], parents: Floats) -> Floats:
     return np.asarray(model.predict(features(parents)), dtype=np.float64).ravel()
 
 
-def _predicted_chances(
-    model: Any, features: Callable[[Numbers], Any], present: Classes, count: int, parents: Numbers
-) -> Numbers:
-    chances = np.zeros((parents.shape[1], count))
-    chances[:, present] = model.predict_proba(features(parents))[:, : len(present)]
-    return _as_chances(chances)
+def _predicted_probabilities(
+    model: Any, features: Callable[[Floats], Any], present: Codes, count: int, parents: Floats
+) -> Floats:
+    probabilities = np.zeros((parents.shape[1], count))
+    probabilities[:, present] = model.predict_proba(features(parents))[:, : len(present)]
+    return _normalised(probabilities)

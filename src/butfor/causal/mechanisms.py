@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from butfor.causal.equations import given_mechanism
-from butfor.causal.fitted import Fitted
+from butfor.causal.equations import structural_equation
+from butfor.causal.fitted import FittedMechanism
 from butfor.causal.people import FIT_ROWS, sample_people
 from butfor.causal.propagation import Mechanism, Propagation
 from butfor.causal.structure import Structure
@@ -32,7 +32,7 @@ class Mechanisms(Shown):
     """Causes first."""
     people: pd.DataFrame | None
     seed: int
-    _refits: dict[tuple[str, int], Fitted] = field(default_factory=dict)
+    _refits: dict[tuple[str, int], FittedMechanism] = field(default_factory=dict)
 
     @cached_property
     def structure(self) -> Structure:
@@ -44,9 +44,11 @@ class Mechanisms(Shown):
         return len(self.people) if self.people is not None and self.fitted else 0
 
     @property
-    def fitted(self) -> dict[str, Fitted]:
+    def fitted(self) -> dict[str, FittedMechanism]:
         """The mechanisms that were learned from data, and so have an error."""
-        return {node: each for node, each in self.by_node.items() if isinstance(each, Fitted)}
+        return {
+            node: each for node, each in self.by_node.items() if isinstance(each, FittedMechanism)
+        }
 
     def propagation(self, seed: int) -> Propagation:
         """What makes twins. ``seed`` draws the noise that people's values do not reveal."""
@@ -126,11 +128,11 @@ def mechanisms_of(
     def mechanism(node: Variable) -> Mechanism:
         equation, parents = spec.equations.get(node.name), structure.parents[node.name]
         if equation is not None and kind_of(equation) != "estimator":
-            return given_mechanism(node, tuple(structure.columns(parents)), equation)
+            return structural_equation(node, tuple(structure.columns(parents)), equation)
         if people is None:
             raise DataError(f"There is no data to fit {node.name!r} on, so it needs an equation.")
-        given = tuple(variables[parent] for parent in parents)
-        return Fitted.fit(node, given, people, seed, estimator=equation, linear=linear)
+        causes = tuple(variables[parent] for parent in parents)
+        return FittedMechanism.fit(node, causes, people, seed, estimator=equation, linear=linear)
 
     return Mechanisms(spec, {node: mechanism(variables[node]) for node in nodes}, people, seed)
 

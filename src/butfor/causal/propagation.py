@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.arrays import Codes, Mask
+from butfor.arrays import Codes, Floats, Mask
 from butfor.causal.equations import StructuralEquation
-from butfor.causal.fitted import Fitted
+from butfor.causal.fitted import FittedMechanism
 from butfor.causal.noise_models import Draws
 from butfor.causal.structure import Structure
-from butfor.causal.variables import Numbers
 
-Mechanism = Fitted | StructuralEquation
+Mechanism = FittedMechanism | StructuralEquation
 
 NUMBERS_AT_ONCE = 2**19
 
@@ -48,7 +47,7 @@ class Propagation:
         source: Codes | None = None,
         *,
         only_through: str | None = None,
-        redraw: Callable[[str], Numbers] | None = None,
+        redraw: Callable[[str], Floats] | None = None,
     ) -> pd.DataFrame:
         """Finish twins that so far differ from their people in the sensitive columns alone.
 
@@ -94,7 +93,7 @@ class Propagation:
         twins: pd.DataFrame,
         source: Codes,
         rows: Codes,
-        uniform: Numbers | None,
+        uniform: Floats | None,
     ) -> Iterator[Any]:
         """The node's new values in these rows, a bounded number at a time."""
         mechanism = self.mechanisms[node]
@@ -108,7 +107,7 @@ class Propagation:
             noise = mechanism.noise(own, Draws(self.seed, node, own.index.to_numpy()))
             noise = noise if is_new.all() else noise[is_new.cumsum() - 1]
             theirs = _rows(twins, these, columns)
-            if uniform is not None and isinstance(mechanism, Fitted):
+            if uniform is not None and isinstance(mechanism, FittedMechanism):
                 yield mechanism.redraw(theirs, noise, uniform[these])
             elif node in self.doubled:
                 yield mechanism.variable.twice_as_far(theirs, mechanism.evaluate(theirs, noise))

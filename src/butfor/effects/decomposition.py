@@ -31,8 +31,8 @@ from butfor.population import Attribute
 from butfor.spec import Spec
 from butfor.stats import Estimate
 
-MOST_UNMATCHED = 0.2
-UNMATCHED_WORTH_SAYING = 0.01
+MOST_WITHOUT_OVERLAP = 0.2
+NO_OVERLAP_WORTH_SAYING = 0.01
 MOST_CLASSES = 12
 
 
@@ -131,7 +131,7 @@ def decompose(
             own_mediators = treated_as_second((*behind, *through)) if through else own_confounders
 
         def effect(difference: Mean) -> Estimate:
-            if difference.unmatched > MOST_UNMATCHED:
+            if difference.no_overlap > MOST_WITHOUT_OVERLAP:
                 return Estimate(None, None, None)
             tail = (1 - audit.spec.confidence) / 2
             return people.gap(
@@ -140,7 +140,7 @@ def decompose(
                 tail,
                 (first, second),
                 outcome,
-                difference.unmatched,
+                difference.no_overlap,
             )
 
         nothing = Estimate(0.0, 0.0, 0.0)
@@ -157,7 +157,7 @@ def decompose(
             assumptions=(
                 *people.notes,
                 *notes,
-                *_assumptions(audit, labels, (own_mediators - own_confounders).unmatched),
+                *_assumptions(audit, labels, (own_mediators - own_confounders).no_overlap),
             ),
         )
 
@@ -202,17 +202,17 @@ def _ask_model(
     return asked
 
 
-def _assumptions(audit: Audit, labels: tuple[str, str], unmatched: float) -> Iterator[str]:
+def _assumptions(audit: Audit, labels: tuple[str, str], no_overlap: float) -> Iterator[str]:
     rule = audit.decider.rule
     yield str(rule) if rule.selects else "The outcome is an amount."
     yield (
         "The parts are causal only if nothing unmeasured drives two of the attribute, the "
         "mediators and the outcome, and no confounder is caused by the attribute."
     )
-    if unmatched > UNMATCHED_WORTH_SAYING:
-        ending = "is undefined" if unmatched > MOST_UNMATCHED else "has a wider interval"
+    if no_overlap > NO_OVERLAP_WORTH_SAYING:
+        ending = "is undefined" if no_overlap > MOST_WITHOUT_OVERLAP else "has a wider interval"
         yield (
-            f"{percent(unmatched)} of group {labels[0]} have almost nobody like them in group "
+            f"{percent(no_overlap)} of group {labels[0]} have almost nobody like them in group "
             f"{labels[1]}, so any part that compares the two {ending}. Look for a mediator or "
             "confounder that gives the group away."
         )

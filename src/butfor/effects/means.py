@@ -17,7 +17,7 @@ from butfor.learning import Feature, Sample
 from butfor.stats import uniform_noise
 
 MOST_FITTED = 40_000
-MOST_WEIGHT = 100.0
+MOST_DENSITY_RATIO = 100.0
 """A person who would count for more people than this, relative to the rest, has no like."""
 
 
@@ -26,12 +26,12 @@ class Mean:
     value: float
     influence: Floats
     """Each person's part in the error of ``value``, for each unit of weight."""
-    unmatched: float = 0.0
+    no_overlap: float = 0.0
     """The share of the group that has nobody like them in the other."""
 
     def __sub__(self, other: "Mean") -> "Mean":
-        unmatched = max(self.unmatched, other.unmatched)
-        return Mean(self.value - other.value, self.influence - other.influence, unmatched)
+        no_overlap = max(self.no_overlap, other.no_overlap)
+        return Mean(self.value - other.value, self.influence - other.influence, no_overlap)
 
 
 def mean_of(sample: Sample, values: NDArray[Any], counted: NDArray[Any]) -> Mean:
@@ -55,17 +55,19 @@ def mean_if_treated_as(
         group & (draws * group.sum() < MOST_FITTED) for group in (people, others)
     )
     expected = sample.predict(columns, outcome, fitted_others)
-    chance = sample.predict(columns, people, fitted_people | fitted_others)
+    propensity = sample.predict(columns, people, fitted_people | fitted_others)
     usual_odds = (sample.weights @ fitted_people) / (sample.weights @ fitted_others)
-    likeness = chance / (1 - chance + 1e-12) / usual_odds + 1e-12
+    density_ratio = propensity / (1 - propensity + 1e-12) / usual_odds + 1e-12
     predicted = mean_of(sample, expected, people)
-    correction = mean_of(sample, outcome - expected, others * np.minimum(likeness, MOST_WEIGHT))
-    # If everyone has a like among the others, the others' likeness averages 1.
-    matched = mean_of(sample, likeness, others)
-    unmatched = max(
-        1 - matched.value - 3 * sample.error(matched.influence),
-        mean_of(sample, likeness > min(MOST_WEIGHT, others.sum() / 10), people).value,
+    correction = mean_of(
+        sample, outcome - expected, others * np.minimum(density_ratio, MOST_DENSITY_RATIO)
+    )
+    # If everyone has a like among the others, the others' density_ratio averages 1.
+    mean_ratio = mean_of(sample, density_ratio, others)
+    no_overlap = max(
+        1 - mean_ratio.value - 3 * sample.error(mean_ratio.influence),
+        mean_of(sample, density_ratio > min(MOST_DENSITY_RATIO, others.sum() / 10), people).value,
     )
     return Mean(
-        predicted.value + correction.value, predicted.influence + correction.influence, unmatched
+        predicted.value + correction.value, predicted.influence + correction.influence, no_overlap
     )
