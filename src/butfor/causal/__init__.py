@@ -1,4 +1,15 @@
-"""Causal graphs: what a twin changes, the mechanisms that say by how much, and checks of both."""
+"""Structural causal models, which say what else changes when a sensitive attribute does.
+
+A structural causal model (Pearl) is a graph and, for each node, a mechanism that gives the node's
+value from its parents and from noise of its own. A twin is a counterfactual in that model.
+
+- ``structure`` is the graph, and says which nodes an intervention reaches.
+- ``equations`` holds the mechanisms that the user wrote, and ``fitted`` those learned from data.
+  A fitted one is the first of the ``families`` that fits. Each family pairs one of the
+  ``noise_models`` with one of the ``learners``.
+- ``mechanisms`` fits them all, and ``propagation`` computes counterfactuals with them.
+- ``checks`` tests the graph and the mechanisms against the data.
+"""
 
 from butfor.causal.checks import GraphCheck, check_graph
 from butfor.causal.mechanisms import Mechanisms, fit_mechanisms, mechanisms_of

@@ -1,29 +1,21 @@
-"""Hold the graph and its mechanisms against the data.
+"""Try to falsify the graph and its mechanisms with the data.
 
-A graph says that each variable, given its parents, is independent of the others that it does not
-cause. A model input that the graph leaves out is held fixed in every twin, which says that it
-depends neither on a sensitive attribute nor on anything that a twin changes. A mechanism says that
-its noise is independent of its parents. All of these are tested together, so that a true graph is
-rejected in about one audit in a hundred.
+A graph implies conditional independences, and a mechanism implies that its noise is independent of
+its parents. All of these claims are tested together, so that a true graph is rejected in about one
+audit in a hundred. A rejected claim is a finding, and any finding stops a pass.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
 
 from butfor.arrays import Floats
 from butfor.causal.dependence import (
-    Dependence,
-    by_level,
-    crossed,
     dependence,
     features_of,
     parent_features,
-    residualised,
 )
 from butfor.causal.equations import (
     UNDESCRIBED,
@@ -33,38 +25,38 @@ from butfor.causal.equations import (
     StructuralEquation,
     Tabled,
 )
+from butfor.causal.independences import Claim, independence_tests
 from butfor.causal.mechanisms import Mechanisms
 from butfor.causal.noise_models import Draws, rank_features, ranks
 from butfor.causal.people import CHECK_ROWS, FIT_ROWS, sample_people, some_of
-from butfor.causal.structure import Structure
-from butfor.causal.variables import FEW_VALUES, Variable, read_all, variables_of
+from butfor.causal.variables import Variable, read_all, variables_of
 from butfor.display import Shown, percent
 from butfor.errors import listed
 from butfor.population import Population
-from butfor.record.graph import FindingKind, GraphFindingRecord
+from butfor.record.graph import GraphFindingRecord
 from butfor.tables import Batch
 
+# These are judgements. An equation may miss a few people, as errors of entry do. A smaller group
+# has too few members for a bootstrap to show its error. A longer list would go unread.
 MOST_UNEXPLAINED = 0.01
 FEWEST_PEOPLE_IN_A_GROUP = 5
 MOST_FINDINGS = 30
-
-Test = tuple[FindingKind, tuple[str, ...], Dependence, str]
 
 
 @dataclass(frozen=True, repr=False)
 class GraphCheck(Shown):
     findings: tuple[GraphFindingRecord, ...]
-    """The strongest first."""
+    """The strongest come first."""
     people: int
-    """How many it was checked on; 0 without data."""
+    """It was checked on this many people, which is 0 without data."""
     doubtful: tuple[str, ...] = ()
-    """The nodes whose mechanisms the findings discredit. No failure may rest on these."""
+    """The findings discredit the mechanisms of these nodes, so no failure may rest on them."""
     rare: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    """For an attribute, the codes of its groups that are too small to fit. Nor on these."""
+    """These groups of each attribute are too small to fit, so no failure may rest on them."""
 
     @property
     def contradicted(self) -> bool:
-        """Whether twins that follow this graph cannot be relied on, so that nothing passes."""
+        """Say whether twins that follow this graph cannot be relied on, so that nothing passes."""
         return bool(self.findings)
 
     @property
@@ -81,7 +73,7 @@ def check_graph(
     inputs: tuple[str, ...],
     outcome: Callable[[pd.DataFrame], Floats],
 ) -> GraphCheck:
-    """``inputs`` are the columns that the model reads; ``outcome`` gives its decisions."""
+    """Run every test, for a model that reads ``inputs`` and whose decisions are ``outcome``."""
     if population.table is None:
         return GraphCheck((), 0)
     structure, seed = mechanisms.structure, mechanisms.seed
@@ -97,8 +89,8 @@ def check_graph(
     tests = list(_fit_tests(mechanisms, variables, people, has_graph))
     tests += _decision_tests(mechanisms, people, inputs, outcome)
     if has_graph:
-        tests += _independence_tests(mechanisms, outside, variables, people)
-    tests.sort(key=lambda test: -test[2].correlation)
+        tests += independence_tests(mechanisms, outside, variables, people)
+    tests.sort(key=lambda test: -test.found.correlation)
     failed = [
         GraphFindingRecord(
             kind=kind, nodes=about, text=f"{text} (correlation {found.correlation:.2f})."
@@ -116,7 +108,7 @@ def check_graph(
 
 
 def _doubtful(mechanisms: Mechanisms, failed: list[GraphFindingRecord]) -> tuple[str, ...]:
-    """Those that fit badly, or that may credit an attribute with what a fixed variable does."""
+    """List the mechanisms that fit badly, or may credit an attribute with a confounder's effect."""
     structure = mechanisms.structure
     tied = {
         *structure.descendants(structure.sensitive),
@@ -137,99 +129,10 @@ def _doubtful(mechanisms: Mechanisms, failed: list[GraphFindingRecord]) -> tuple
     )
 
 
-def _independence_tests(
-    mechanisms: Mechanisms, outside: list[str], variables: dict[str, Variable], people: pd.DataFrame
-) -> Iterator[Test]:
-    structure = mechanisms.structure
-    sensitive = structure.sensitive
-
-    @cache
-    def described(node: str) -> Floats:
-        return features_of(variables[node], variables[node].read(people))
-
-    def against(node: str, others: list[str], given: tuple[str, ...]) -> dict[str, Dependence]:
-        if not others:
-            return {}
-        held = tuple(variables[each] for each in given)
-        names = (node, *others)
-        sides = residualised([*map(described, names)], held, read_all(held, people))
-        side = dict(zip(names, sides, strict=True))
-
-        def between(one: str, other: str) -> Dependence:
-            if one not in sensitive:
-                return dependence(side[one], side[other])
-            # A tie to an attribute may change sign with a given variable, or lie in rare levels.
-            ways = [side[one], *(crossed(side[one], described(each)) for each in given)]
-            found = dependence(np.hstack(ways), side[other])
-            if variables[other].kind != "category" or len(variables[other].levels) <= FEW_VALUES:
-                return found
-            spread = by_level(variables[other].read(people), side[one])
-            return min(found, spread, key=lambda each: each.p_value)
-
-        return {
-            other: between(other, node) if other in sensitive else between(node, other)
-            for other in others
-        }
-
-    def against_pairs(
-        node: str, pairs: list[tuple[str, str]], given: tuple[str, ...]
-    ) -> list[Dependence]:
-        if not pairs:
-            return []
-        held = tuple(variables[each] for each in given)
-        sides = [described(node), *(crossed(*map(described, pair)) for pair in pairs)]
-        own, *products = residualised(sides, held, read_all(held, people))
-        return [dependence(own, each) for each in products]
-
-    # A sensitive attribute that the graph leaves out is a node without edges.
-    order = [*(name for name in sensitive if name not in structure.parents), *structure.parents]
-    for place, node in enumerate(order):
-        parents = structure.parents.get(node, ())
-        others = [
-            other
-            for other in (*order[:place], *(outside if node in mechanisms.by_node else ()))
-            if other not in parents and not (node in sensitive and other in sensitive)
-        ]
-        for other, found in against(node, others, parents).items():
-            yield _claim(node, other, parents, found, structure)
-
-    allowed = tuple(name for name in structure.allowed if name in variables)
-    loose = [column for column in outside if column not in allowed]
-    for attribute in sensitive:
-        # What is tied to the attribute only through allowed variables stays fixed with them. Any
-        # other tie is the attribute's effect, or the input's on an allowed variable. Only an edge
-        # can say which, and the first makes flips.
-        for column, found in against(attribute, loose, allowed).items():
-            yield _claim(column, attribute, (), found, structure)
-
-    # What follows an attribute and another variable together, as xor does, may follow neither.
-    for node in (*(each for each in order if each not in sensitive), *loose):
-        given = allowed if node in loose else structure.parents[node]
-        pairs = list(combinations(sensitive, 2))
-        if node not in (*allowed, *loose, *mechanisms.by_node):
-            pairs += product(sensitive, allowed)
-        effects = set(structure.descendants([node]))
-        pairs = [it for it in pairs if not set(it) <= set(given) and effects.isdisjoint(it)]
-        for pair, found in zip(pairs, against_pairs(node, pairs, given), strict=True):
-            text = f"{node!r} depends on {listed(pair)} together, but the graph lacks an edge"
-            yield "dependence", (*pair, node), found, text
-
-
-def _claim(
-    node: str, other: str, given: tuple[str, ...], found: Dependence, structure: Structure
-) -> Test:
-    effect, cause = (other, node) if node in structure.sensitive else (node, other)
-    if cause in structure.sensitive and effect not in structure.descendants([cause]):
-        text = f"{effect!r} depends on {cause!r} in the data, but the graph has no path to it"
-        return "no_path", (cause, effect), found, text
-    condition = f" given {listed(given)}" if given else ""
-    text = f"The graph makes {node!r} independent of {other!r}{condition}, but the data does not"
-    return "dependence", (other, node), found, text
-
-
 def _fit_tests(
     mechanisms: Mechanisms, variables: dict[str, Variable], people: pd.DataFrame, has_graph: bool
-) -> Iterator[Test]:
+) -> Iterator[Claim]:
+    """Test that each mechanism's noise is independent of its parents."""
     for node, mechanism in mechanisms.by_node.items():
         draws = Draws(mechanisms.seed, node, people.index.to_numpy())
         if not isinstance(mechanism, StructuralEquation):
@@ -244,7 +147,7 @@ def _fit_tests(
             f"The mechanism for {node!r} ({mechanism.description}) fits badly: what it leaves "
             "unexplained still follows the parents"
         )
-        yield "mechanism", (node,), found, text
+        yield Claim("mechanism", (node,), found, text)
 
 
 def _decision_tests(
@@ -252,8 +155,8 @@ def _decision_tests(
     people: pd.DataFrame,
     inputs: tuple[str, ...],
     outcome: Callable[[pd.DataFrame], Floats],
-) -> Iterator[Test]:
-    """A slight misfit matters if it lies where the decision turns.
+) -> Iterator[Claim]:
+    """Test each fit at the model's decision boundary, where even a slight misfit matters.
 
     Each person lends their noise to a stranger, whose decision must not then tell the lender's
     first parent, which is sensitive if any is.
@@ -271,7 +174,7 @@ def _decision_tests(
                 f"The mechanism for {node!r} ({mechanism.description}) fits badly where the "
                 f"decision turns: what it leaves unexplained still follows {parent.name!r}"
             )
-            yield "mechanism", (node,), found, text
+            yield Claim("mechanism", (node,), found, text)
 
 
 def _residuals(mechanism: StructuralEquation, people: pd.DataFrame, draws: Draws) -> Floats:
@@ -296,7 +199,7 @@ def _unexplained(mechanisms: Mechanisms, people: pd.DataFrame) -> Iterator[Graph
 def _rare_groups(
     population: Population, mechanisms: Mechanisms, people: pd.DataFrame
 ) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """Resampling cannot show the error of an effect that hardly anyone's data bears on."""
+    """Find the groups so small that resampling cannot show the error of their fitted effect."""
     causes = {parent.name for each in mechanisms.fitted.values() for parent in each.parents}
     for attribute in population.attributes:
         if attribute.name in causes:

@@ -1,9 +1,9 @@
-"""One test of dependence, for the independences that a graph implies and for a mechanism's fit.
+"""One test of conditional independence, for what a graph implies and for a mechanism's fit.
 
-Each side is a few columns that describe a variable. The test takes the largest correlation between
-a column of one side and a column of the other, and allows for the number of pairs. With both sides
-first residualised of what some other variables predict, it is Shah and Peters's generalised covariance
-measure, which stays calibrated if either clearing is good.
+Each side is a few features of a variable. The test takes the largest correlation between a feature
+of one side and a feature of the other, with a Bonferroni correction for the number of pairs. When
+both sides are first residualised on the conditioning variables, it is Shah and Peters's generalised
+covariance measure, which stays calibrated if either regression is good.
 """
 
 from dataclasses import dataclass
@@ -19,9 +19,14 @@ from butfor.causal.design import MOST_PAIRS, CategoricalParent, Design, ridge
 from butfor.causal.noise_models import rank_features, ranks
 from butfor.causal.variables import FEW_VALUES, Variable
 
+# This is the family-wise error rate. It is low because any finding stops a pass.
 FALSE_ALARMS = 0.01
+# A large sample rejects every graph, so a tie that explains under 0.1% of the variance is ignored.
 TRIVIAL_CORRELATION = 0.03
+# A feature that varies less than this is constant, but for rounding.
 LEAST_VARIANCE = 1e-8
+# Products use so many leading features of each side, and a number is also cut into so many ranges.
+# Both are judgements: more would see finer ties, but make the correction harsher.
 PAIRED_COLUMNS = 3
 STEPS = 10
 
@@ -32,11 +37,12 @@ class Dependence:
     p_value: float = 1.0
 
     def is_clear(self, tests: int) -> bool:
-        """Whether it is beyond chance, as one of so many tests, and large enough to matter."""
+        """Say whether it is beyond chance, as one of so many tests, and large enough to matter."""
         return self.p_value * tests < FALSE_ALARMS and self.correlation >= TRIVIAL_CORRELATION
 
 
 def dependence(first: NDArray[Any], second: NDArray[Any]) -> Dependence:
+    """Test whether any column of one side is correlated with any column of the other."""
     first, second = _standardised(first), _standardised(second)
     rows, pairs = len(first), first.shape[1] * second.shape[1]
     if not pairs:
@@ -52,7 +58,7 @@ def dependence(first: NDArray[Any], second: NDArray[Any]) -> Dependence:
 
 
 def _standardised(columns: NDArray[Any]) -> NDArray[np.float32]:
-    """Without the constant ones. Single precision is ample, and twice as fast."""
+    """Standardise the columns that vary. Single precision is ample, and twice as fast."""
     rows = np.array(columns.T, dtype=np.float32, order="C")
     rows -= rows.mean(axis=1, keepdims=True)
     variances = np.einsum("ij,ij->i", rows, rows) / len(columns)
@@ -63,7 +69,7 @@ def _standardised(columns: NDArray[Any]) -> NDArray[np.float32]:
 
 
 def features_of(variable: Variable, values: Floats) -> Floats:
-    """Columns that show a variable: its commonest levels, or the rank_features of its ranks."""
+    """Describe a variable by indicators of its commonest levels, or by functions of its ranks."""
     if variable.kind == "category":
         cells, width = CategoricalParent.of(values, len(variable.levels)).cells(values, FEW_VALUES)
         held = np.flatnonzero(np.bincount(cells, minlength=width))
@@ -78,7 +84,7 @@ def features_of(variable: Variable, values: Floats) -> Floats:
 
 
 def parent_features(variables: tuple[Variable, ...], parents: Floats) -> NDArray[np.float32]:
-    """Functions of the parents that a mechanism's residuals must not follow."""
+    """Build the functions of the parents that a mechanism's residuals must not follow."""
     alone, steps, local = [], [], []
     for variable, values in zip(variables, parents, strict=True):
         alone.append(_standardised(features_of(variable, values)).T)
@@ -104,13 +110,13 @@ def parent_features(variables: tuple[Variable, ...], parents: Floats) -> NDArray
 
 
 def crossed(first: Floats, second: Floats) -> Floats:
-    """Products of the leading columns of two sides, which show what only both together tell."""
+    """Multiply the leading columns of two sides, to show what only both together tell."""
     one, other = (_standardised(side[:, :PAIRED_COLUMNS]) for side in (first, second))
     return (one[:, :, None] * other[:, None]).reshape(len(one), -1).astype(np.float64)
 
 
 def by_level(values: Floats, side: Floats) -> Dependence:
-    """For a category whose many levels are each rare: half the people predict the other half."""
+    """Test a category of many rare levels, by predicting half of the people from the rest."""
     _, level = np.unique(values, return_inverse=True)
     centred, size = side - side.mean(axis=0), level.max() + 1
     sums = np.array([np.bincount(level[::2], column[::2], size) for column in centred.T])
@@ -121,7 +127,7 @@ def by_level(values: Floats, side: Floats) -> Dependence:
 def residualised(
     sides: list[Floats], variables: tuple[Variable, ...], conditions: Floats
 ) -> list[Floats]:
-    """Each side, less what the conditions variables predict of it."""
+    """Take from each side what the conditioning variables predict of it."""
     if not variables:
         return sides
     features, penalties = Design.of(variables, conditions, curved=True).matrix(conditions)

@@ -1,7 +1,7 @@
-"""The features of a node's parents that its mechanism is linear in.
+"""The design matrix: the features of a node's parents that its mechanism is linear in.
 
-A straight design has a slope for each number and a step for each level. A curved one adds
-piecewise linear bends, and products of pairs of parents. Each feature touches a person through one
+A straight design has a slope for each number and a step for each level. A curved one adds linear
+splines, and interactions between pairs of parents. Each feature touches a person through one
 coefficient and one weight, so predictions are sums of look-ups. Unlike a matrix product, they
 come out the same to the last bit in a batch of any size.
 """
@@ -16,16 +16,20 @@ import numpy as np
 from butfor.arrays import Codes, Floats
 from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Variable
 
+# This ridge penalty only keeps collinear features solvable.
 UNPENALISED = 1e-6
+# These three are judgements, which trade the interactions that can be fitted against time and
+# variance. Fifteen pairs are all those of six parents.
 MOST_PAIRS = 15
 PAIR_KNOTS = 5
 MOST_FINE_PAIR = 100
+# A wider matrix is kept sparse, which saves memory but costs an import of SciPy.
 MOST_DENSE_WIDTH = 48
 
 
 @dataclass(frozen=True)
 class Block:
-    """``width`` features. Each term says which of them a person has, and with what weight."""
+    """A block is ``width`` features. Each term says which one a person has, and its weight."""
 
     width: int
     terms: list[tuple[Any, Any]]
@@ -41,7 +45,7 @@ class Block:
 
 
 def between_knots(values: Floats, knots: Floats) -> Block:
-    """Weights on the two nearest knots, which draw a line that runs on past the ends."""
+    """Build a linear spline's basis, which extrapolates in a line past the outer knots."""
     if len(knots) < 2:
         return Block(1, [(0, 1.0)])
     left = np.searchsorted(knots[1:-1], values, side="right")
@@ -50,7 +54,7 @@ def between_knots(values: Floats, knots: Floats) -> Block:
 
 
 def knots_of(values: Floats, count: int) -> Floats:
-    """Quantiles that crowd towards the tails, where even ones would lie far apart."""
+    """Place knots at quantiles that crowd towards the tails, where even ones lie far apart."""
     even = np.linspace(0, 1, count)
     shares = 0.002 + 0.996 * (even + 3 * np.sin(even * np.pi / 2) ** 2) / 4
     return np.unique(np.quantile(values, shares, method="nearest"))
@@ -58,7 +62,7 @@ def knots_of(values: Floats, count: int) -> Floats:
 
 @dataclass(frozen=True)
 class CategoricalParent:
-    """A parent that is a category. Missing is a level of its own."""
+    """This gives a category a feature for each level. Missing is a level of its own."""
 
     rank: Codes
     """Each level's place, from the commonest down."""
@@ -71,7 +75,7 @@ class CategoricalParent:
         return CategoricalParent(np.argsort(commonest_first))
 
     def cells(self, values: Floats, most: int) -> tuple[Codes, int]:
-        """A cell for each person, and the number of cells. The rarest levels share the last."""
+        """Give each person's cell, and the number of cells. The rarest levels share the last."""
         codes = np.fmin(values, len(self.rank) - 1).astype(np.intp)  # NaN takes the last
         return np.minimum(self.rank, most - 1).take(codes), min(len(self.rank), most)
 
@@ -86,7 +90,7 @@ class CategoricalParent:
 
 @dataclass(frozen=True)
 class NumericParent:
-    """A parent that is a number. A missing one stands at the mean, with a step of its own."""
+    """This gives a number a slope and a spline. A missing one is the mean, with its own step."""
 
     mean: float
     spread: float
@@ -156,7 +160,7 @@ class Design:
                 yield bases[first] * bases[second]
 
     def matrix(self, parents: Floats) -> tuple[Any, Floats]:
-        """The features, sparse if there are many, and the ridge penalty on each."""
+        """Build the features, sparse if there are many, and the ridge penalty on each."""
         blocks, rows = list(self.blocks(parents)), parents.shape[1]
         widths = [block.width for block in blocks]
         penalties = np.repeat([block.penalty for block in blocks], widths)
@@ -181,7 +185,7 @@ class Design:
         return csr_array((weights, indices.astype(np.int32), starts), shape=shape), penalties
 
     def times(self, parents: Floats, coefficients: Floats) -> Floats:
-        """The features times the coefficients, which may have a column for each of some outputs."""
+        """Multiply the features by the coefficients, which may have a column for each output."""
         total, start = np.zeros((parents.shape[1], *coefficients.shape[1:])), 0
         for block in self.blocks(parents):
             for index, weight in block.terms:
@@ -192,7 +196,7 @@ class Design:
 
 
 def ridge(features: Any, penalties: Floats, targets: Floats) -> Floats:
-    """Penalised least squares by the normal equations, which is quick for tall, narrow data."""
+    """Solve ridge regression by the normal equations, which is quick for tall, narrow data."""
     gram = features.T @ features
     gram = gram if isinstance(gram, np.ndarray) else gram.toarray()
     solved: Floats = np.linalg.solve(gram + np.diag(penalties), features.T @ targets)

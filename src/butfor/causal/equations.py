@@ -1,4 +1,8 @@
-"""Mechanisms that the user wrote. Nothing is fitted, so their twins are exact."""
+"""Structural equations that the user wrote. Nothing is fitted, so their counterfactuals are exact.
+
+Each abduces and evaluates as a fitted mechanism does. An equation may also fail to describe a
+person, whose twin then keeps the person's own value.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +18,9 @@ from butfor.causal.variables import Variable
 from butfor.errors import SpecError, listed, suggestion
 from butfor.spec.equations import Lookup, kind_of
 
+# This stands in for the noise of a person whom the equation does not describe.
 UNDESCRIBED = -1.0
+# Values that differ by less than this differ only by floating-point error.
 ROUNDING = 1e-9
 
 
@@ -35,7 +41,7 @@ class StructuralEquation:
         raise NotImplementedError
 
     def unexplained(self, people: pd.DataFrame, noise: NDArray[Any]) -> Mask:
-        """The people whose own value the equation cannot account for."""
+        """Mark the people whose own value the equation cannot account for."""
         raise NotImplementedError
 
     def _call(self, function: Callable[..., Any], frame: pd.DataFrame, *more: Any) -> NDArray[Any]:
@@ -52,7 +58,7 @@ class StructuralEquation:
             ) from error
 
     def _numbers(self, answers: NDArray[Any]) -> Floats:
-        """The equation's answers as the variable's numbers. Each must be a value it can take."""
+        """Encode the equation's answers, each of which must be a value of the variable."""
         variable, column = self.variable, pd.Series(answers)
         try:
             numbers = variable.read(column.to_frame(variable.name))
@@ -67,12 +73,12 @@ class StructuralEquation:
         return numbers
 
     def _or_own(self, twins: pd.DataFrame, numbers: Floats) -> Any:
-        """These values, and the person's own where the equation has none."""
+        """Decode these numbers, keeping the person's own value where the equation has none."""
         return self.variable.write(np.where(np.isnan(numbers), self.variable.read(twins), numbers))
 
 
 class Additive(StructuralEquation):
-    """value = function(parents) + noise."""
+    """The value is function(parents) + noise."""
 
     description = "your function, plus noise"
 
@@ -90,7 +96,7 @@ class Additive(StructuralEquation):
 
 
 class Derived(StructuralEquation):
-    """value = function(parents), for levels. Someone whom it does not describe keeps their own."""
+    """The value is function(parents), a level. Someone whom it does not describe keeps theirs."""
 
     description = "your function"
 
@@ -109,7 +115,7 @@ class Derived(StructuralEquation):
 
 
 class Tabled(StructuralEquation):
-    """A lookup table. A person's noise is the place of their value among a row's results."""
+    """The value is looked up. A person's noise is their value's place among a row's results."""
 
     description = "your lookup table"
 
@@ -133,7 +139,7 @@ class Tabled(StructuralEquation):
         return self._numbers(cells.ravel()).reshape(cells.shape)
 
     def _rows(self, frame: pd.DataFrame) -> Codes:
-        """Each person's row of the table, or -1 if a parent is missing."""
+        """Find each person's row of the table, or -1 if a parent is missing."""
         keys = frame[list(self.parents)]
         kinds = keys.groupby(list(self.parents), dropna=False, observed=True).ngroup().to_numpy()
         _, first, kinds = np.unique(kinds, return_index=True, return_inverse=True)
@@ -149,7 +155,7 @@ class Tabled(StructuralEquation):
 
 
 class Custom(StructuralEquation):
-    """An object with ``noise(parents, values)`` and ``evaluate(parents, noise)``."""
+    """The user's object abduces by ``noise(parents, values)`` and has ``evaluate`` to undo it."""
 
     description = "your mechanism"
 
@@ -169,6 +175,7 @@ class Custom(StructuralEquation):
 def structural_equation(
     variable: Variable, parents: tuple[str, ...], equation: Any
 ) -> StructuralEquation:
+    """Wrap what the spec gives for a node as the kind of equation that it is."""
     # An equation may give a whole number that the data happens not to hold; but 0/1 stays 0/1.
     if not set(variable.levels) <= {0, 1} or not variable.levels:
         variable = variable.as_quantity()

@@ -1,4 +1,9 @@
-"""The families that a node's mechanism may take, from the simplest to the most flexible."""
+"""The model families that a node's mechanism may come from, the simplest first.
+
+A family pairs a noise model, which says how noise enters the value, with a learner, which says
+how the parents do. A column's kind decides which families are tried. Numbers get additive noise
+before anything more flexible, ordered values keep their quantile, and categories get Gumbel-max.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,14 +27,17 @@ from butfor.causal.people import FIT_ROWS
 from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Variable
 from butfor.errors import DataError, SpecError
 
+# All of these are judgements. A poor choice costs time or fit, and the checks report a bad fit.
+# Iterative solvers get fewer rows than least squares does, to bound their time.
 SLOW_FIT_ROWS = 30_000
+# With fewer rows than these, trees are too rough, and a floor, a step or a lump may be chance.
 FEWEST_ROWS_TO_BOOST = 3_000
 FEWEST_ROWS_TO_JUDGE_SHAPE = 50
+# The time of a multinomial fit grows quickly with the number of its classes or bins.
 MOST_LOGISTIC_LEVELS = 16
 MOST_BINS = 64
-# A number is treated as discrete if one of its values is held by this share of people.
-LUMP = 0.1
-GLANCE = 5_000
+# A number is treated as discrete if one value is held by this share of a sample of so many people.
+LUMP, GLANCE = 0.1, 5_000
 # A heap holds this share of people, and this many times as many as the values beside it.
 HEAP, HEAP_HEIGHT = 0.01, 10
 
@@ -42,12 +50,12 @@ class ModelFamily:
     name: str
     fit: Callable[[Parents, Floats, Floats], NoiseModel]
     discrete: bool
-    """Whether data cannot tell who would change, but only how many."""
+    """If so, counterfactuals are not identified: data tells how many would change, but not who."""
     most_rows: int = FIT_ROWS
 
 
 def families_for(variable: Variable, values: Floats, estimator: Any = None) -> list[ModelFamily]:
-    """What to try for a node with these values. The user's estimator leaves only one family."""
+    """List the families to try for a node with these values. A user's estimator leaves one."""
     missing = np.isnan(values)
     known = values[~missing] if missing.any() else values
     regressor = estimator is not None and not hasattr(estimator, "predict_proba")
@@ -74,7 +82,7 @@ def families_for(variable: Variable, values: Floats, estimator: Any = None) -> l
     return [
         ModelFamily(
             f"{family.name}; logistic for whether it is missing",
-            partial(_fit_with_gaps, family.fit, curved=place > 0),
+            partial(_fit_with_missing, family.fit, curved=place > 0),
             discrete=True,
             most_rows=SLOW_FIT_ROWS,
         )
@@ -136,14 +144,14 @@ def _ordered_families(
 
 
 def _is_heaped(counts: Codes) -> bool:
-    """Whether people crowd on a round number. The least shift would move all of them off it."""
+    """Say whether people crowd on a round number, which the least shift would move them all off."""
     top = counts.argmax()
     beside = np.median(counts[max(top - 3, 0) : top + 4])
     return bool(counts[top] >= max(HEAP * counts.sum(), HEAP_HEIGHT * beside))
 
 
 def _unit_of(values: Floats) -> float:
-    """The greatest number of a few decimals that divides them all; 0 if none does."""
+    """Find the greatest number of a few decimals that divides all values, or 0 if none does."""
     scaled = values * 10**DECIMALS
     if np.abs(scaled).max() > 2**52:
         return 0.0
@@ -168,7 +176,7 @@ def _probability_learners(levels: int, rows: int, estimator: Any) -> dict[str, P
     return found
 
 
-def _fit_with_gaps(
+def _fit_with_missing(
     fit: Callable[[Parents, Floats, Floats], NoiseModel],
     variables: Parents,
     parents: Floats,
@@ -178,7 +186,7 @@ def _fit_with_gaps(
 ) -> NoiseModel:
     missing = np.isnan(values)
     learner = partial(learners.logistic, curved=curved)
-    absence = GumbelMax.fit(variables, parents, missing.astype(np.float64), learner=learner)
     if missing.all():  # as a resample of a nearly empty column can be
         return GumbelMax.fit(variables, parents, values, learner=learner)
+    absence = GumbelMax.fit(variables, parents, missing.astype(np.float64), learner=learner)
     return SometimesMissing(absence, fit(variables, parents[:, ~missing], values[~missing]))

@@ -1,4 +1,9 @@
-"""A mechanism learned from the data: the simplest form whose noise does not follow its parents."""
+"""A mechanism that is learned from the data.
+
+In a structural causal model, a node's noise is independent of its parents. That gives a test of
+fit: abduce everyone's noise, and see whether the parents predict it. The model families are tried
+from the simplest on, and the first that passes is kept.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,12 +21,16 @@ from butfor.errors import ButforError, DataError, SpecError
 
 # Trying a more flexible form costs little, so it takes less evidence than a finding does.
 LEAST_P_VALUE = 0.05
+# These are judgements. More pseudo-rows widen the error of fitting, and with very many groups they
+# would swamp the data.
 PSEUDO_ROWS = 3
 MOST_GROUPS_WITH_PSEUDO_ROWS = 30
 
 
 @dataclass(frozen=True)
 class FittedMechanism:
+    """This wraps a noise model, which knows only numbers, so that it works on rows of people."""
+
     variable: Variable
     parents: tuple[Variable, ...]
     form: ModelFamily
@@ -37,6 +46,7 @@ class FittedMechanism:
         estimator: Any,
         linear: bool,
     ) -> "FittedMechanism":
+        """Fit the simplest family that passes the test or, with ``linear``, the simplest of all."""
         if estimator is not None and not hasattr(estimator, "predict_proba"):
             variable = variable.as_quantity()
         causes, values = read_all(parents, people), variable.read(people)
@@ -64,21 +74,21 @@ class FittedMechanism:
         return FittedMechanism(variable, parents, form, noise_model)
 
     def refitted(self, people: pd.DataFrame, seed: int, round_: int) -> "FittedMechanism":
-        """The same form, fitted on a bootstrap resample of the people that this was fitted on."""
+        """Fit the same family on a bootstrap resample of the people that this was fitted on."""
         used = np.arange(len(people))[some_of(len(people), self.form.most_rows, seed)]
         generator = np.random.default_rng([seed % 2**64, round_])
         causes, values = read_all(self.parents, people)[:, used], self.variable.read(people)[used]
         rows = generator.integers(len(used), size=len(used))
         # No resample gives a small group a value that none of its members happens to have, so each
-        # group gains imagined members with any value.
+        # group gains pseudo-rows with any value.
         members = [
             np.unique(numbers, return_index=True)[1]
             for parent, numbers in zip(self.parents, causes, strict=True)
             if self.discrete and 0 < len(parent.levels) <= MOST_GROUPS_WITH_PSEUDO_ROWS
         ]
         rows = np.concatenate([rows, *members * PSEUDO_ROWS])
-        imagined = generator.choice(np.unique(values), len(rows) - len(used))
-        values = np.append(values[rows[: len(used)]], imagined)
+        any_values = generator.choice(np.unique(values), len(rows) - len(used))
+        values = np.append(values[rows[: len(used)]], any_values)
         return replace(self, noise_model=self.form.fit(self.parents, causes[:, rows], values))
 
     @property
@@ -107,6 +117,7 @@ class FittedMechanism:
         )
 
     def misfit(self, people: pd.DataFrame, draws: Draws) -> Dependence:
+        """Test whether the parents predict the residuals, as they do not if the family is right."""
         causes = read_all(self.parents, people)
         residuals = self.noise_model.residuals(causes, self.variable.read(people), draws)
         return dependence(residuals, parent_features(self.parents, causes))
@@ -119,7 +130,7 @@ def _simplest_that_fits(
     values: Floats,
     draws: Draws,
 ) -> tuple[ModelFamily, NoiseModel]:
-    """Or, if none fits, the one that comes nearest."""
+    """Find the first family whose noise is independent of the parents, or else the nearest."""
     features, tried = parent_features(parents, causes), []
     for form in families:
         noise_model = form.fit(parents, causes, values)

@@ -1,7 +1,10 @@
-"""Ways to learn a node's mean, or the chance of each of its values, from its parents.
+"""Regressions of a node on its parents, for its mean or for the probability of each value.
 
-A learner takes the parents' variables, their numbers and the target, and gives a function of the
-parents' numbers. One for probabilities also takes the number of classes.
+A learner takes the parents' variables, their numbers and the target, and returns a function of the
+parents' numbers. A learner of probabilities also takes the number of classes.
+
+These differ from ``butfor.learning``, which predicts only the people in its sample. A mechanism
+must predict twins whom nobody has seen, and give the same answer in a batch of any size.
 """
 
 import warnings
@@ -24,9 +27,12 @@ ProbabilityLearner = Callable[[Parents, Floats, Codes, int], Predictor]
 
 # No value is impossible, so every person's noise can be recovered.
 LEAST_PROBABILITY = 1e-9
+# Without some penalty, a logistic fit diverges where a parent separates the classes.
 LEAST_LOGISTIC_PENALTY = 0.01
-MOST_NEWTON_COEFFICIENTS = 150
+# scikit-learn's boosted trees take categories of at most 255 levels.
 MOST_BOOSTED_LEVELS = 250
+# These three are judgements that trade closeness of fit against time.
+MOST_NEWTON_COEFFICIENTS = 150
 SCALING_SWEEPS = 5
 MOST_SCALED_CELLS = 250
 
@@ -66,7 +72,7 @@ def logistic(
 
 
 def _distinct(columns: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
-    """People who are alike in everything become one, with a count."""
+    """Merge the people who are alike in everything, and count them."""
     in_order = columns[:, np.lexsort(columns)]
     comparable = np.nan_to_num(in_order, nan=np.inf)
     starts = np.flatnonzero(np.append(True, (comparable[:, 1:] != comparable[:, :-1]).any(axis=0)))
@@ -84,10 +90,10 @@ def _normalised(odds: Floats) -> Floats:
 
 
 def log_linear(variables: Parents, parents: Floats, classes: Codes, count: int) -> Predictor:
-    """For hundreds of classes: each parent's level multiplies each class's odds.
+    """Fit hundreds of classes, letting each parent's level multiply each class's odds.
 
     It is fitted by iterative scaling on a table of counts, where a solver would take minutes. One
-    imagined person in each cell pulls the factors of rare classes towards 1.
+    pseudo-count in each cell pulls the factors of rare classes towards 1.
     """
     design = Design.of(variables, parents, curved=True)
     cells = _cells(design, parents)
@@ -123,7 +129,7 @@ def _multiplied(design: Design, base: Floats, factors: list[Floats], parents: Fl
 def single_index(
     variables: Parents, parents: Floats, classes: Codes, count: int, *, curved: bool
 ) -> Predictor:
-    """For ordered classes: their shares among the people with a like expected class."""
+    """Fit ordered classes by their shares among the people with a similar expected class."""
     index = least_squares(variables, parents, classes.astype(np.float64), curved=curved)
     expected = index(parents)
     knots = knots_of(expected, int(np.clip(len(classes) ** 0.5 / 5, 2, 40)))
@@ -145,7 +151,7 @@ def _interpolated(index: Predictor, knots: Floats, table: Floats, parents: Float
 def estimated_mean(
     estimator: Any, variables: Parents, parents: Floats, target: Floats
 ) -> Predictor:
-    """The user's scikit-learn regressor or, if None, boosted trees."""
+    """Fit the user's scikit-learn regressor or, if None, boosted trees."""
     model, features = _fitted(estimator, "Regressor", variables, parents, target)
     return partial(_predicted, model, features)
 
@@ -153,7 +159,7 @@ def estimated_mean(
 def estimated_probabilities(
     estimator: Any, variables: Parents, parents: Floats, classes: Codes, count: int
 ) -> Predictor:
-    """The user's scikit-learn classifier or, if None, boosted trees."""
+    """Fit the user's scikit-learn classifier or, if None, boosted trees."""
     present, dense = np.unique(classes, return_inverse=True)
     model, features = _fitted(estimator, "Classifier", variables, parents, dense)
     return partial(_predicted_probabilities, model, features, present, count)
@@ -199,7 +205,7 @@ def _tree_features(design: Design, parents: Floats) -> Floats:
 
 
 def _named_features(variables: Parents, parents: Floats) -> pd.DataFrame:
-    """A number under its own name, and a 0/1 column for each level after the first."""
+    """Give each number under its own name, and a 0/1 column for each level after the first."""
     features = {}
     for variable, values in zip(variables, parents, strict=True):
         if not variable.levels:

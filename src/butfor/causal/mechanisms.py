@@ -20,16 +20,17 @@ from butfor.spec import Spec
 from butfor.spec.equations import kind_of
 from butfor.tables import open_table
 
+# Each refit costs as much as the fit. Ten are few, so the margin drawn from them is widened.
 REFITS = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Mechanisms(Shown):
-    """What ``fit_mechanisms`` gives. It holds the sample of people that it was fitted on."""
+    """This is the result of ``fit_mechanisms``. It holds the people that it was fitted on."""
 
     spec: Spec
     by_node: dict[str, Mechanism]
-    """Causes first."""
+    """The nodes are in topological order."""
     people: pd.DataFrame | None
     seed: int
     _refits: dict[tuple[str, int], FittedMechanism] = field(default_factory=dict)
@@ -40,22 +41,22 @@ class Mechanisms(Shown):
 
     @property
     def size(self) -> int:
-        """The people that mechanisms were fitted on; 0 if none was fitted."""
+        """Count the people that mechanisms were fitted on, which is 0 if none was fitted."""
         return len(self.people) if self.people is not None and self.fitted else 0
 
     @property
     def fitted(self) -> dict[str, FittedMechanism]:
-        """The mechanisms that were learned from data, and so have an error."""
+        """Select the mechanisms that were learned from data, and so have an error."""
         return {
             node: each for node, each in self.by_node.items() if isinstance(each, FittedMechanism)
         }
 
     def propagation(self, seed: int) -> Propagation:
-        """What makes twins. ``seed`` draws the noise that people's values do not reveal."""
+        """Build the causal model. ``seed`` draws the noise that people's values do not reveal."""
         return Propagation(self.structure, self.by_node, seed)
 
     def refitted(self, seed: int) -> Iterator[Propagation]:
-        """``propagation`` again and again, each time fitted on another bootstrap resample."""
+        """Yield the causal model again and again, each time fitted on a bootstrap resample."""
         for round_ in range(REFITS if self.fitted else 0):
             for node, mechanism in self.fitted.items():
                 if (node, round_) not in self._refits:
@@ -64,7 +65,7 @@ class Mechanisms(Shown):
             yield Propagation(self.structure, self.by_node | refits, seed)
 
     def narrowed(self, population: Population, nodes: Iterable[str]) -> "Mechanisms":
-        """Only these nodes, for an audit whose graph and data must be the ones fitted."""
+        """Keep only these nodes, for an audit whose graph and data must be the ones fitted."""
         mine, theirs = _fitted_under(self.spec), _fitted_under(population.spec)
         if differing := [key for key in mine if mine[key] != theirs[key]]:
             raise SpecError(
@@ -96,7 +97,13 @@ def fit_mechanisms(data: Any, spec: Spec, *, seed: int = 0, linear: bool = False
     """Fit the graph's mechanisms once, to pass as ``mechanisms=`` for many models or allowed sets.
 
     Each descendant of a sensitive attribute gets the spec's equation or, on a seeded sample of up
-    to 100,000 people, the simplest form that fits. ``linear`` takes the simplest form untested.
+    to 100,000 people, the simplest model family that fits.
+
+    Args:
+        data: The people, as a frame or a file. It may be None if every node has an equation.
+        spec: A spec with a ``graph`` or ``equations``.
+        seed: Chooses the sample.
+        linear: Take the simplest family without testing its fit.
 
     >>> import pandas as pd
     >>> people = pd.DataFrame({"sex": ["F", "M"] * 3, "pay": [9.5, 12.0, 10.5, 13.0, 10.0, 11.0]})
@@ -118,6 +125,7 @@ def fit_mechanisms(data: Any, spec: Spec, *, seed: int = 0, linear: bool = False
 def mechanisms_of(
     population: Population, nodes: tuple[str, ...], seed: int, *, linear: bool = False
 ) -> Mechanisms:
+    """Give each of these nodes its structural equation, or fit a mechanism for it."""
     spec, structure = population.spec, Structure.of(population.spec)
     if population.table is not None:
         structure.check_names(population.columns)

@@ -1,11 +1,12 @@
-"""How a value follows from its parents and a person's own noise.
+"""Noise models: the ways in which a value follows from its parents and a person's own noise.
 
-Each noise_model is fitted, recovers noise from a person's parents and value, and evaluates that noise
-under other parents. Everything here is numbers: ``parents`` has a row for each parent, and noise a
-row for each person.
+Each can be fitted. It can then ``abduce`` a person's noise from their parents and their value, and
+``evaluate`` that noise under other parents, which gives the counterfactual value. Everything here
+is numbers: ``parents`` has a row for each parent, and the noise has a row for each person.
 
-Data cannot tell how a discrete value would have changed, only how its distribution does. So a
-discrete noise_model can also ``redraw``: give a value from that distribution, whatever the person's own.
+A discrete value does not reveal its noise, so abduction draws the noise from its posterior. Data
+also cannot tell how one person's discrete value would have changed, only how its distribution does.
+So a noise model can ``redraw`` a value from that distribution, whatever the person's own was.
 """
 
 from dataclasses import dataclass
@@ -19,17 +20,23 @@ from butfor.causal.learners import MeanLearner, Parents, Predictor, ProbabilityL
 from butfor.causal.variables import FEW_VALUES
 from butfor.stats import uniform_noise
 
+# So many residuals stand for the distribution of the noise, to within a few percent.
 SPARE_NOISES = 1_000
+# Each person has this many random numbers in a stream, far more than a category has levels.
 SLOTS_PER_PERSON = 2**20
+# A fitted scale can come near 0 or below it. This floor, a judgement, keeps the noise bounded.
 LEAST_SCALE = 0.1
+# Residuals under this share of the values' spread are errors of rounding.
 EXACT_FIT = 1e-6
+# A tail is this share of people. It is a judgement: a thinner one holds too few people to test.
 TAIL = 0.03
+# Values are taken to come in steps only where a step has at most this many decimals.
 DECIMALS = 3
 
 
 @dataclass(frozen=True)
 class Draws:
-    """The part of some people's noise that their values do not reveal."""
+    """These random numbers supply the part of people's noise that their values do not reveal."""
 
     seed: int
     node: str
@@ -39,7 +46,7 @@ class Draws:
         return uniform_noise(self.seed, f"{purpose}:{self.node}", self.positions)
 
     def exponentials(self, levels: Floats) -> Floats:
-        """One for each person and level, whichever other levels a refit happens to see."""
+        """Draw one for each person and level, the same whichever other levels a refit sees."""
         places = np.nan_to_num(levels, nan=-1).astype(np.int64) + 1
         slots = self.positions[:, None] * SLOTS_PER_PERSON + places
         return -np.log(uniform_noise(self.seed, f"race:{self.node}", slots))
@@ -48,20 +55,23 @@ class Draws:
 class NoiseModel(Protocol):
     @property
     def width(self) -> int:
-        """About how many numbers it holds for each person while it works."""
+        """Say about how many numbers it holds for each person while it works."""
 
-    def abduce(self, parents: Floats, values: Floats, draws: Draws) -> Floats: ...
+    def abduce(self, parents: Floats, values: Floats, draws: Draws) -> Floats:
+        """Infer the noise under which these parents give these values."""
 
-    def evaluate(self, parents: Floats, noise: Floats) -> Floats: ...
+    def evaluate(self, parents: Floats, noise: Floats) -> Floats:
+        """Compute the values that these parents give with this noise."""
 
-    def redraw(self, parents: Floats, noise: Floats, uniform: Floats) -> Floats: ...
+    def redraw(self, parents: Floats, noise: Floats, uniform: Floats) -> Floats:
+        """Evaluate, but with these numbers from 0 to 1 in place of any discrete noise."""
 
     def residuals(self, parents: Floats, values: Floats, draws: Draws) -> Floats:
-        """Columns that the parents cannot predict if the noise_model is right."""
+        """Give columns that the parents cannot predict if the noise model is right."""
 
 
 def rank_features(uniform: Floats) -> Floats:
-    """The position, spread and skew of ranks from 0 to 1, and their two tails, as columns."""
+    """Expand ranks from 0 to 1 into three Legendre polynomials and two tails, as columns."""
     centred = 2 * uniform - 1
     squared = centred * centred
     tails = np.maximum(1 - np.array([uniform, 1 - uniform]) / TAIL, 0) ** 2
@@ -69,7 +79,7 @@ def rank_features(uniform: Floats) -> Floats:
 
 
 def ranks(values: Floats) -> Floats:
-    """From 0 to 1, with ties at their middle. A missing value stands at one half."""
+    """Rank values from 0 to 1, with ties at their middle and missing ones at one half."""
     missing = np.isnan(values)
     _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
     middles = (counts.cumsum() - counts / 2) / max(len(values) - missing.sum(), 1)
@@ -78,7 +88,7 @@ def ranks(values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class LocationScale:
-    """value = location(parents) + scale(parents) * noise, for the value or for its logarithm."""
+    """The value, or its logarithm, is location(parents) + scale(parents) * noise."""
 
     location: Predictor
     scale: Predictor | None
@@ -113,7 +123,7 @@ class LocationScale:
         scale = None
         if scaled and spread:
             scale = learner(variables, parents, np.abs(target - location(parents)) / spread)
-        spare = errors / _at_least(scale, parents[:, some])
+        spare = errors / _scale_at(scale, parents[:, some])
         return LocationScale(location, scale, spread, logarithmic, unit, floor, np.sort(spare))
 
     def abduce(self, parents: Floats, values: Floats, draws: Draws) -> Floats:
@@ -124,14 +134,14 @@ class LocationScale:
         if self.logarithmic:
             values = np.log(np.maximum(values, np.finfo(np.float64).tiny))
         noise = values - self.location(parents)
-        noise /= _at_least(self.scale, parents)
+        noise /= _scale_at(self.scale, parents)
         if (unknown := np.isnan(noise)).any():
             borrowed = self.spare[(draws.uniform("spare") * len(self.spare)).astype(np.intp)]
             return np.where(unknown, borrowed, noise)
         return noise
 
     def evaluate(self, parents: Floats, noise: Floats) -> Floats:
-        values = _at_least(self.scale, parents) * noise
+        values = _scale_at(self.scale, parents) * noise
         values += self.location(parents)
         values = np.exp(values) if self.logarithmic else np.maximum(values, self.floor, out=values)
         return (np.rint(values / self.unit) * self.unit).round(DECIMALS) if self.unit else values
@@ -143,7 +153,7 @@ class LocationScale:
         return rank_features(ranks(self.abduce(parents, values, draws) * bool(self.spread)))
 
 
-def _at_least(scale: Predictor | None, parents: Floats) -> Floats | float:
+def _scale_at(scale: Predictor | None, parents: Floats) -> Floats | float:
     return 1.0 if scale is None else np.maximum(scale(parents), LEAST_SCALE)
 
 
@@ -195,14 +205,12 @@ class QuantilePreserving:
         own = np.searchsorted(self.starts, place, side="right") - 1
         within = (place - self.starts[own]) / np.diff(self.starts)[own]
         probabilities, everyone = self.probabilities(parents), np.arange(len(values))
-        rank = (
-            probabilities.cumsum(axis=1)[everyone, own]
-            - (1 - within) * probabilities[everyone, own]
-        )
+        at_own = probabilities[everyone, own]
+        rank = probabilities.cumsum(axis=1)[everyone, own] - (1 - within) * at_own
         return np.where(np.isnan(values), uniform, rank)
 
     def evaluate(self, parents: Floats, noise: Floats) -> Floats:
-        chosen, within = _inverse(self.probabilities(parents), noise)
+        chosen, within = _inverse_cdf(self.probabilities(parents), noise)
         size = np.diff(self.starts)[chosen]
         into = np.minimum(within * size, size - 1).astype(np.intp)
         return np.asarray(self.support[self.starts[chosen] + into])
@@ -214,8 +222,8 @@ class QuantilePreserving:
         return rank_features(self.abduce(parents, values, draws))
 
 
-def _inverse(probabilities: Floats, uniform: Floats) -> tuple[Codes, Floats]:
-    """The class in which each number falls, and how far into it."""
+def _inverse_cdf(probabilities: Floats, uniform: Floats) -> tuple[Codes, Floats]:
+    """Invert the distribution: give the class in which each number falls, and how far into it."""
     upto, everyone = probabilities.cumsum(axis=1), np.arange(len(uniform))
     chosen = (upto[:, :-1] <= uniform[:, None]).sum(axis=1)
     within = 1 - (upto[everyone, chosen] - uniform) / probabilities[everyone, chosen]
@@ -232,7 +240,7 @@ class GumbelMax:
 
     probabilities: Predictor
     levels: Floats
-    """The values in the data, in rising order with NaN last."""
+    """These are the values in the data, in rising order with NaN last."""
 
     @staticmethod
     def fit(
@@ -259,7 +267,7 @@ class GumbelMax:
         return values
 
     def redraw(self, parents: Floats, noise: Floats, uniform: Floats) -> Floats:
-        return self.levels[_inverse(self.probabilities(parents), uniform)[0]]
+        return self.levels[_inverse_cdf(self.probabilities(parents), uniform)[0]]
 
     def residuals(self, parents: Floats, values: Floats, draws: Draws) -> Floats:
         own, _ = self._classes(values)
@@ -268,7 +276,7 @@ class GumbelMax:
         return surprise
 
     def _classes(self, values: Floats) -> tuple[Codes, Mask]:
-        """Each value's class, and whether the sample held that value at all."""
+        """Give each value's class, and whether the sample held that value at all."""
         own = np.minimum(np.searchsorted(self.levels, values), self.width - 1)
         found = self.levels[own]
         return own, (found == values) | (np.isnan(found) & np.isnan(values))
@@ -276,7 +284,7 @@ class GumbelMax:
 
 @dataclass(frozen=True)
 class SometimesMissing:
-    """One noise_model says whether the value is missing, and another what it is if not."""
+    """One noise model says whether the value is missing, and another what it is if not."""
 
     absence: GumbelMax
     value: NoiseModel
@@ -296,7 +304,7 @@ class SometimesMissing:
         return np.where(absent, np.nan, self.value.evaluate(parents, noise[:, -1]))
 
     def redraw(self, parents: Floats, noise: Floats, uniform: Floats) -> Floats:
-        chosen, within = _inverse(self.absence.probabilities(parents), uniform)
+        chosen, within = _inverse_cdf(self.absence.probabilities(parents), uniform)
         values = self.value.redraw(parents, noise[:, -1], within)
         return np.where(self.absence.levels[chosen], np.nan, values)
 

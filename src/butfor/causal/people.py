@@ -8,12 +8,14 @@ from butfor.errors import DataError
 from butfor.population import Population
 from butfor.stats import uniform_noise
 
+# Both are judgements that trade time against precision. With 20,000 people a correlation has a
+# standard error of 0.007, a quarter of the smallest that the checks report.
 FIT_ROWS = 100_000
 CHECK_ROWS = 20_000
 
 
 def sample_people(population: Population, size: int, seed: int) -> pd.DataFrame:
-    """At most ``size`` people, one in each row, under an index that gives each their own noise."""
+    """Draw up to ``size`` people, one to a row, under an index that gives each their noise."""
     assert population.table is not None, "callers have data"
     frequency = population.spec.frequency
     if frequency is None:
@@ -31,7 +33,7 @@ def sample_people(population: Population, size: int, seed: int) -> pd.DataFrame:
 
 
 def some_of(count: int, most: int, seed: int) -> Codes | slice:
-    """At most ``most`` of so many rows, at random and in order."""
+    """Choose up to ``most`` of ``count`` rows at random, and keep them in order."""
     if count <= most:
         return slice(None)
     draws = uniform_noise(seed, "some", np.arange(count))

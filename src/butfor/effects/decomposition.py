@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.adapters import DecisionRule
 from butfor.adapters.recorded import recorded
 from butfor.arrays import Mask
 from butfor.audit import Audit, Running, prepare
@@ -31,31 +32,34 @@ from butfor.population import Attribute
 from butfor.spec import Spec
 from butfor.stats import Estimate
 
+# These are judgements. With more of a group outside the overlap, an effect would be mostly
+# extrapolation. With less than the second share, its interval is hardly wider.
 MOST_WITHOUT_OVERLAP = 0.2
 NO_OVERLAP_WORTH_SAYING = 0.01
+# A recorded outcome with more whole values than this is taken for an amount.
 MOST_CLASSES = 12
 
 
 @dataclass(frozen=True, repr=False)
 class Decomposition(Shown):
-    """The second group's mean outcome less the first's: total = direct - indirect - spurious."""
+    """The total is the second group's mean less the first's: direct - indirect - spurious."""
 
     attribute: str
     groups: tuple[str, str]
     total: Estimate
     direct: Estimate
-    """The change for the first group, were only the attribute changed to the second's."""
+    """The first group would change by this, were only the attribute set to the second's."""
     indirect: Estimate
-    """The change, once treated as the second group, on going back to the first's mediators."""
+    """Once treated as the second group, they change by this on regaining their own mediators."""
     spurious: Estimate
-    """The change, for the second group, on going back to the first's confounders."""
+    """The second group would change by this with the first's confounders."""
     mediators: tuple[str, ...]
     confounders: tuple[str, ...]
     assumptions: tuple[str, ...]
 
     @property
     def table(self) -> pd.DataFrame:
-        """The four effects. The parts' ``adds_to_gap`` sum to the total."""
+        """Tabulate the four effects. The parts' ``adds_to_gap`` sum to the total."""
         signs = {"total": 1, "direct": 1, "indirect": -1, "spurious": -1}
         table = pd.DataFrame([vars(getattr(self, name)) for name in signs], dtype=float)
         table.insert(0, "effect", list(signs))
@@ -93,8 +97,15 @@ def decompose(
     """Split the gap in mean outcome between ``groups``, (from, to), of a sensitive attribute.
 
     The outcome is the model's decision or, with ``model=None``, the spec's ``decision``, ``score``
-    or ``label``. Mediators (caused by the attribute) and confounders (not caused by it) come from
-    ``spec.graph`` unless given. ``sample`` is the most rows to use.
+    or ``label``.
+
+    Args:
+        attribute: A sensitive attribute; by default the first.
+        groups: By default, from the reference or else the largest, to the largest of the rest.
+        mediators: Columns that the attribute causes; by default from ``spec.graph``.
+        confounders: Columns that it does not cause; by default from ``spec.graph``.
+        seed: Chooses the sample and the folds.
+        sample: The most rows to use.
 
     >>> import numpy as np, pandas as pd, butfor
     >>> random = np.random.default_rng(0)
@@ -108,11 +119,12 @@ def decompose(
     [-6, -2, 4, 0]
     """
     audit = _prepare(model, data, spec, seed, running)
-    chosen = chosen_attribute(audit, attribute)
-    through, behind, notes = roles(audit, chosen, mediators, confounders)
+    chosen = chosen_attribute(audit.population, attribute)
+    reads = audit.reads if audit.has_model else None
+    through, behind, notes = roles(audit.population, reads, chosen, mediators, confounders)
     people = draw_sample(audit.population, [*behind, *through], sample, seed, merge_repeats=False)
     codes = people.groups[chosen.name]
-    pair = chosen_groups(audit, chosen, codes[people.weights > 0], groups)
+    pair = chosen_groups(audit.spec, chosen, codes[people.weights > 0], groups)
     first, second = (codes == group for group in pair)
     outcome = audit.decider(people.frame).outcome
 
@@ -157,13 +169,15 @@ def decompose(
             assumptions=(
                 *people.notes,
                 *notes,
-                *_assumptions(audit, labels, (own_mediators - own_confounders).no_overlap),
+                *_assumptions(
+                    audit.decider.rule, labels, (own_mediators - own_confounders).no_overlap
+                ),
             ),
         )
 
 
 def _prepare(model: Any, data: Any, spec: Spec, seed: int, running: Running) -> Audit:
-    """Unlike a test, this takes a label as the outcome, and needs no tolerance for an amount."""
+    """Prepare an audit whose outcome may be a label, or an amount with no tolerance."""
     unnamed = model is None and isinstance(spec, Spec) and spec.decision is None
     if unnamed and (spec.score is None or spec.threshold is None):
         if spec.score is None and spec.label is None:
@@ -188,7 +202,7 @@ def _ask_model(
     first: Mask,
     target: int,
 ) -> NDArray[Any] | None:
-    """Outcomes with only the attribute changed, where the model itself can say what they are."""
+    """Score do(attribute = target) on the model itself, if all its other inputs are held fixed."""
     if not audit.has_model or not set(audit.reads) <= {*held, *attribute.columns}:
         return None
     if set(audit.reads).isdisjoint(attribute.columns):
@@ -202,8 +216,7 @@ def _ask_model(
     return asked
 
 
-def _assumptions(audit: Audit, labels: tuple[str, str], no_overlap: float) -> Iterator[str]:
-    rule = audit.decider.rule
+def _assumptions(rule: DecisionRule, labels: tuple[str, str], no_overlap: float) -> Iterator[str]:
     yield str(rule) if rule.selects else "The outcome is an amount."
     yield (
         "The parts are causal only if nothing unmeasured drives two of the attribute, the "

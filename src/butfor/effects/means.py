@@ -1,8 +1,9 @@
 """The mean outcome that one group would have, if it were treated as another group is.
 
-Predict the outcome from the other group's people and average over this group's. Then correct by the
-prediction's errors on the other group, reweighted to look like this one. The answer is right if
-either the prediction or the weights are: it is doubly robust.
+This is augmented inverse probability weighting. Predict the outcome from the other group's people,
+and average the prediction over this group's. Then correct it by its errors on the other group,
+weighted by the density ratio so that they resemble this one. The answer is right if either the
+prediction or the ratio is: it is doubly robust. Both need the two groups to overlap.
 """
 
 from collections.abc import Sequence
@@ -16,18 +17,19 @@ from butfor.arrays import Floats, Mask
 from butfor.learning import Feature, Sample
 from butfor.stats import uniform_noise
 
+# Both are judgements. About this many people of each group are fitted on, to bound the time.
 MOST_FITTED = 40_000
+# A larger ratio is clipped and counted as no overlap, which trades a little bias for variance.
 MOST_DENSITY_RATIO = 100.0
-"""A person who would count for more people than this, relative to the rest, has no like."""
 
 
 @dataclass(frozen=True)
 class Mean:
     value: float
     influence: Floats
-    """Each person's part in the error of ``value``, for each unit of weight."""
+    """The influence function gives each person's part in the error, for each unit of weight."""
     no_overlap: float = 0.0
-    """The share of the group that has nobody like them in the other."""
+    """This share of the group lies where the other group has almost nobody."""
 
     def __sub__(self, other: "Mean") -> "Mean":
         no_overlap = max(self.no_overlap, other.no_overlap)
@@ -35,7 +37,7 @@ class Mean:
 
 
 def mean_of(sample: Sample, values: NDArray[Any], counted: NDArray[Any]) -> Mean:
-    """``counted`` says who is counted, or for how much."""
+    """Take the weighted mean of the values. ``counted`` says who counts, or for how much."""
     total = sample.weights @ counted
     value = float(sample.weights @ (counted * values.astype(np.float64)) / total)
     return Mean(value, counted * (values - value) / total)
@@ -49,7 +51,7 @@ def mean_if_treated_as(
     others: Mask,
     seed: int,
 ) -> Mean:
-    """The mean for ``people``, had each the outcome of those ``others`` who are like them."""
+    """Estimate the mean of ``people``, had each the outcome of ``others`` with the same columns."""
     draws = uniform_noise(seed, "fitted", np.arange(len(outcome)))
     fitted_people, fitted_others = (
         group & (draws * group.sum() < MOST_FITTED) for group in (people, others)
@@ -59,14 +61,14 @@ def mean_if_treated_as(
     usual_odds = (sample.weights @ fitted_people) / (sample.weights @ fitted_others)
     density_ratio = propensity / (1 - propensity + 1e-12) / usual_odds + 1e-12
     predicted = mean_of(sample, expected, people)
-    correction = mean_of(
-        sample, outcome - expected, others * np.minimum(density_ratio, MOST_DENSITY_RATIO)
-    )
-    # If everyone has a like among the others, the others' density_ratio averages 1.
+    clipped = np.minimum(density_ratio, MOST_DENSITY_RATIO)
+    correction = mean_of(sample, outcome - expected, others * clipped)
+    # Where the groups overlap fully, the density ratio averages 1 among the others.
     mean_ratio = mean_of(sample, density_ratio, others)
+    alone = density_ratio > min(MOST_DENSITY_RATIO, others.sum() / 10)
     no_overlap = max(
         1 - mean_ratio.value - 3 * sample.error(mean_ratio.influence),
-        mean_of(sample, density_ratio > min(MOST_DENSITY_RATIO, others.sum() / 10), people).value,
+        mean_of(sample, alone, people).value,
     )
     return Mean(
         predicted.value + correction.value, predicted.influence + correction.influence, no_overlap

@@ -1,4 +1,8 @@
-"""Which two groups are compared, and which columns are mediators and confounders."""
+"""Choose the two groups to compare, and sort columns into mediators and confounders.
+
+These are the roles of Plecko and Bareinboim's standard fairness model. A mediator is a descendant
+of the attribute. A confounder is anything else that may sway the outcome.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,32 +10,35 @@ from typing import Any
 import numpy as np
 
 from butfor.arrays import Codes
-from butfor.audit import Audit
+from butfor.causal import Structure
 from butfor.errors import DataError, SpecError, listed, suggestion
-from butfor.population import Attribute
+from butfor.population import Attribute, Population
+from butfor.spec import Spec
 from butfor.spec.parts import as_tuple
 
 Names = tuple[str, ...]
+# This leaves two people of a group in each of the five folds.
 FEWEST_PEOPLE = 10
 
 
-def chosen_attribute(audit: Audit, name: str | None) -> Attribute:
-    for attribute in audit.attributes:
+def chosen_attribute(population: Population, name: str | None) -> Attribute:
+    """Find the sensitive attribute with this name, or by default the first."""
+    for attribute in population.attributes:
         if name in (None, attribute.name):
             return attribute
-    hint = suggestion(name, audit.spec.sensitive)
+    hint = suggestion(name, population.spec.sensitive)
     raise SpecError(f"attribute is {name!r}, which is not sensitive. {hint}")
 
 
 def chosen_groups(
-    audit: Audit, attribute: Attribute, codes: Codes, wanted: Sequence[Any] | None
+    spec: Spec, attribute: Attribute, codes: Codes, wanted: Sequence[Any] | None
 ) -> tuple[int, int]:
-    """By default, from the reference group or else the largest, to the largest of the rest."""
+    """Find the two groups: by default the reference or the largest, then the largest other."""
     grouping = attribute.grouping
     people = np.bincount(codes, minlength=len(grouping.labels))[:-1]
     if wanted is None:
         by_size = np.argsort(-people, kind="stable").tolist()
-        reference = audit.spec.reference.get(attribute.name)
+        reference = spec.reference.get(attribute.name)
         source = by_size[0] if reference is None else _place(attribute, reference)
         pair = [source, *(group for group in by_size if group != source)][:2]
     else:
@@ -58,22 +65,29 @@ def _place(attribute: Attribute, value: Any) -> int:
 
 
 def roles(
-    audit: Audit,
+    population: Population,
+    reads: Names | None,
     attribute: Attribute,
     mediators: Iterable[str] | None,
     confounders: Iterable[str] | None,
 ) -> tuple[Names, Names, Names]:
-    """The mediators, the confounders, and what was assumed in choosing them."""
-    spec = audit.spec
+    """Return the mediators, the confounders, and what was assumed in choosing them.
+
+    ``reads`` names the model's inputs, and is None where the outcomes are recorded in the data.
+    """
+    spec, structure = population.spec, Structure.of(population.spec)
+    outcomes = {name for name in (spec.decision, spec.score) if name is not None and reads is None}
     given = [
-        None if names is None else _checked(audit, attribute, role, as_tuple(names))
+        None
+        if names is None
+        else _checked(population, {*attribute.columns, *outcomes}, role, as_tuple(names))
         for role, names in (("mediators", mediators), ("confounders", confounders))
     ]
-    inputs = audit.reads if audit.has_model else (*spec.allowed, *(spec.inputs or ()))
+    inputs = (*spec.allowed, *(spec.inputs or ())) if reads is None else reads
     inputs = tuple(name for name in dict.fromkeys(inputs) if name not in attribute.columns)
     notes = []
-    if audit.structure.edges and None in given:
-        found = _from_graph(audit, attribute, inputs)
+    if structure.edges and None in given:
+        found = _from_graph(population, structure, attribute, inputs, outcomes)
     elif given == [None, None]:
         if not inputs:
             raise SpecError("There is nothing to split the gap by. Give mediators or confounders.")
@@ -98,30 +112,31 @@ def roles(
     return through, behind, tuple(notes)
 
 
-def _checked(audit: Audit, attribute: Attribute, role: str, names: Names) -> Names:
-    columns = tuple(dict.fromkeys(part for name in names for part in audit.spec.columns_of(name)))
+def _checked(population: Population, barred: set[str], role: str, names: Names) -> Names:
+    spec = population.spec
+    columns = tuple(dict.fromkeys(part for name in names for part in spec.columns_of(name)))
     for name in columns:
-        if name not in audit.population.columns:
-            hint = suggestion(name, audit.population.columns)
+        if name not in population.columns:
+            hint = suggestion(name, population.columns)
             raise SpecError(f"{role} names {name!r}, which is not a column of the data. {hint}")
-        if name in (*attribute.columns, *_outcomes(audit)):
+        if name in barred:
             raise SpecError(f"{role} names {name!r}, which is the attribute or the outcome itself.")
     return columns
 
 
-def _outcomes(audit: Audit) -> set[str]:
-    recorded = () if audit.has_model else (audit.spec.decision, audit.spec.score)
-    return {name for name in recorded if name is not None}
-
-
-def _from_graph(audit: Audit, attribute: Attribute, inputs: Names) -> tuple[Names, Names]:
-    """What the attribute causes is a mediator; all else that may sway the outcome, a confounder."""
-    structure = audit.structure
+def _from_graph(
+    population: Population,
+    structure: Structure,
+    attribute: Attribute,
+    inputs: Names,
+    outcomes: set[str],
+) -> tuple[Names, Names]:
+    """Split the columns into descendants of the attribute and the rest, less the outcome's own."""
     if attribute.name not in structure.parents:
         raise SpecError(f"The graph does not hold {attribute.name!r}, so it names no mediators.")
-    left_out = {*attribute.columns, *audit.spec.bookkeeping_columns} - set(inputs)
-    left_out |= _outcomes(audit) | set(structure.columns(structure.descendants(_outcomes(audit))))
+    left_out = {*attribute.columns, *population.spec.bookkeeping_columns} - set(inputs)
+    left_out |= outcomes | set(structure.columns(structure.descendants(outcomes)))
     known = {*structure.columns(structure.parents), *inputs} - left_out
-    names = [name for name in audit.population.columns if name in known]
+    names = [name for name in population.columns if name in known]
     caused = structure.columns(structure.descendants([attribute.name]))
     return tuple(n for n in names if n in caused), tuple(n for n in names if n not in caused)

@@ -1,0 +1,126 @@
+"""Test the conditional independences that a graph implies.
+
+By the local Markov property, each node is independent of its non-descendants given its parents.
+A model input that the graph leaves out is held fixed in every twin, which claims that it depends
+neither on a sensitive attribute nor on anything that a twin changes.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import combinations, product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from butfor.arrays import Floats
+from butfor.causal.dependence import (
+    Dependence,
+    by_level,
+    crossed,
+    dependence,
+    features_of,
+    residualised,
+)
+from butfor.causal.mechanisms import Mechanisms
+from butfor.causal.structure import Structure
+from butfor.causal.variables import FEW_VALUES, Variable, read_all
+from butfor.errors import listed
+from butfor.record.graph import FindingKind
+
+
+class Claim(NamedTuple):
+    """This is one claim of independence, held against the data."""
+
+    kind: FindingKind
+    nodes: tuple[str, ...]
+    found: Dependence
+    text: str
+    """The finding reads thus if the claim is rejected."""
+
+
+def independence_tests(
+    mechanisms: Mechanisms, outside: list[str], variables: dict[str, Variable], people: pd.DataFrame
+) -> Iterator[Claim]:
+    """Test every claim of the graph. ``outside`` names the model's inputs that it leaves out."""
+    structure = mechanisms.structure
+    sensitive = structure.sensitive
+
+    @cache
+    def features(node: str) -> Floats:
+        return features_of(variables[node], variables[node].read(people))
+
+    def residuals(sides: list[Floats], given: tuple[str, ...]) -> list[Floats]:
+        held = tuple(variables[each] for each in given)
+        return residualised(sides, held, read_all(held, people))
+
+    def against(node: str, others: list[str], given: tuple[str, ...]) -> dict[str, Dependence]:
+        if not others:
+            return {}
+        names = (node, *others)
+        side = dict(zip(names, residuals([*map(features, names)], given), strict=True))
+
+        def between(one: str, other: str) -> Dependence:
+            if one not in sensitive:
+                return dependence(side[one], side[other])
+            # A tie to an attribute may change sign with a given variable, or lie in rare levels.
+            ways = [side[one], *(crossed(side[one], features(each)) for each in given)]
+            found = dependence(np.hstack(ways), side[other])
+            if variables[other].kind != "category" or len(variables[other].levels) <= FEW_VALUES:
+                return found
+            spread = by_level(variables[other].read(people), side[one])
+            return min(found, spread, key=lambda each: each.p_value)
+
+        return {
+            other: between(other, node) if other in sensitive else between(node, other)
+            for other in others
+        }
+
+    # A sensitive attribute that the graph leaves out is a node without edges.
+    order = [*(name for name in sensitive if name not in structure.parents), *structure.parents]
+    for place, node in enumerate(order):
+        parents = structure.parents.get(node, ())
+        others = [
+            other
+            for other in (*order[:place], *(outside if node in mechanisms.by_node else ()))
+            if other not in parents and not (node in sensitive and other in sensitive)
+        ]
+        for other, found in against(node, others, parents).items():
+            yield _claim(node, other, parents, found, structure)
+
+    allowed = tuple(name for name in structure.allowed if name in variables)
+    loose = [column for column in outside if column not in allowed]
+    for attribute in sensitive:
+        # What is tied to the attribute only through allowed variables stays fixed with them. Any
+        # other tie is the attribute's effect, or the input's on an allowed variable. Only an edge
+        # can say which, and the first makes flips.
+        for column, found in against(attribute, loose, allowed).items():
+            yield _claim(column, attribute, (), found, structure)
+
+    # What follows an attribute and another variable together, as xor does, may follow neither.
+    for node in (*(each for each in order if each not in sensitive), *loose):
+        given = allowed if node in loose else structure.parents[node]
+        pairs = list(combinations(sensitive, 2))
+        if node not in (*allowed, *loose, *mechanisms.by_node):
+            pairs += product(sensitive, allowed)
+        effects = set(structure.descendants([node]))
+        pairs = [it for it in pairs if not set(it) <= set(given) and effects.isdisjoint(it)]
+        if not pairs:
+            continue
+        sides = [features(node), *(crossed(*map(features, pair)) for pair in pairs)]
+        own, *products = residuals(sides, given)
+        for pair, together in zip(pairs, products, strict=True):
+            text = f"{node!r} depends on {listed(pair)} together, but the graph lacks an edge"
+            yield Claim("dependence", (*pair, node), dependence(own, together), text)
+
+
+def _claim(
+    node: str, other: str, given: tuple[str, ...], found: Dependence, structure: Structure
+) -> Claim:
+    effect, cause = (other, node) if node in structure.sensitive else (node, other)
+    if cause in structure.sensitive and effect not in structure.descendants([cause]):
+        text = f"{effect!r} depends on {cause!r} in the data, but the graph has no path to it"
+        return Claim("no_path", (cause, effect), found, text)
+    condition = f" given {listed(given)}" if given else ""
+    text = f"The graph makes {node!r} independent of {other!r}{condition}, but the data does not"
+    return Claim("dependence", (other, node), found, text)
