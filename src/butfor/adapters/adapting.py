@@ -18,7 +18,7 @@ from butfor.adapters.training import input_count, input_names, wrappers
 from butfor.adapters.training.xgboost_categories import check_category_order
 from butfor.adapters.training.xgboost_missing import with_missing
 from butfor.errors import ModelError, SpecError, listed, suggestion
-from butfor.population import Domain, Population
+from butfor.population import Population, Variable
 from butfor.spec import Spec
 
 # A few rows show what kind of answer a model gives. Many are needed to show what it never gives.
@@ -146,14 +146,11 @@ def _tried_rows(model: Model, population: Population, count: int) -> pd.DataFram
     """Some of the data or, where there is none, rows drawn from the domains."""
     if population.table is not None:
         return population.table.sample(count, 0)
-    rng = np.random.default_rng(0)
-    domains = population.domains(model.inputs)
-    return pd.DataFrame({name: _drawn(domain, count, rng) for name, domain in domains.items()})
-
-
-def _drawn(domain: Domain, count: int, rng: np.random.Generator) -> Any:
-    if domain.values is not None:
-        return domain.array(domain.values).take(rng.integers(len(domain.values), size=count))
-    low = domain.low if np.isfinite(domain.low) else min(0, domain.high - 100)
-    numbers = rng.uniform(low, domain.high if np.isfinite(domain.high) else low + 100, count)
-    return domain.array(np.rint(numbers).clip(domain.low, domain.high) if domain.whole else numbers)
+    rng, columns = np.random.default_rng(0), dict[str, Any]()
+    for domain in population.domains(model.inputs).values():
+        # An open end stays at or above zero if it can, since a model may refuse negative amounts.
+        low = domain.low if np.isfinite(domain.low) else min(0, domain.high - 100)
+        high = domain.high if np.isfinite(domain.high) else low + 100
+        variable = Variable.of(domain)
+        columns |= variable.columns(variable.draw(rng.random(count), low, high))
+    return pd.DataFrame(columns)

@@ -1,4 +1,4 @@
-"""A node's column as plain numbers, and back, since mechanisms are fitted on numbers."""
+"""The nodes of a structural causal model, as the variables that its equations are fitted on."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -6,10 +6,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from butfor import population
 from butfor.arrays import Floats
-from butfor.population import Domain, Population
+from butfor.population import Domain, Population, hot_columns
 from butfor.population.domains import in_order
-from butfor.population.grouping import hot_columns, places
 
 Numbers = Floats
 
@@ -19,42 +19,17 @@ FEWEST_ROWS_PER_CODE = 10
 FEW_VALUES = 12
 
 
-@dataclass(frozen=True)
-class Variable:
-    name: str
-    columns: tuple[str, ...]
-    dtype: Any
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Variable(population.Variable):
+    """A variable, with the scale of measurement that decides which equations may be fitted."""
+
     kind: Literal["number", "ordered", "category"]
     """A twin's number may be new. Its ordered value, or category, is one that the data holds."""
     levels: tuple[Any, ...] = ()
-    """Where there are levels, a value's number is its place among them."""
-    low: float = -np.inf
-    high: float = np.inf
-    whole: bool = False
     undeclared_codes: bool = False
-
-    @staticmethod
-    def of(domain: Domain, rows: int) -> "Variable":
-        name, dtype, levels = domain.name, domain.dtype, domain.values or ()
-        kind: Literal["number", "ordered", "category"] = "number"
-        if domain.kind == "codes":
-            seen = domain.seen.counts if domain.seen is not None else None
-            most = min(MOST_LEVELS, max(FEW_VALUES, rows // FEWEST_ROWS_PER_CODE))
-            fits = seen is not None and 0 < len(seen) <= most
-            kind, levels = ("category", in_order(seen or (), dtype)) if fits else ("ordered", ())
-        elif domain.kind in ("category", "ordered"):
-            kind = "category" if domain.kind == "category" else "ordered"
-        elif levels:
-            kind, levels = "ordered", tuple(sorted(levels))
-        low, high = domain.low, domain.high
-        if pd.api.types.is_integer_dtype(dtype):
-            held = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
-            low, high = max(low, held.min), min(high, held.max, 2**62)
-        whole = domain.whole or pd.api.types.is_integer_dtype(dtype)
-        if whole:
-            low, high = np.ceil(float(low)), np.floor(float(high))
-        codes = domain.kind == "codes"
-        return Variable(name, (name,), dtype, kind, levels, low, high, whole, codes)
+    """Whether it holds whole numbers that the spec does not call a quantity."""
+    one_hot: tuple[str, ...] = ()
+    """The columns that store a one-hot attribute."""
 
     def as_quantity(self) -> "Variable":
         """Undeclared whole numbers as numbers, for a user who gives them a numeric equation."""
@@ -63,29 +38,14 @@ class Variable:
         return replace(self, kind="number", levels=(), undeclared_codes=False)
 
     def read(self, frame: pd.DataFrame) -> Numbers:
-        """The column as numbers. NaN is a missing value, or a level that is not known."""
-        if len(self.columns) > 1:
-            found = hot_columns(frame, self.columns)
-            return np.where(found < 0, np.nan, found)
-        if not self.levels:
-            return np.asarray(frame[self.name].to_numpy(dtype=np.float64, na_value=np.nan))
-        codes, distinct = frame[self.name].array.factorize()
-        found = np.append(places(distinct, self.levels, default=-1), -1)
-        numbers: Numbers = np.where(found < 0, np.nan, found).take(codes)
-        return numbers
+        if not self.one_hot:
+            return self.encode(frame)
+        found = hot_columns(frame, self.one_hot)
+        return np.where(found < 0, np.nan, found)
 
     def write(self, numbers: Numbers) -> Any:
-        """An array of the column's dtype, inside the column's domain."""
-        if self.levels:
-            found = np.nan_to_num(numbers, nan=-1).astype(np.intp)
-            levels = pd.Series(self.levels, dtype=self.dtype).array
-            return levels.take(found, allow_fill=bool((found < 0).any()))
-        inside = np.rint(numbers) if self.whole else numbers
-        if np.isfinite([self.low, self.high]).any():
-            inside = np.clip(inside, self.low, self.high)
-        if isinstance(self.dtype, np.dtype):
-            return inside.astype(self.dtype, copy=False)
-        return pd.Series(inside).astype(self.dtype).array
+        """Give an array of the column's dtype, inside the column's domain."""
+        return self.decode(numbers if self.levels else self.nearest(numbers))
 
     def twice_as_far(self, frame: pd.DataFrame, values: Any) -> Any:
         """The frame's column, moved twice as far as to these values. A category is just moved."""
@@ -105,21 +65,39 @@ def variables_of(
     one_hot, declared = population.spec.one_hot, population.spec.domains
     # One fraction shows that an undeclared column is any number, which saves a pass over it.
     variables = {
-        node: Variable(node, (node,), people[node].dtype, "number")
+        node: Variable(node, people[node].dtype, kind="number")
         for node in nodes
         if people is not None and node not in one_hot and node not in declared
         if people[node].dtype.kind == "f" and _has_a_fraction(people[node])
     }
     domains = population.domains(node for node in nodes if node not in one_hot | variables)
     rows = 0 if people is None else len(people)
-    variables |= {node: Variable.of(domain, rows) for node, domain in domains.items()}
+    variables |= {node: _node(domain, rows) for node, domain in domains.items()}
     return variables | {
         attribute.name: Variable(
-            attribute.name, attribute.columns, None, "category", attribute.values
+            attribute.name,
+            None,
+            kind="category",
+            levels=attribute.values,
+            one_hot=attribute.columns,
         )
         for attribute in population.attributes
         if attribute.name in one_hot
     }
+
+
+def _node(domain: Domain, rows: int) -> Variable:
+    kind, levels, codes = "number", domain.values or (), domain.kind == "codes"
+    if codes:
+        seen = (domain.seen and domain.seen.counts) or ()
+        fits = 0 < len(seen) <= min(MOST_LEVELS, max(FEW_VALUES, rows // FEWEST_ROWS_PER_CODE))
+        kind, levels = ("category", in_order(seen, domain.dtype)) if fits else ("ordered", ())
+    elif domain.kind in ("category", "ordered"):
+        kind = domain.kind
+    elif levels:
+        kind, levels = "ordered", tuple(sorted(levels))
+    whole = domain.whole or domain.dtype.kind in "iu"
+    return Variable.of(domain, kind=kind, levels=levels, whole=whole, undeclared_codes=codes)
 
 
 def _has_a_fraction(column: pd.Series) -> bool:

@@ -12,14 +12,8 @@ import pandas as pd
 from butfor.arrays import Codes
 from butfor.errors import DataError, SpecError, listed
 from butfor.population.domains import Domain, in_order
-from butfor.population.grouping import (
-    MOST_GROUPS,
-    Grouping,
-    grouping_of,
-    hot_columns,
-    places,
-    value_label,
-)
+from butfor.population.grouping import MOST_GROUPS, Grouping, grouping_of, value_label
+from butfor.population.variables import hot_columns, places
 from butfor.tables import Batch, Table
 
 MISSING = -1

@@ -17,11 +17,12 @@ from numpy.polynomial import Polynomial
 from butfor.arrays import Codes, Floats, Mask
 from butfor.errors import DataError, SpecError
 from butfor.population.attributes import Attribute
-from butfor.population.grouping import MOST_UNBINNED_NUMBERS, hot_columns
+from butfor.population.grouping import MOST_UNBINNED_NUMBERS
 from butfor.population.persons import single_valued
+from butfor.population.variables import hot_columns
 from butfor.population.weights import Weights
 from butfor.spec import Spec
-from butfor.tables import Batch, Table
+from butfor.tables import Batch, Table, numpy_dtype
 from butfor.tables.distinct import distinct_rows
 from butfor.tables.profile import is_number
 from butfor.tables.schema_hints import name_key
@@ -96,7 +97,7 @@ class Derivation:
             found = self.values.take(np.where(known, place, lower))
             if self.formula is not None:
                 computed = self.formula(numbers)
-                held = np.dtype(getattr(found.dtype, "numpy_dtype", found.dtype))
+                held = numpy_dtype(found.dtype)
                 limits: Any = np.finfo(held) if held.kind == "f" else np.iinfo(held)
                 new = ~known & (limits.min <= computed) & (computed <= limits.max)
                 found.iloc[np.flatnonzero(new)] = computed[new].astype(held)

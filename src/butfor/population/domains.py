@@ -11,7 +11,7 @@ import pandas as pd
 
 from butfor.errors import DataError, SpecError, listed
 from butfor.spec import DeclaredDomain
-from butfor.tables import Profile
+from butfor.tables import Profile, numpy_dtype
 from butfor.tables.profile import MOST_COUNTED_VALUES, is_number
 from butfor.tables.schema_hints import look_alikes
 
@@ -54,9 +54,7 @@ class Domain:
         """Whether the column's dtype can store this value as it is."""
         if isinstance(self.dtype, pd.CategoricalDtype):
             return value in self.dtype.categories
-        held = np.dtype(
-            getattr(self.dtype, "numpy_dtype", self.dtype if is_number(self.dtype) else "O")
-        )
+        held = numpy_dtype(self.dtype)
         if held.kind in "iu" and not isinstance(value, str):
             return bool(value % 1 == 0 and np.iinfo(held).min <= value <= np.iinfo(held).max)
         return self.dtype == np.dtype(object) or isinstance(value, str) == (

@@ -11,6 +11,7 @@ import pandas as pd
 from butfor.arrays import Codes
 from butfor.errors import DataError, SpecError, suggestion
 from butfor.population.domains import Domain, in_order
+from butfor.population.variables import hot_columns, places
 from butfor.tables import Batch, Table
 
 MOST_GROUPS = 1_000
@@ -66,20 +67,6 @@ class Grouping:
 def value_label(value: Any) -> str:
     """A value as text. 1.0 reads as 1, so a gap in a column does not rename its groups."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
-def places(wanted: pd.Index, values: tuple[Any, ...], default: int) -> Codes:
-    """Where each wanted value stands among ``values``."""
-    place = {value: index for index, value in enumerate(values)}
-    return np.array([place.get(value, default) for value in wanted.tolist()], dtype=np.intp)
-
-
-def hot_columns(frame: pd.DataFrame, columns: tuple[str, ...]) -> Codes:
-    """Which column is 1 in each row: ``len(columns)`` if none is, and -1 if any is missing."""
-    bits = frame[list(columns)].to_numpy(dtype=np.float64, na_value=np.nan)
-    ones = bits.sum(axis=1)
-    codes = np.where(ones == 0, len(columns), bits.argmax(axis=1))
-    return np.where(np.isnan(ones), -1, codes)
 
 
 def grouping_of(domain: Domain, bins: tuple[float, ...], table: Table | None) -> Grouping:

@@ -1,17 +1,17 @@
-"""One variable of a generated person, as a number that can be drawn, moved and rounded."""
+"""One dimension of the search: a variable, with where to look along it and what is ordinary."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil, floor, inf, isfinite, log10
+from math import floor, inf, isfinite, log10
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from butfor.arrays import Codes, Floats
-from butfor.population import Attribute, Domain
+from butfor.arrays import Floats
+from butfor.population import Attribute, Domain, Variable
 from butfor.population.domains import in_order
-from butfor.population.grouping import places
+from butfor.tables import numpy_dtype
 from butfor.tables.distinct import distinct_rows
 
 # Past this, neighbouring whole numbers are the same float.
@@ -23,17 +23,10 @@ ASSUMED_WIDTH = 1_000.0
 MOST_DIGITS = 12
 
 
-@dataclass(frozen=True, eq=False)
-class SearchDimension:
-    """A number stands for itself, a category for its place among the levels, NaN for missing."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SearchDimension(Variable):
+    """A variable to search along. A category's range is that of its encoded levels."""
 
-    name: str
-    dtype: Any
-    levels: pd.DataFrame | None
-    """For a category, a row for each value, in the column or columns that store it."""
-    low: float
-    high: float
-    whole: bool
     missing: bool
     seen: Floats
     """The values in the data, in order. Empty without data."""
@@ -80,10 +73,7 @@ class SearchDimension:
         """The nearest values that the variable can take."""
         if not self.missing:
             values = np.where(np.isnan(values), self.ordinary, values)
-        if self.only_seen:
-            return self.nearest_seen(values)
-        values = values.clip(self.low, self.high)
-        return np.rint(values) + 0.0 if self.whole else values
+        return self.nearest_seen(values) if self.only_seen else self.nearest(values)
 
     def nearest_seen(self, values: Floats | float) -> Floats:
         halfway = self.seen[1:] / 2 + self.seen[:-1] / 2
@@ -142,54 +132,30 @@ class SearchDimension:
                     break
         return sorted(coarse, key=lambda number: number * away) + fine
 
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JointDimension(SearchDimension):
+    """A category that several columns store, such as a one-hot attribute."""
+
+    stored: pd.DataFrame
+    """The columns' values at each level."""
+
     def encode(self, frame: pd.DataFrame) -> Floats:
-        if self.levels is None:
-            numbers: Floats = frame[self.name].to_numpy(dtype=np.float64, na_value=np.nan)
-            return numbers
-        if self.levels.shape[1] > 1:
-            both = pd.concat(
-                [self.levels.astype(object), frame[self.levels.columns].astype(object)]
-            )
-            # Levels come first and are distinct, so each is numbered by its place.
-            kinds = distinct_rows(both)[1][len(self.levels) :]
-            codes = np.where(kinds < len(self.levels), kinds, -1)
-        else:
-            codes, distinct = frame[self.name].factorize()
-            codes = np.append(places(distinct, tuple(self.levels[self.name]), -1), -1)[codes]
-        return np.where(codes < 0, np.nan, codes)
+        both = pd.concat([self.stored.astype(object), frame[self.stored.columns].astype(object)])
+        # Levels come first and are distinct, so each is numbered by its place.
+        kinds = distinct_rows(both)[1][len(self.stored) :]
+        return np.where(kinds < len(self.stored), kinds, np.nan)
 
-    def decode(self, values: Floats) -> dict[str, Any]:
-        """The columns in the data's dtypes, widened only for values that those cannot hold."""
-        if self.levels is not None:
-            codes = np.where(np.isnan(values), -1, values).astype(np.intp)
-            return {name: _taken(array, codes) for name, array in self._arrays}
-        held = values == np.floor(values) if self.dtype.kind in "iu" else np.True_
-        if isinstance(self.dtype, np.dtype):
-            return {self.name: values.astype(self.dtype if held.all() else np.float64)}
-        fits = (held | np.isnan(values)).all()
-        return {self.name: pd.Series(values).astype(self.dtype if fits else np.float64)}
-
-    @cached_property
-    def _arrays(self) -> list[tuple[str, Any]]:
-        assert self.levels is not None
-        return [
-            (name, column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array)
-            for name, column in self.levels.items()
-        ]
-
-
-def _taken(levels: Any, codes: Codes) -> Any:
-    column = pd.api.extensions.take(levels, codes, allow_fill=True)
-    # As a Series, so that pandas infers no other dtype for an object column.
-    return pd.Series(column, dtype=object) if column.dtype == object else column
+    def columns(self, numbers: Floats) -> dict[str, Any]:
+        return dict(self.stored.take(numbers.astype(np.intp)).reset_index(drop=True).items())
 
 
 def column_axis(
     domain: Domain, real: pd.DataFrame | None, marks: tuple[float, ...]
 ) -> SearchDimension:
+    """Make the dimension of one column. ``real`` is a sample of the data, if there is any."""
     if domain.values is not None:
-        levels = pd.Series(domain.values, dtype=domain.dtype, name=domain.name).to_frame()
-        return _category_axis(domain.name, levels, domain.missing, real)
+        return _category_axis(SearchDimension, domain, domain.values, real)
     seen = np.empty(0)
     if domain.seen is not None and real is not None:
         known = domain.seen.counts or [
@@ -202,9 +168,9 @@ def column_axis(
     low, high = _limits(domain)
     usual = _usual(domain, seen)
     usual = (min(max(usual[0], low), high), max(min(usual[1], high), low))
-    axis = SearchDimension(
-        domain.name, domain.dtype, None, low, high, domain.whole, domain.missing, seen, usual,
-        ordinary=0.0, coded=domain.kind == "codes" and len(seen) > 0, marks=marks,
+    axis = SearchDimension.of(
+        domain, low=low, high=high, missing=domain.missing, seen=seen, usual=usual, ordinary=0.0,
+        coded=domain.kind == "codes" and len(seen) > 0, marks=marks,
     )  # fmt: skip
     numbers = np.empty(0) if real is None else axis.encode(real)
     if len(numbers := np.sort(numbers[np.isfinite(numbers)])):
@@ -219,15 +185,17 @@ def column_axis(
 def attribute_axis(
     attribute: Attribute, domain: Domain, real: pd.DataFrame | None
 ) -> SearchDimension:
-    """``domain`` is that of the attribute's first column."""
-    levels = attribute.stored
-    if levels.shape[1] > 1:
+    """Make the dimension of a sensitive attribute. ``domain`` is that of its first column."""
+    stored = attribute.stored
+    if stored.shape[1] > 1:
         # Columns that change together take the twins' values, and those of real people.
         if real is not None:
-            levels = pd.concat([levels, real[levels.columns]]).drop_duplicates(ignore_index=True)
-        return _category_axis(attribute.name, levels, False, real)
+            stored = pd.concat([stored, real[stored.columns]]).drop_duplicates(ignore_index=True)
+        joint = replace(domain, name=attribute.name, missing=False)
+        return _category_axis(JointDimension, joint, tuple(stored.index), real, stored=stored)
     if attribute.complete:
-        return _category_axis(attribute.name, levels, domain.missing, real)
+        as_stored = replace(domain, dtype=stored.dtypes.iloc[0])
+        return _category_axis(SearchDimension, as_stored, attribute.values, real)
     # Twins stay on the grid, but the person can stand anywhere between its points.
     spanned = replace(domain, low=attribute.values[0], high=attribute.values[-1])
     return column_axis(spanned, real, attribute.grouping.edges)
@@ -242,13 +210,18 @@ def sampled_domain(column: pd.Series) -> Domain:
 
 
 def _category_axis(
-    name: str, levels: pd.DataFrame, missing: bool, real: pd.DataFrame | None
+    kind: type[SearchDimension],
+    domain: Domain,
+    levels: tuple[Any, ...],
+    real: pd.DataFrame | None,
+    **more: Any,
 ) -> SearchDimension:
     # A column that is always missing has no levels; its one value is NaN.
-    last = len(levels) - 1.0 if len(levels) else np.nan
-    axis = SearchDimension(
-        name, None, levels, 0, last, True, missing, np.empty(0), (0, last), min(last, 0)
-    )
+    last = len(levels) - 1.0 if levels else np.nan
+    axis = kind(
+        domain.name, domain.dtype, levels, low=0, high=last, whole=True, missing=domain.missing,
+        seen=np.empty(0), usual=(0, last), ordinary=min(last, 0), **more,
+    )  # fmt: skip
     if real is None:
         return axis
     codes = axis.encode(real)
@@ -257,19 +230,16 @@ def _category_axis(
 
 
 def _limits(domain: Domain) -> tuple[float, float]:
-    """The domain's ends, moved inward to numbers that the column's dtype holds."""
-    stored = np.dtype(getattr(domain.dtype, "numpy_dtype", domain.dtype))
-    low, high = float(domain.low), float(domain.high)
+    """Move the domain's ends inward to numbers that both the column and a point can hold."""
+    variable, stored = Variable.of(domain), numpy_dtype(domain.dtype)
     if stored.kind in "iu":
-        info = np.iinfo(stored)
-        low, high = max(low, info.min, -LARGEST_WHOLE), min(high, info.max, LARGEST_WHOLE)
-    else:
-        largest = min(float(np.finfo(stored).max), LARGEST_FRACTION)
-        ends = np.clip([low, high], -largest, largest)
-        held = ends.astype(stored)
-        outside = np.array([held[0] < ends[0], held[1] > ends[1]])
-        low, high = np.where(outside, np.nextafter(held, held[::-1]), held).tolist()
-    return (float(ceil(low)), float(floor(high))) if domain.whole else (low, high)
+        return max(variable.low, -LARGEST_WHOLE), min(variable.high, LARGEST_WHOLE)
+    largest = min(float(np.finfo(stored).max), LARGEST_FRACTION)
+    ends = np.clip([variable.low, variable.high], -largest, largest)
+    held = ends.astype(stored)
+    outside = np.array([held[0] < ends[0], held[1] > ends[1]])
+    low, high = np.where(outside, np.nextafter(held, held[::-1]), held).tolist()
+    return low, high
 
 
 def _usual(domain: Domain, seen: Floats) -> tuple[float, float]:

@@ -138,7 +138,7 @@ class Space:
     def _decoded(self, points: Floats) -> pd.DataFrame:
         columns: dict[str, Any] = {}
         for axis, values in zip(self.axes, points, strict=False):
-            columns |= axis.decode(values)
+            columns |= axis.columns(values)
         frame = pd.DataFrame({name: columns[name] for name in self.columns}, copy=False)
         frame.index = pd.Index(points[POSITION].astype(np.int64))
         return frame

@@ -1,8 +1,17 @@
 """Files and frames as batches of rows, so that one code path serves any size."""
 
 from butfor.tables.opening import open_table
-from butfor.tables.profile import Profile
+from butfor.tables.profile import Profile, is_number, numpy_dtype
 from butfor.tables.table import Batch, Progress, Table
 from butfor.tables.training_schema import TrainingSchema
 
-__all__ = ["Batch", "Profile", "Progress", "Table", "TrainingSchema", "open_table"]
+__all__ = [
+    "Batch",
+    "Profile",
+    "Progress",
+    "Table",
+    "TrainingSchema",
+    "is_number",
+    "numpy_dtype",
+    "open_table",
+]

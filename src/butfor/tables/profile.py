@@ -40,6 +40,12 @@ def is_number(dtype: Any) -> bool:
     return bool(pd.api.types.is_numeric_dtype(dtype) and not pd.api.types.is_bool_dtype(dtype))
 
 
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    """Give the NumPy dtype that stores a column's numbers or flags, and object for any other."""
+    plain = getattr(dtype, "numpy_dtype", dtype)
+    return plain if isinstance(plain, np.dtype) and plain.kind in "biuf" else np.dtype(object)
+
+
 def profile_of(codes: Codes, values: pd.Index) -> Profile:
     """The profile of a factorised column."""
     rows = np.bincount(codes + 1, minlength=len(values) + 1)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from butfor.audit import Audit
-from butfor.population import Domain
+from butfor.population import Domain, Variable
 
 # How far a number with an open end goes: modestly, or by powers of ten from cents to millions.
 MODEST_REACH = 100
@@ -26,26 +26,20 @@ def made_up_people(audit: Audit, count: int, *, extreme: bool = False) -> pd.Dat
     domains = audit.population.domains(names)
     if extreme and audit.population.table is not None:
         domains = {name: replace(it, low=-inf, high=inf) for name, it in domains.items()}
-    columns = {name: _drawn(domain, count, rng, extreme) for name, domain in domains.items()}
+    columns: dict[str, Any] = {}
+    for domain in domains.values():
+        columns |= _drawn(domain, count, rng, extreme)
     for attribute in audit.attributes:
         which = np.append(0, rng.integers(len(attribute.stored), size=count - 1))
         columns |= dict(attribute.stored.take(which).reset_index(drop=True).items())
     return pd.DataFrame(columns, copy=False)
 
 
-def _drawn(domain: Domain, count: int, rng: np.random.Generator, extreme: bool) -> Any:
-    shares = np.append(0.5, rng.random(count - 1))
-    if domain.values is not None:
-        places = (shares * len(domain.values)).astype(np.intp)
-        return pd.Series([domain.values[place] for place in places], dtype=domain.dtype)
+def _drawn(domain: Domain, count: int, rng: np.random.Generator, extreme: bool) -> dict[str, Any]:
+    variable, shares = Variable.of(domain), np.append(0.5, rng.random(count - 1))
     reach: Any = MODEST_REACH
-    if extreme:
+    if extreme and domain.values is None:
         reach, shares = 10 ** rng.uniform(*POWERS_OF_TEN, count), (1.5 * shares - 0.25).clip(0, 1)
     low = domain.low if isfinite(domain.low) else min(domain.high, 0) - reach
     high = domain.high if isfinite(domain.high) else max(domain.low, 0) + reach
-    numbers = low * (1 - shares) + high * shares
-    if domain.whole:
-        numbers = np.rint(numbers).clip(np.ceil(low), np.floor(high))
-    if (held := np.dtype(getattr(domain.dtype, "numpy_dtype", domain.dtype))).kind in "iu":
-        numbers = numbers.clip(np.iinfo(held).min, np.iinfo(held).max)
-    return pd.Series(numbers.tolist(), dtype=domain.dtype)
+    return variable.columns(variable.draw(shares, low, high))

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from butfor.adapters.model import Model
 from butfor.arrays import Floats
 from butfor.errors import ModelError
-from butfor.population import Domain
+from butfor.population import Domain, Variable
 from butfor.population.domains import in_order
+from butfor.tables import numpy_dtype
 from butfor.tables.profile import MOST_COUNTED_VALUES, is_number
 from butfor.whitebox.estimator import Estimator, Trees
 from butfor.whitebox.evaluating import rows_on
-from butfor.whitebox.features import Feature, Operation, computed, encoded, numpy_dtype
+from butfor.whitebox.features import Feature, Operation, computed, encoded
 from butfor.whitebox.neutral import Axis, UnreadableError
 from butfor.whitebox.unwrapping import preprocessed
 
@@ -140,9 +141,9 @@ def typical_numbers(domain: Domain, count: int, rng: np.random.Generator) -> Flo
     low, high = max(domain.low, -100.0), min(domain.high, 100.0)
     if domain.seen is not None and np.isfinite(domain.seen.high - domain.seen.low):
         low, high = domain.seen.low, domain.seen.high
-    numbers = low + (high - low) * rng.random(count)
-    stored = (np.rint(numbers) if domain.whole else numbers).astype(numpy_dtype(domain.dtype))
-    return stored.astype(np.float64)
+    variable = Variable(domain.name, domain.dtype, whole=domain.whole or domain.dtype.kind in "iu")
+    numbers = variable.draw(rng.random(count), min(low, high), max(low, high))
+    return numbers.astype(numpy_dtype(domain.dtype)).astype(np.float64)
 
 
 def _tried_points(axes: list[Axis], columns: list[Domain], features: int) -> Floats:

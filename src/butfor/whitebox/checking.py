@@ -6,6 +6,7 @@ import pandas as pd
 from butfor.adapters.model import Model
 from butfor.arrays import Floats, Mask
 from butfor.population import Domain
+from butfor.tables import numpy_dtype
 from butfor.whitebox.axes import typical_numbers
 from butfor.whitebox.evaluating import (
     coordinates,
@@ -17,7 +18,6 @@ from butfor.whitebox.evaluating import (
     rows_at,
     undecided,
 )
-from butfor.whitebox.features import numpy_dtype
 from butfor.whitebox.neutral import UNKNOWN, Forest, UnreadableError, WhiteBox
 from butfor.whitebox.unwrapping import real_raw_scores
 

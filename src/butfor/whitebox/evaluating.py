@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from butfor.adapters.model import Model
 from butfor.adapters.outputs import Outputs
 from butfor.arrays import Floats, Mask
-from butfor.population import Domain
+from butfor.population import Domain, Variable, encode_column
 from butfor.whitebox.neutral import UNKNOWN, Axis, Forest, Linear, WhiteBox
 
 WALKED_AT_ONCE = 2**16
@@ -25,14 +25,9 @@ def coordinates(form: WhiteBox, frame: pd.DataFrame) -> Floats:
 
 
 def coordinates_on(axis: Axis, column: pd.Series) -> Floats:
-    if axis.categories is None:
-        return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
-    codes, distinct = column.factorize()
-    place = {value: index for index, value in enumerate(axis.categories)}
-    places = np.array([*(place.get(value, UNKNOWN) for value in distinct.tolist()), np.nan])
-    found: Floats = places[codes]
-    if column.dtype == np.dtype(object):
-        missing, followed = np.flatnonzero(codes < 0), type(_missing_object(axis))
+    found = encode_column(column, axis.categories, UNKNOWN)
+    if axis.categories is not None and column.dtype == np.dtype(object):
+        missing, followed = np.flatnonzero(np.isnan(found)), type(_missing_object(axis))
         found[missing[[not isinstance(one, followed) for one in column.array[missing]]]] = UNKNOWN
     return found
 
@@ -65,30 +60,14 @@ def rows_at(form: WhiteBox, points: Floats, domains: dict[str, Domain]) -> pd.Da
 
 
 def rows_on(axes: Sequence[Axis], points: Floats, domains: dict[str, Domain]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            axis.name: _column(axis, values, domains[axis.name])
-            for axis, values in zip(axes, points.T, strict=True)
-        }
-    )
-
-
-def _column(axis: Axis, values: Floats, domain: Domain) -> pd.Series:
-    if axis.categories is not None:
-        codes = np.where(np.isnan(values), -1, values).astype(np.intp)
-        if domain.dtype == np.dtype(object):
-            listed = pd.Series([*axis.categories, _missing_object(axis)], dtype=object)
-            return listed.take(codes).reset_index(drop=True)
-        return pd.Series(domain.array(axis.categories).take(codes, allow_fill=True))
-    dtype = domain.dtype
-    if dtype.kind in "iu":
-        values = np.rint(values)
-        holds = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
-        if isinstance(dtype, np.dtype) and np.isnan(values).any():
-            dtype = np.float64
-        elif (values < holds.min).any() or (values > holds.max).any():
-            dtype = np.int64 if isinstance(dtype, np.dtype) else "Int64"
-    return pd.Series(values).astype(dtype)
+    columns: dict[str, Any] = {}
+    for axis, values in zip(axes, points.T, strict=True):
+        dtype = domains[axis.name].dtype
+        variable = Variable(axis.name, dtype, axis.categories, whole=dtype.kind in "iu")
+        columns |= variable.columns(variable.nearest(values))
+        if axis.missing_is_none:
+            columns[axis.name][np.isnan(values)] = None
+    return pd.DataFrame(columns)
 
 
 def goes_left(forest: Forest, nodes: NDArray[Any], values: Floats) -> Mask:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.tables import numpy_dtype
 from butfor.whitebox.estimator import exact_kind, unknown_step
 from butfor.whitebox.neutral import UnreadableError
 from butfor.whitebox.unwrapping import steps_of
@@ -71,11 +72,6 @@ def computed(operations: Sequence[Operation], numbers: NDArray[Any]) -> NDArray[
         numbers = numbers.astype(operation.dtype)
         operation.ufunc(numbers, operation.constant, out=numbers, casting="unsafe")
     return numbers
-
-
-def numpy_dtype(dtype: Any) -> np.dtype[Any]:
-    plain = getattr(dtype, "numpy_dtype", dtype)
-    return plain if isinstance(plain, np.dtype) and plain.kind in "biuf" else np.dtype(object)
 
 
 def trace(steps: Sequence[Any], dtypes: Sequence[Any], as_array: bool) -> Features:
