@@ -1,4 +1,4 @@
-"""How much a proof may spend, and how it says that it stopped short."""
+"""A proof has a budget of time and work, and raises ``Unsettled`` where it stops short."""
 
 from dataclasses import dataclass, field
 from time import monotonic
@@ -7,7 +7,7 @@ from butfor.errors import SpecError
 
 
 class Unsettled(Exception):
-    """A search cannot finish. Becomes an INCONCLUSIVE result, and never reaches the user."""
+    """A search cannot finish. This becomes an INCONCLUSIVE result, and never reaches the user."""
 
     def __init__(self, reason: str, next_step: str) -> None:
         super().__init__(reason)
@@ -38,11 +38,13 @@ class Unrepeatable(Unsettled):
 
 @dataclass
 class Budget:
+    """All the searches of one proof share this clock."""
+
     timeout: float
     quick: bool = False
     """Stop where the search would need compiling. That point does not depend on the clock."""
     work: int = 0
-    """Steps of the forest search so far."""
+    """The forest search has taken so many steps."""
     started: float = field(default_factory=monotonic)
 
     def __post_init__(self) -> None:

@@ -1,12 +1,16 @@
-"""Which pairs of sensitive values a property compares."""
+"""List the pairs of sensitive values that a claim compares.
 
-from collections.abc import Iterator
+A search only asks whether the one *ahead* can do better than the one *behind*. A two-sided claim
+therefore asks about each pair both ways round. A one-sided claim (``never_penalised``) puts the
+protected values behind. A twin is never given a missing value that its person does not have.
+"""
+
+from collections.abc import Iterator, Mapping
 from itertools import combinations, permutations, product
 from math import inf, prod
 
 import numpy as np
 
-from butfor.audit import Audit
 from butfor.population.grouping import value_label
 from butfor.proof.scope import Scope
 from butfor.proof.value_sets import Pairs, ValueSet
@@ -18,26 +22,26 @@ ValueSets = tuple[ValueSet, ...]
 
 
 def comparisons(
-    audit: Audit, scope: Scope, most_settings: int
+    scope: Scope, never_penalised: Mapping[str, Protected], most_settings: int
 ) -> dict[tuple[str, str], list[Pairs]]:
-    """All the pairs to ask about, under the labels of who is behind and who is ahead.
+    """List the pairs to ask about, under the labels of who is behind and who is ahead.
 
     With at most ``most_settings`` joint settings, each ordered two have an entry of their own.
     """
     found: dict[tuple[str, str], list[Pairs]] = {}
     sets = scope.sensitive
-    if not audit.spec.never_penalised and prod(values.count() for values in sets) <= most_settings:
+    if not never_penalised and prod(values.count() for values in sets) <= most_settings:
         for behind, ahead in permutations(product(*(values.singles() for values in sets)), 2):
             if _is_known(ahead) or _is_known(behind):
-                labels = _label(audit, behind), _label(audit, ahead)
+                labels = _label(scope, behind), _label(scope, ahead)
                 pairs = Pairs(scope.shared, behind, ahead, person_is_ahead=not _is_known(ahead))
                 found.setdefault(labels, []).append(pairs)
-    elif not audit.spec.never_penalised:
+    elif not never_penalised:
         found[ANY, ANY] = _both_ways(scope.shared, sets)
     # A twin may keep its person's missing values while the other attributes change.
     for shared, varied in _keeping_gaps(scope.shared, sets):
-        if audit.spec.never_penalised:
-            more = _one_sided(audit, shared, varied)
+        if never_penalised:
+            more = _one_sided(scope, never_penalised, shared, varied)
         else:
             more = {(ANY, ANY): _both_ways(shared, varied)} if varied != sets else {}
         for labels, group in more.items():
@@ -46,7 +50,7 @@ def comparisons(
 
 
 def _keeping_gaps(shared: ValueSets, sets: ValueSets) -> Iterator[tuple[ValueSets, ValueSets]]:
-    """What is shared and what varies, for each choice of the attributes that stay missing."""
+    """Yield what is shared and what varies, for each choice of the attributes that stay missing."""
     patchy = [values for values in sets if values.gaps().count()]
     for count in range(min(len(patchy) + 1, len(sets))):
         for kept in combinations(patchy, count):
@@ -66,15 +70,15 @@ def _both_ways(shared: ValueSets, sets: ValueSets) -> list[Pairs]:
 
 
 def _one_sided(
-    audit: Audit, shared: ValueSets, varied: ValueSets
+    scope: Scope, never_penalised: Mapping[str, Protected], shared: ValueSets, varied: ValueSets
 ) -> dict[tuple[str, str], list[Pairs]]:
     """The protected must not fall behind. Among people alike in that, nothing else may matter."""
-    [(name, protected)] = audit.spec.never_penalised.items()
+    [(name, protected)] = never_penalised.items()
     rest, alike = tuple(it for it in varied if it.name != name), (f"same {name}", f"same {name}")
     if rest == varied:
         return {alike: _both_ways(shared, rest)}
     [values] = (values for values in varied if values.name == name)
-    inside, outside = _sides(audit, values, protected)
+    inside, outside = _sides(scope, values, protected)
     penalties = []
     for behind, ahead in product(
         ((one, *rest) for one in inside), ((one, *rest) for one in outside)
@@ -92,13 +96,13 @@ def _one_sided(
 
 
 def _sides(
-    audit: Audit, values: ValueSet, protected: Protected
+    scope: Scope, values: ValueSet, protected: Protected
 ) -> tuple[list[ValueSet], list[ValueSet]]:
-    """The value set's protected parts, and the others. A missing value is not protected."""
+    """Split a set into its protected parts and the rest. A missing value is not protected."""
     held = [
         value
         for value in values.listed
-        if not values.is_missing(value) and protected.holds(_value(audit, values, value))
+        if not values.is_missing(value) and protected.holds(_value(scope, values, value))
     ]
     inside = [values.only(listed=held)]
     outside = [values.only(listed=(value for value in values.listed if value not in held))]
@@ -115,17 +119,16 @@ def _sides(
     return [part for part in inside if part.count()], [part for part in outside if part.count()]
 
 
-def _value(audit: Audit, values: ValueSet, stored: tuple[object, ...]) -> object:
-    """The attribute's value, which for one-hot columns is the name of the level."""
+def _value(scope: Scope, values: ValueSet, stored: tuple[object, ...]) -> object:
+    """Give the attribute's value, which for one-hot columns is the name of the level."""
     if len(stored := stored[: len(stored) - values.derived]) == 1:
         return stored[0]
-    [attribute] = (each for each in audit.twin_attributes if each.name == values.name)
-    return attribute.values[stored.index(1) if 1 in stored else len(stored)]
+    return scope.levels[values.name][stored.index(1) if 1 in stored else len(stored)]
 
 
-def _label(audit: Audit, setting: tuple[ValueSet, ...]) -> str:
+def _label(scope: Scope, setting: tuple[ValueSet, ...]) -> str:
     def label(values: ValueSet) -> str:
         [value] = values.each()
-        return "unknown" if values.is_missing(value) else value_label(_value(audit, values, value))
+        return "unknown" if values.is_missing(value) else value_label(_value(scope, values, value))
 
     return ", ".join(f"{values.name} = {label(values)}" for values in setting)

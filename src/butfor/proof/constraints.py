@@ -1,4 +1,8 @@
-"""What a flip requires of two raw scores, as inequalities that a search can bound."""
+"""State what a flip requires of two raw scores, as linear constraints that a search can bound.
+
+For a yes-or-no model, the one behind must be under the cut and the one ahead over it. For an
+amount, their scores must be far enough apart. With several classes, each must get another one.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -11,7 +15,8 @@ from butfor.arrays import Floats, Mask
 from butfor.proof.value_sets import Pairs
 from butfor.whitebox import WhiteBox
 
-# An amount may be held, and compared with the tolerance, in single precision.
+# An amount may be held, and compared with the tolerance, in single precision. This is about eight
+# times the epsilon of float32.
 AMOUNT_ROUNDING = 1e-6
 
 
@@ -28,26 +33,17 @@ class LinearConstraints:
     ahead: Floats
     lower_bounds: Floats
     needs_gain: bool = True
-    """Whether a flip needs the one output to move the way of constraint 0, and not just to move."""
+    """This is True if a flip needs the lead to be above 0, and not just some output to move."""
 
     def loosened(self, rounding: float) -> Floats:
-        """The lower bounds for exact sums, where each real raw score may be off by this much."""
+        """Give the lower bounds for exact sums, if each real raw score may be off by this much."""
         reach = np.abs(self.behind).sum(axis=1) + np.abs(self.ahead).sum(axis=1)
         lower_bounds: Floats = self.lower_bounds - rounding * reach
         return lower_bounds
 
 
-@dataclass(frozen=True)
-class Step:
-    """What a search hands back whenever it pauses."""
-
-    cells: list[Pairs]
-    bound: float
-    """No exact sum for constraint 0 in what is left to search is above this."""
-
-
 def gap_constraints(white_box: WhiteBox, model: Model, pairs: Pairs) -> list[LinearConstraints]:
-    """The lead of the one ahead on each output, with no lower bound."""
+    """State the lead of the one ahead on each output, with no lower bound."""
     outputs = len(white_box.body.base)
     better = np.array([white_box.favored_above or outputs > 1] * outputs)
     if outputs > 1 and pairs.one_sided:
@@ -65,7 +61,7 @@ def _favored_classes(model: Model) -> Mask:
 def flip_constraints(
     white_box: WhiteBox, model: Model, pairs: Pairs, highest: float
 ) -> list[LinearConstraints]:
-    """Every flip among the pairs meets one of these. No raw score is above ``highest``."""
+    """List constraints of which every flip meets one, if no raw score is above ``highest``."""
     outputs, rule = len(white_box.body.base), model.rule
     sign = 1.0 if white_box.favored_above else -1.0
     if outputs == 1 and white_box.cut is not None:

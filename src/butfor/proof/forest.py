@@ -1,10 +1,10 @@
-"""Search a forest for the widest gap, or for flips, a little at a time.
+"""Search a forest for the widest gap, or for flips, by branch and bound over its paired trees.
 
 The box with the highest bound is searched depth first for a while, and what is left of it goes back
 on a heap. So the bound falls steadily, memory stays small, and the clock and Ctrl-C are heard.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from heapq import heappop, heappush
 from itertools import count
@@ -17,16 +17,21 @@ from numpy.typing import NDArray
 
 from butfor.arrays import Floats
 from butfor.proof import kernel
+from butfor.proof.back_end import GapSearch, Search, Step, WhiteBoxBackEnd
 from butfor.proof.budget import Budget, OnlyQuick, OutOfTime, Unsettled
-from butfor.proof.constraints import LinearConstraints, Step
+from butfor.proof.constraints import LinearConstraints, flip_constraints, gap_constraints
 from butfor.proof.intervals import ElementaryIntervals
 from butfor.proof.kernel import Leaves, Losses, Stack
 from butfor.proof.leaves import Pairing, gains, sums_of
+from butfor.proof.scope import Scope
+from butfor.proof.value_sets import Pairs
 from butfor.whitebox import Forest
 
 # Plain Python does this much work in about the time that it takes to load numba.
 UNCOMPILED_WORK = 150_000
+# The rest are judgements. They bear on speed and on when a search gives up, never on soundness.
 QUICK_WORK = 50_000
+# The work between two pauses doubles from the first to the most. A pause checks the clock.
 FIRST_WORK = 10_000
 MOST_WORK = 20_000_000
 MOST_WAITING = 256
@@ -34,54 +39,73 @@ MOST_CELLS = 64
 MOST_HEAP_BYTES = 2**28
 
 _compiling: list[Future[Any]] = []
-"""Holds the compiled search, from when it is first needed."""
+"""This holds the compiled search, from when it is first needed."""
 
 
-def widest_cells(pairing: Pairing, constraints: LinearConstraints) -> Iterator[Step]:
+class ForestBackEnd(WhiteBoxBackEnd[Forest]):
+    """Search a sum of trees."""
+
+    method = "forest"
+
+    def accept(self, scope: Scope) -> str:
+        return "The model's own trees show it."
+
+    def flip_searches(self, asked: list[Pairs]) -> list[Search]:
+        highest = _highest_score(self.body)
+        jobs = [
+            (pairs, constraints)
+            for pairs in asked
+            for constraints in flip_constraints(self.white_box, self.model, pairs, highest)
+        ]
+        return [_flip_cells(self._pairing(pairs, len(jobs)), each) for pairs, each in jobs]
+
+    def gap_searches(self, asked: list[Pairs]) -> list[GapSearch]:
+        box, model = self.white_box, self.model
+        jobs = [(pairs, lead) for pairs in asked for lead in gap_constraints(box, model, pairs)]
+        return [
+            GapSearch(pairs, lead.ahead[0], _widest_cells(self._pairing(pairs, len(jobs)), lead))
+            for pairs, lead in jobs
+        ]
+
+    def _pairing(self, pairs: Pairs, sharers: int) -> Pairing:
+        return Pairing(self.white_box, self.body, pairs, self.budget, sharers)
+
+
+def _widest_cells(pairing: Pairing, constraints: LinearConstraints) -> Search:
     """Yield cells with ever higher leads. The bound covers them too, so it ends at the highest."""
-    intervals = pairing.intervals(whole_trees=False)
-    paired = pairing.together(intervals)
-    value = pairing.forest.value
-    leaves = sums_of(
-        intervals, [(paired, (value[paired.ahead] - value[paired.behind]) @ constraints.ahead[0])]
-    )
+    forest, intervals = pairing.forest, pairing.intervals(whole_trees=False)
+    paired, weights = pairing.together(intervals), constraints.ahead[0]
+    leaves = sums_of(intervals, [(paired, paired.differences(forest) @ weights)])
     # Where nothing gains, the real score cannot either, so there is no rounding to allow for.
-    ceiling = inf if gains(pairing.forest, constraints, paired).any() else 0.0
+    ceiling = inf if gains(forest, constraints, paired).any() else 0.0
     del paired
-    margin = 2 * pairing.forest.rounding * float(
-        np.abs(constraints.ahead[0]).sum()
-    ) + _own_rounding(leaves)
+    margin = 2 * forest.rounding * float(np.abs(weights).sum()) + _own_rounding(leaves)
     for step in _search(intervals, leaves, np.array([-inf]), pairing.budget, rising=True):
         yield Step(step.cells, min(ceiling, step.bound + margin))
 
 
-def flip_cells(pairing: Pairing, constraints: LinearConstraints) -> Iterator[Step]:
-    """Every cell that may hold a flip. The real model answers alike for all pairs in a cell."""
+def _flip_cells(pairing: Pairing, constraints: LinearConstraints) -> Search:
+    """Yield every cell that may hold a flip. The real model answers alike all over a cell."""
     forest = pairing.forest
     intervals = pairing.intervals(whole_trees=True)
     paired = pairing.together(intervals)
     gained = gains(forest, constraints, paired)
     if not gained.any():
         return
-    sums = [
-        (paired, (forest.value[paired.ahead] - forest.value[paired.behind]) @ constraints.ahead[0])
-    ]
-    lower_bounds = (
-        constraints.loosened(forest.rounding)
-        - (constraints.behind + constraints.ahead) @ forest.base
-    )
+    sums = [(paired, paired.differences(forest) @ constraints.ahead[0])]
+    from_base = (constraints.behind + constraints.ahead) @ forest.base
+    lower_bounds = constraints.loosened(forest.rounding) - from_base
     lead = sums_of(intervals, sums)
     if _best_total(lead) + _own_rounding(lead) < lower_bounds[0]:
         return
-    behind, ahead = (
-        pairing.alone(intervals, is_ahead=False),
-        pairing.alone(intervals, is_ahead=True),
-    )
+    behind = pairing.alone(intervals, is_ahead=False)
+    ahead = pairing.alone(intervals, is_ahead=True)
     for for_behind, for_ahead in zip(constraints.behind[1:], constraints.ahead[1:], strict=True):
         if for_ahead.any():
             sums.append((ahead, forest.value[ahead.ahead] @ for_ahead))
         else:
             sums.append((behind, forest.value[behind.behind] @ for_behind))
+    # One more sum counts the trees that gain, and must reach a half: a flip needs one of them.
     sums.append((paired, gained.astype(np.float64)))
     pairing.check_room(sum(int(np.count_nonzero(values)) for _, values in sums), intervals)
     leaves = sums_of(intervals, sums)
@@ -90,8 +114,8 @@ def flip_cells(pairing: Pairing, constraints: LinearConstraints) -> Iterator[Ste
     yield from _search(intervals, leaves, lower_bounds, pairing.budget, rising=False)
 
 
-def highest_score(forest: Forest) -> float:
-    """No raw score is above this."""
+def _highest_score(forest: Forest) -> float:
+    """Give a number that no real raw score is above."""
     best = np.maximum.reduceat(forest.value, forest.roots).sum(axis=0)
     return float((forest.base + best).max()) + forest.rounding
 
@@ -102,7 +126,7 @@ def _best_total(leaves: Leaves) -> float:
 
 
 def _own_rounding(leaves: Leaves) -> float:
-    """More than the search's own sums, in double precision, can be off by."""
+    """Bound how far the search's own sums, in double precision, can be off."""
     firsts = np.flatnonzero(np.diff(leaves.trees, prepend=-1))
     size = float(np.maximum.reduceat(np.abs(leaves.values), firsts).sum())
     return 8 * (len(firsts) + 8) * 2.0**-53 * size
@@ -114,7 +138,7 @@ def _search(
     lower_bounds: Floats,
     budget: Budget,
     rising: bool,
-) -> Iterator[Step]:
+) -> Search:
     size, width, sums = len(leaves.values), len(intervals.places), len(lower_bounds)
     if size == 0:
         yield Step([intervals.pairs], 0.0)
@@ -174,7 +198,7 @@ def _search(
 
 
 def _explorer(budget: Budget, allowance: int) -> Callable[..., tuple[int, int, int]]:
-    """``kernel.explore``, compiled unless the whole job is still small. Either gives one result."""
+    """Give ``kernel.explore``, compiled unless the job is still small. The result is the same."""
     if budget.quick and budget.work + allowance > QUICK_WORK:
         raise OnlyQuick
     if budget.work + allowance <= UNCOMPILED_WORK and not _compiling:

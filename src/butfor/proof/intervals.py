@@ -18,7 +18,7 @@ from butfor.whitebox import Forest, WhiteBox
 
 @dataclass(frozen=True)
 class ElementaryIntervals:
-    """How boxes stand for sets of pairs, and what each split does to a box.
+    """These say how a box of integers stands for a set of pairs, and what a split does to it.
 
     Arrays over nodes have two rows: for the one behind and for the one ahead.
     """
@@ -38,6 +38,7 @@ class ElementaryIntervals:
     """For each of the variable's words, the listed values that go left."""
 
     def cell(self, box: NDArray[np.int32]) -> Pairs:
+        """Give the pairs that a box stands for."""
         sets, width, row = list(self.pairs.sets), len(self.places), box.tolist()
         for variable, (place, tops) in enumerate(zip(self.places, self.tops, strict=True)):
             values, first, last = sets[place], row[variable], row[width + variable]
@@ -57,7 +58,7 @@ class ElementaryIntervals:
     def split(
         self, boxes: NDArray[np.int32], side: Codes, nodes: NDArray[np.int32]
     ) -> tuple[NDArray[np.int32], Mask, Mask]:
-        """Each box's two parts at its node, left ones first, and which of each are not empty."""
+        """Split each box at its node. Give the parts, left ones first, and which are not empty."""
         width, count, columns = len(self.places), *boxes.shape
         variable, last = self.variable[side, nodes], self.last_left[side, nodes]
         parts = np.empty((2 * count, columns), dtype=np.int32)
@@ -82,7 +83,7 @@ class ElementaryIntervals:
 def elementary_intervals(
     white_box: WhiteBox, forest: Forest, pairs: Pairs, splits: Codes
 ) -> ElementaryIntervals:
-    """The intervals that these splits make."""
+    """Find the elementary intervals that these splits make."""
     tested: dict[int, list[tuple[int, int, Codes]]] = {}
     axes, places = forest.axis[splits], [pairs.places(False), pairs.places(True)]
     for index in np.flatnonzero(np.bincount(axes)).tolist():
@@ -127,7 +128,7 @@ def elementary_intervals(
 
 
 def listed_coordinates(white_box: WhiteBox, axis: int, values: ValueSet) -> Floats:
-    """Where the value set's listed values stand on one axis of the white box."""
+    """Give the coordinates of the set's listed values on one axis of the white box."""
     name, categories = white_box.axes[axis].name, white_box.axes[axis].categories
     column = list(values.dtypes).index(name)
     listed: list[Any] = [value[column] for value in values.listed]

@@ -20,33 +20,42 @@ from butfor.proof.kernel import WORD_BITS, Leaves
 from butfor.proof.value_sets import Pairs
 from butfor.whitebox import Forest, WhiteBox
 
+# These bound the memory of the leaves, at 4 bytes an integer: 400 MB, or 16 MB in a quick search.
+# They are judgements of what a laptop can spare.
 MOST_INTEGERS = 100_000_000
 QUICK_INTEGERS = 4_000_000
+# This is a rough allowance for the value, tree and nodes of a leaf, and its room in the search.
 INTEGERS_BESIDE_A_BOX = 20
 
 
 @dataclass(frozen=True)
 class Reached:
-    """Leaves of trees over pairs: a box, its tree, and the node that each of the two ends in."""
+    """Each leaf of a tree over pairs has a box, a tree, and a node for each of the two people."""
 
     boxes: NDArray[np.int32]
     trees: Codes
     behind: NDArray[np.int32]
     ahead: NDArray[np.int32]
 
+    def differences(self, forest: Forest) -> Floats:
+        """Give what each leaf adds for the one ahead, less what it adds for the one behind."""
+        return np.asarray(forest.value[self.ahead] - forest.value[self.behind])
+
 
 @dataclass(frozen=True)
 class Pairing:
+    """Walk a forest with a set of pairs, to find the leaves that they can reach."""
+
     white_box: WhiteBox
     forest: Forest
     pairs: Pairs
     budget: Budget
     sharers: int
-    """How many searches, this among them, are held in memory at once."""
+    """So many searches, this one among them, are held in memory at once."""
 
     @cached_property
     def _levels(self) -> list[NDArray[np.int32]]:
-        """The splits at each depth."""
+        """List the splits at each depth."""
         forest, levels = self.forest, []
         nodes = forest.roots
         while len(nodes := nodes[forest.axis[nodes] >= 0]):
@@ -56,7 +65,7 @@ class Pairing:
 
     @cached_property
     def _parting(self) -> Mask:
-        """The splits at which the two may go different ways."""
+        """Mark the splits at which the two may go different ways."""
         columns = {column for values in self.pairs.behind for column in values.dtypes}
         return np.array([*(axis.name in columns for axis in self.white_box.axes), False])[
             self.forest.axis
@@ -64,14 +73,14 @@ class Pairing:
 
     @cached_property
     def _may_part(self) -> Mask:
-        """Those splits, and the splits above them."""
+        """Mark the splits at which the two may part, and the splits above those."""
         marked = self._parting.copy()
         for nodes in reversed(self._levels):
             marked[nodes] |= marked[self.forest.left[nodes]] | marked[self.forest.right[nodes]]
         return marked
 
     def intervals(self, whole_trees: bool) -> ElementaryIntervals:
-        """For every split, or for just those that bear on the difference between the two."""
+        """Cut the values by every split, or by just those that bear on the difference."""
         forest, wanted = self.forest, self.forest.axis >= 0
         if not whole_trees:
             parted = self._parting.copy()
@@ -84,6 +93,7 @@ class Pairing:
         return elementary_intervals(self.white_box, forest, self.pairs, np.flatnonzero(wanted))
 
     def together(self, intervals: ElementaryIntervals) -> Reached:
+        """Both people go down every tree in which they may part."""
         trees = np.flatnonzero(self._may_part[self.forest.roots])
         return self._walk(intervals, trees, self.forest.roots[trees], self.forest.roots[trees])
 
@@ -144,20 +154,20 @@ class Pairing:
 
 
 def gains(forest: Forest, constraints: LinearConstraints, paired: Reached) -> Mask:
-    """The paired leaves, of which a flip must reach at least one.
+    """Mark the paired leaves of which a flip must reach at least one.
 
     Rounding never reverses an order: if no leaf is better for the one ahead, nor is the real score.
     """
-    difference = forest.value[paired.ahead] - forest.value[paired.behind]
+    difference = paired.differences(forest)
     return np.asarray(
         difference @ constraints.ahead[0] > 0 if constraints.needs_gain else difference.any(axis=1)
     )
 
 
 def sums_of(intervals: ElementaryIntervals, sums: list[tuple[Reached, Floats]]) -> Leaves:
-    """Leaves for the search, from each sum's trees and their values."""
+    """Lay out the leaves for the kernel, from each constraint's trees and their values."""
     boxes, values, trees = [], [], []
-    constraints: list[int] = []
+    constraint_of: list[int] = []
     for constraint, (reached, value) in enumerate(sums):
         # A tree that adds 0 everywhere is left out.
         adds = np.bincount(reached.trees, weights=value != 0) > 0
@@ -165,13 +175,13 @@ def sums_of(intervals: ElementaryIntervals, sums: list[tuple[Reached, Floats]]) 
         order = order[np.lexsort((-value[order], reached.trees[order]))]
         boxes.append(reached.boxes.take(order, axis=0))
         values.append(value[order])
-        trees.append((len(constraints) + np.cumsum(adds) - 1)[reached.trees[order]])
-        constraints += [constraint] * int(adds.sum())
+        trees.append((len(constraint_of) + np.cumsum(adds) - 1)[reached.trees[order]])
+        constraint_of += [constraint] * int(adds.sum())
     return Leaves(
         np.concatenate(boxes),
         np.concatenate(values),
         np.concatenate(trees).astype(np.int32),
-        np.array(constraints, dtype=np.int32),
+        np.array(constraint_of, dtype=np.int32),
         np.cumsum([0, *(len(top) for top in intervals.tops)])[:-1],
         intervals.word_start,
     )

@@ -1,23 +1,39 @@
-"""Search a linear model. Each variable adds a term of its own, so a box's bounds are exact."""
+"""Search a linear model. Each variable adds a term of its own, so a box's bounds are exact.
 
-from collections.abc import Callable, Iterable, Iterator
+The widest gap has a closed form. Flips are found by bisection, because whole numbers and categories
+can step over the cut without anyone landing near it.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from math import inf
 
 import numpy as np
 
 from butfor.arrays import Floats
-from butfor.proof.budget import Budget, Unsettled
-from butfor.proof.constraints import LinearConstraints, Step
+from butfor.population import Domain
+from butfor.proof.back_end import GapSearch, Search, Step, WhiteBoxBackEnd
+from butfor.proof.budget import Unsettled
+from butfor.proof.constraints import LinearConstraints, flip_constraints, gap_constraints
 from butfor.proof.intervals import listed_coordinates
+from butfor.proof.scope import Scope
 from butfor.proof.value_sets import Pairs, ValueSet
-from butfor.whitebox import Linear, WhiteBox
+from butfor.whitebox import Linear
 from butfor.whitebox.evaluating import terms as axis_terms
 
+# These two are judgements. The first trades calls of the model against finding a flip early. Up to
+# the second, values that rounding cannot tell apart are put to the model one by one.
 BOXES_PER_STEP = 200
 FEW_VALUES = 128
+# The search's own sums are allowed eight roundings of a float64 for each term.
 OWN_ROUNDING = 2.0**-50
+# Rounding grows with the terms, so a number with no bound is cut off where rounding reaches the
+# first of these, or before an exponential link passes the second, but never within the third. They
+# are judgements: a wider domain says more, and leaves more people within rounding of the cut.
+MOST_ROUNDING = 1e-7
+LARGEST_EXPONENT = 30.0
+TIMES_THE_DATA = 10
 
 
 @dataclass(frozen=True)
@@ -25,106 +41,157 @@ class Terms:
     """A variable adds these to the raw scores, at each end of its run and at each listed value."""
 
     values: Floats
-    """Shape (points, outputs)."""
+    """This has the shape (points, outputs)."""
     size: float
-    """The most that the magnitudes of its columns' terms add up to."""
+    """The magnitudes of its columns' terms add up to at most this."""
 
 
-def terms_of(white_box: WhiteBox, linear: Linear, values: ValueSet) -> Terms:
-    ends = [] if values.numbers is None else [values.numbers.low, values.numbers.high]
-    added = np.zeros((len(ends) + len(values.listed), len(linear.base)))
-    sizes = np.zeros_like(added)
-    for index, axis in enumerate(white_box.axes):
-        if axis.name in values.dtypes and axis.name in white_box.reads:
-            term = axis_terms(
-                linear, index, np.append(ends, listed_coordinates(white_box, index, values))
+class LinearBackEnd(WhiteBoxBackEnd[Linear]):
+    """Search a sum of one term for each column."""
+
+    method = "linear"
+
+    def reach(self, domain: Domain) -> float:
+        axes = [axis.name for axis in self.white_box.axes]
+        if not (slope := float(np.abs(self.body.slope[axes.index(domain.name)]).max())):
+            return inf
+        term = MOST_ROUNDING / self.body.relative_rounding
+        term = min(term, LARGEST_EXPONENT) if self.white_box.link == "exp" else term
+        seen = domain.seen
+        data = 0.0 if seen is None or seen.low > seen.high else max(-seen.low, seen.high)
+        reach = max(max(term, LARGEST_EXPONENT) / slope / len(axes), TIMES_THE_DATA * data, 1.0)
+        return float(10 ** np.ceil(np.log10(reach)))
+
+    def accept(self, scope: Scope) -> str:
+        return "The model's own coefficients show it."
+
+    def flip_searches(self, asked: list[Pairs]) -> list[Search]:
+        return [
+            self._flip_cells(pairs, which)
+            for pairs in asked
+            for which in range(len(flip_constraints(self.white_box, self.model, pairs, inf)))
+        ]
+
+    def gap_searches(self, asked: list[Pairs]) -> list[GapSearch]:
+        return [
+            GapSearch(pairs, lead.ahead[0], self._widest_cell(pairs, lead))
+            for pairs in asked
+            for lead in gap_constraints(self.white_box, self.model, pairs)
+        ]
+
+    def _widest_cell(self, pairs: Pairs, lead: LinearConstraints) -> Search:
+        """The shared variables cancel, so each sensitive one just goes to its extreme."""
+        sets, terms = list(pairs.sets), list(map(self._terms, pairs.sets))
+        total, first_ahead = 0.0, len(sets) - len(pairs.ahead)
+        for place in range(len(pairs.shared), len(sets)):
+            values = sets[place]
+            adds = terms[place].values @ (lead.behind if place < first_ahead else lead.ahead)[0]
+            ends = [] if (run := values.numbers) is None else [run.low, run.high]
+            points = [values.only(run and run.between(end, end)) for end in ends]
+            points += [values.only(listed=[value]) for value in values.listed]
+            sets[place], total = points[adds.argmax()], total + float(adds.max())
+        total += 2 * _rounding(self.body, terms)
+        bound = min(0.0, total) if self._cannot_gain(pairs, lead) else total
+        yield Step([pairs.narrowed(sets)], bound)
+
+    def _flip_cells(self, pairs: Pairs, which: int) -> Search:
+        """Bisect the pairs, for cells that may meet one of the flip's sets of constraints.
+
+        Ordinary people are searched first, and everyone last. A cell that the real model does not
+        confirm is bisected further, until it is a point or is lost in rounding.
+        """
+
+        def under(highest: float) -> LinearConstraints:
+            return flip_constraints(self.white_box, self.model, pairs, highest)[which]
+
+        cells: list[Pairs] = []
+        visited, blurred, terms_in = 0, False, cache(self._terms)
+        for start in self.people.outward(pairs):
+            terms = list(map(terms_in, start.sets))
+            stack, blurred = [_Box.of(self.body, start, terms, under)], False
+            while stack:
+                self.budget.check()
+                box, visited = stack.pop(), visited + 1
+                if min(box.slack) < 0 or self._cannot_gain(box.pairs, box.constraints):
+                    continue
+                place = box.widest()
+                narrow = box.spread.sum() <= box.rounding
+                if place is None or narrow or box.is_inside:
+                    cells.append(box.pairs)
+                if place is not None and narrow and box.pairs.sets[place].count() > FEW_VALUES:
+                    blurred = True
+                elif place is not None:
+                    stack += self._halves(box, place, under)
+                if visited % BOXES_PER_STEP == 0 or (cells and visited < BOXES_PER_STEP):
+                    yield Step(cells, inf)
+                    cells = []
+            yield Step(cells, inf)
+            cells = []
+        if blurred:
+            raise Unsettled(
+                "Some people are so near a change of decision that rounding could go either way.",
+                "Narrow the spec's `domains`, or list the values that the inputs take.",
             )
-            added, sizes = added + term, sizes + np.abs(term)
-    return Terms(added, float(sizes.max()))
 
+    def _halves(
+        self, box: "_Box", place: int, under: Callable[[float], LinearConstraints]
+    ) -> list["_Box"]:
+        """Split one variable. The half that is more evenly about the cut comes last."""
+        halves = []
+        for half in box.pairs.sets[place].halves():
+            sets, terms = list(box.pairs.sets), list(box.terms)
+            sets[place], terms[place] = half, self._terms(half)
+            halves.append(_Box.of(self.body, box.pairs.narrowed(sets), terms, under))
+        return sorted(halves, key=lambda half: (sorted(half.slack[1:]), half.slack[0]))
 
-def widest_cells(
-    white_box: WhiteBox, linear: Linear, pairs: Pairs, constraints: LinearConstraints
-) -> Iterator[Step]:
-    """The shared variables cancel, so each sensitive one just goes to its extreme."""
-    sets, terms = list(pairs.sets), [terms_of(white_box, linear, values) for values in pairs.sets]
-    total, first_ahead = 0.0, len(sets) - len(pairs.ahead)
-    for place in range(len(pairs.shared), len(sets)):
-        values = sets[place]
-        adds = (
-            terms[place].values
-            @ (constraints.behind if place < first_ahead else constraints.ahead)[0]
-        )
-        ends = [] if (run := values.numbers) is None else [run.low, run.high]
-        points = [values.only(run and run.between(end, end)) for end in ends]
-        points += [values.only(listed=[value]) for value in values.listed]
-        sets[place], total = points[adds.argmax()], total + float(adds.max())
-    if not _cannot_gain(white_box, linear, pairs, constraints):
-        total += 2 * _rounding(linear, terms)
-    else:
-        total = min(0.0, total + 2 * _rounding(linear, terms))
-    yield Step([pairs.narrowed(sets)], total)
+    def _terms(self, values: ValueSet) -> Terms:
+        ends = [] if values.numbers is None else [values.numbers.low, values.numbers.high]
+        added = np.zeros((len(ends) + len(values.listed), len(self.body.base)))
+        sizes = np.zeros_like(added)
+        for index, axis in enumerate(self.white_box.axes):
+            if axis.name in values.dtypes and axis.name in self.white_box.reads:
+                points = np.append(ends, listed_coordinates(self.white_box, index, values))
+                term = axis_terms(self.body, index, points)
+                added, sizes = added + term, sizes + np.abs(term)
+        return Terms(added, float(sizes.max()))
 
+    def _cannot_gain(self, pairs: Pairs, constraints: LinearConstraints) -> bool:
+        """Tell whether the real score cannot favour the one ahead, however it is rounded.
 
-def flip_cells(
-    white_box: WhiteBox,
-    linear: Linear,
-    starts: Iterable[Pairs],
-    constraints_under: Callable[[float], LinearConstraints],
-    budget: Budget,
-) -> Iterator[Step]:
-    """Bisect each of ``starts`` in turn, for cells that may hold a flip. The last holds the others.
-
-    ``constraints_under`` gives the constraints where no raw score is above a number. A cell that
-    the real model does not confirm is bisected further, until it is a point or lost in rounding.
-    """
-    cells: list[Pairs] = []
-    visited, blurred, terms_in = 0, False, cache(partial(terms_of, white_box, linear))
-    for start in starts:
-        terms = list(map(terms_in, start.sets))
-        stack, blurred = [_Box.of(linear, start, terms, constraints_under)], False
-        while stack:
-            budget.check()
-            box, visited = stack.pop(), visited + 1
-            if min(box.slack) < 0 or _cannot_gain(white_box, linear, box.pairs, box.constraints):
+        That holds if each sensitive column is the same for both, or has no effect, or is a number
+        whose own term cannot be better: rounding never reverses an order.
+        """
+        for behind, ahead in zip(pairs.behind, pairs.ahead, strict=True):
+            if behind.count() == ahead.count() == 1 and behind.each() == ahead.each():
                 continue
-            place = box.widest()
-            narrow = box.spread.sum() <= box.rounding
-            if place is None or narrow or box.is_inside:
-                cells.append(box.pairs)
-            if place is not None and narrow and box.pairs.sets[place].count() > FEW_VALUES:
-                blurred = True
-            elif place is not None:
-                halves = [
-                    box.with_values(white_box, linear, place, half, constraints_under)
-                    for half in box.pairs.sets[place].halves()
-                ]
-                # The half that is more evenly about the cut goes first.
-                stack += sorted(halves, key=lambda half: (sorted(half.slack[1:]), half.slack[0]))
-            if visited % BOXES_PER_STEP == 0 or (cells and visited < BOXES_PER_STEP):
-                yield Step(cells, inf)
-                cells = []
-        yield Step(cells, inf)
-        cells = []
-    if blurred:
-        raise Unsettled(
-            "Some people are so near a change of decision that rounding could go either way.",
-            "Narrow the spec's `domains`, or list the values that the inputs take.",
-        )
+            for column in behind.dtypes:
+                axis = next((axis for axis in self.white_box.axes if axis.name == column), None)
+                if axis is None or column not in self.white_box.reads:
+                    continue
+                alone = [_column_of(values, column) for values in (behind, ahead)]
+                missing = any((None,) in values.listed for values in alone)
+                if axis.categories is not None or missing or not constraints.needs_gain:
+                    return False
+                least, most = (self._terms(one).values @ constraints.ahead[0] for one in alone)
+                if most.max() > least.min():
+                    return False
+        return True
 
 
 @dataclass(frozen=True)
 class _Box:
+    """A box is a set of pairs, with the exact range of each constraint over it."""
+
     pairs: Pairs
     terms: list[Terms]
     constraints: LinearConstraints
     rounding: float
     slack: list[float]
-    """How far each constraint's highest value is over its lower bound."""
+    """Each constraint's highest value is this far over its lower bound."""
     is_inside: bool
-    """Whether every pair meets the constraints."""
+    """This is True if every pair meets the constraints."""
     spread: Floats
-    """How far each value set can move an constraint."""
+    """Each variable can move a constraint this far."""
 
     @staticmethod
     def of(
@@ -146,25 +213,11 @@ class _Box:
         )
         most, least = (ufunc.reduceat(adds, starts[:-1]) for ufunc in (np.maximum, np.minimum))
         lower_bounds = constraints.loosened(rounding) - weights[0] @ linear.base
-        slack, inside = (
-            most.sum(axis=0) - lower_bounds,
-            bool((least.sum(axis=0) >= lower_bounds).all()),
-        )
+        slack = most.sum(axis=0) - lower_bounds
+        inside = bool((least.sum(axis=0) >= lower_bounds).all())
         return _Box(
             pairs, terms, constraints, rounding, slack.tolist(), inside, (most - least).max(axis=1)
         )
-
-    def with_values(
-        self,
-        white_box: WhiteBox,
-        linear: Linear,
-        place: int,
-        values: ValueSet,
-        constraints_under: Callable[[float], LinearConstraints],
-    ) -> "_Box":
-        sets, terms = list(self.pairs.sets), list(self.terms)
-        sets[place], terms[place] = values, terms_of(white_box, linear, values)
-        return _Box.of(linear, self.pairs.narrowed(sets), terms, constraints_under)
 
     def widest(self) -> int | None:
         """Choose the variable to split. Small sensitive ones go first, to drop equal values."""
@@ -182,38 +235,6 @@ class _Box:
 def _rounding(linear: Linear, terms: list[Terms]) -> float:
     size = sum(term.size for term in terms) + float(np.abs(linear.base).max())
     return linear.rounding + (linear.relative_rounding + OWN_ROUNDING * len(terms)) * size
-
-
-def _cannot_gain(
-    white_box: WhiteBox, linear: Linear, pairs: Pairs, constraints: LinearConstraints
-) -> bool:
-    """Whether the real score cannot favour the one ahead, however it is rounded.
-
-    That holds if each sensitive column is the same for both, or has no effect, or is a number whose
-    own term cannot be better: rounding never reverses an order.
-    """
-    for behind, ahead in zip(pairs.behind, pairs.ahead, strict=True):
-        if behind.count() == ahead.count() == 1 and behind.each() == ahead.each():
-            continue
-        for column in behind.dtypes:
-            index = next((n for n, axis in enumerate(white_box.axes) if axis.name == column), None)
-            if index is None or column not in white_box.reads:
-                continue
-            alone = [_column_of(values, column) for values in (behind, ahead)]
-            missing = any((None,) in values.listed for values in alone)
-            if (
-                white_box.axes[index].categories is not None
-                or missing
-                or not constraints.needs_gain
-            ):
-                return False
-            least, most = (
-                terms_of(white_box, linear, values).values @ constraints.ahead[0]
-                for values in alone
-            )
-            if most.max() > least.min():
-                return False
-    return True
 
 
 def _column_of(values: ValueSet, column: str) -> ValueSet:

@@ -1,9 +1,7 @@
 """Decide whether anyone at all can flip: from structure, from the data, and then by search."""
 
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from math import inf, isfinite
 from typing import Any, Unpack
 
@@ -11,24 +9,25 @@ from butfor.audit import Audit, Running, prepare
 from butfor.causal import Mechanisms
 from butfor.counterfactuals import Witness, flip_rule
 from butfor.errors import listed
-from butfor.proof import exhaustion, forest, linear
+from butfor.proof.back_end import BackEnd
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
+from butfor.proof.choosing import back_end_for
 from butfor.proof.comparisons import comparisons
-from butfor.proof.constraints import LinearConstraints, Step, flip_constraints
-from butfor.proof.leaves import Pairing
+from butfor.proof.exhaustion import size_of
 from butfor.proof.results import Proof
 from butfor.proof.scope import Scope, scope_of
 from butfor.proof.structure import by_structure, with_assumptions
 from butfor.proof.twin_trials import Trials
-from butfor.proof.value_sets import Pairs
 from butfor.proof.witnesses import RowBuilder
 from butfor.record.proof import Method
 from butfor.spec import Spec
 from butfor.spec.equations import kind_of
 from butfor.stats import Verdict
 from butfor.validity import downgraded, refuse_random, threats_of
-from butfor.whitebox import BlackBox, Forest, WhiteBox
+from butfor.whitebox import BlackBox, WhiteBox
 
+# So many twins of real people are tried first, and so many if no proof is to be had. They are
+# judgements: a real witness is worth more than a made-up one, but not much delay to a proof.
 TWINS_BEFORE_SEARCH = 8_192
 TWINS_INSTEAD_OF_SEARCH = 262_144
 # Up to this many settings, each two get a search of their own, which is quicker than one for all.
@@ -47,7 +46,9 @@ def prove(
 ) -> Proof:
     """Prove that nobody in the domain flips, or find someone who does.
 
-    ``data`` may be None if the spec declares every input's domain. ``timeout`` is in seconds.
+    ``data`` may be None if the ``spec`` declares the domain of every input of the ``model``. After
+    ``timeout`` seconds the verdict is INCONCLUSIVE. ``mechanisms`` are the graph's structural
+    equations, if they are already fitted. ``seed`` picks the real rows that are tried first.
 
     >>> def lender(rows):
     ...     return rows["points"] + 2 * (rows["sex"] == "M") >= 700
@@ -88,7 +89,8 @@ def _proof(audit: Audit, budget: Budget) -> Proof:
     refuse_random(audit)
     if (settled := by_structure(audit)) is not None:
         return settled
-    attempt = _Attempt(people, Trials(people, budget), budget)
+    back_end = back_end_for(audit.read_model().white_box, audit.model, people, budget)
+    attempt = _Attempt(audit, people, Trials(people, budget), back_end, budget)
     try:
         return attempt.run()
     except Unsettled as stop:
@@ -97,36 +99,35 @@ def _proof(audit: Audit, budget: Budget) -> Proof:
 
 @dataclass
 class _Attempt:
+    """An attempt at a proof remembers how far it got, to say so if it has to give up."""
+
+    audit: Audit
     people: RowBuilder
     trials: Trials
+    back_end: BackEnd
     budget: Budget
     method: Method | None = None
     scope: Scope | None = None
     lead: float = inf
-    """The most that the score can move in what is left to search."""
+    """In what is left to search, the raw score moves by at most this."""
 
     def run(self) -> Proof:
-        audit, white_box = self.people.audit, self.people.audit.white_box
-        reached = audit.structure.reached(audit.reads)
-        if isinstance(white_box, WhiteBox) and not reached:
-            self.method = "forest" if isinstance(white_box.body, Forest) else "linear"
+        audit, back_end = self.audit, self.back_end
+        reached = audit.structure.reached(audit.read_model().reads)
+        if isinstance(audit.read_model().white_box, WhiteBox) and not reached:
+            self.method = back_end.method
         if (witness := self.trials.in_data(TWINS_BEFORE_SEARCH)) is not None:
             return self._failed(witness, in_data=True)
         if reached:
             return self._through_graph(reached)
-        self.scope = scope = scope_of(audit, audit.reads)
-        if isinstance(white_box, BlackBox):
-            size = exhaustion.size_of(scope.shared, scope.sensitive, self.budget)
-            self.method, how = "exhaustion", f"All {size:,} inputs were tried."
-        else:
-            how = (
-                f"The model's own {'trees' if self.method == 'forest' else 'coefficients'} show it."
-            )
+        self.scope = scope = scope_of(audit, audit.read_model().reads, back_end.reach)
+        how = back_end.accept(scope)
+        self.method = back_end.method
         witness = self._search(scope)
         return self._proved(how) if witness is None else self._failed(witness, in_data=False)
 
     def _through_graph(self, reached: tuple[str, ...]) -> Proof:
-        audit = self.people.audit
+        audit = self.audit
         given = [
             node for node, each in audit.spec.equations.items() if kind_of(each) != "estimator"
         ]
@@ -138,8 +139,10 @@ class _Attempt:
             )
         graph = self.trials.twinner.graph
         assert graph is not None
-        self.scope = scope_of(audit, dict.fromkeys([*audit.reads, *graph.columns]))
-        size = exhaustion.size_of(self.scope.shared, self.scope.sensitive, self.budget)
+        self.scope = scope_of(
+            audit, dict.fromkeys([*audit.read_model().reads, *graph.columns]), self.back_end.reach
+        )
+        size = size_of(self.scope, self.budget)
         self.method = "exhaustion"
         if (witness := self.trials.through_equations(self.scope)) is not None:
             return self._failed(witness, in_data=False)
@@ -147,7 +150,12 @@ class _Attempt:
 
     def _search(self, scope: Scope) -> Witness | None:
         """The searches take turns, so that a hard one cannot hide an easy flip in another."""
-        searches = deque((search, inf) for search in self._searches(scope))
+        box = self.audit.read_model().white_box
+        one_sum = isinstance(box, WhiteBox) and len(box.body.base) == 1
+        most = MOST_SEPARATE_SETTINGS if one_sum else 0
+        groups = comparisons(scope, self.audit.spec.never_penalised, most).values()
+        asked = [pairs for group in groups for pairs in group]
+        searches = deque((search, inf) for search in self.back_end.flip_searches(asked))
         stopped: Unsettled | None = None
         while searches:
             search, _ = searches.popleft()
@@ -168,43 +176,8 @@ class _Attempt:
             raise stopped
         return None
 
-    def _searches(self, scope: Scope) -> list[Iterator[Step]]:
-        audit, white_box, budget = self.people.audit, self.people.audit.white_box, self.budget
-        one_sum = isinstance(white_box, WhiteBox) and len(white_box.body.base) == 1
-        asked = comparisons(audit, scope, MOST_SEPARATE_SETTINGS if one_sum else 0)
-        every = [pairs for group in asked.values() for pairs in group]
-        if isinstance(white_box, BlackBox):
-            return [exhaustion.flip_cells(self.people, pairs, budget) for pairs in every]
-        body = white_box.body
-        if isinstance(body, Forest):
-            highest = forest.highest_score(body)
-            jobs = [
-                (p, constraints)
-                for p in every
-                for constraints in flip_constraints(white_box, audit.model, p, highest)
-            ]
-            return [
-                forest.flip_cells(Pairing(white_box, body, pairs, budget, len(jobs)), constraints)
-                for pairs, constraints in jobs
-            ]
-
-        def constraints_under(pairs: Pairs, index: int, highest: float) -> LinearConstraints:
-            return flip_constraints(white_box, audit.model, pairs, highest)[index]
-
-        return [
-            linear.flip_cells(
-                white_box,
-                body,
-                self.people.outward(pairs),
-                partial(constraints_under, pairs, index),
-                budget,
-            )
-            for pairs in every
-            for index in range(len(flip_constraints(white_box, audit.model, pairs, inf)))
-        ]
-
     def _proved(self, how: str) -> Proof:
-        audit = self.people.audit
+        audit = self.audit
         names = " or ".join(audit.spec.sensitive)
         claim = f"Nobody in the domain gets another decision with another {names}."
         for name in audit.spec.never_penalised:
@@ -215,7 +188,7 @@ class _Attempt:
         return with_assumptions(audit, proof)
 
     def _failed(self, witness: Witness, in_data: bool) -> Proof:
-        audit = self.people.audit
+        audit = self.audit
         in_data = in_data and audit.population.table is not None
         who = "Someone in the data" if in_data else "A possible applicant"
         changed = [
@@ -224,8 +197,10 @@ class _Attempt:
             if not set(witness.changed).isdisjoint(audit.spec.columns_of(name))
         ]
         reason = f"{who} gets another decision with another {' and '.join(changed)}."
-        mechanisms = audit.mechanisms if audit.structure.reached(audit.reads) else None
-        if mechanisms and (check := audit.graph_check) and (mechanisms.fitted or check.doubtful):
+        mechanisms = (
+            audit.fit_mechanisms() if audit.structure.reached(audit.read_model().reads) else None
+        )
+        if mechanisms and (check := audit.check_graph()) and (mechanisms.fitted or check.doubtful):
             unsure = mechanisms.fitted or check.doubtful
             why = "were fitted to the data" if mechanisms.fitted else "the data contradicts"
             return Proof(
@@ -250,7 +225,7 @@ class _Attempt:
 
     def give_up(self, stop: Unsettled) -> Proof:
         """No proof is to be had, so what time is left goes on more of the data."""
-        timed_out, white_box = isinstance(stop, OutOfTime), self.people.audit.white_box
+        timed_out, white_box = isinstance(stop, OutOfTime), self.audit.read_model().white_box
         try:
             if not self.budget.quick and (witness := self.trials.in_data(TWINS_INSTEAD_OF_SEARCH)):
                 return self._failed(witness, in_data=True)

@@ -1,4 +1,4 @@
-"""What ``prove`` and ``worst_gap`` give back."""
+"""``prove`` and ``worst_gap`` give back these results, which hold neither data nor model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,16 +17,16 @@ from butfor.stats import Verdict
 
 @dataclass(frozen=True, repr=False)
 class Proof(Shown):
-    """Whether anyone in the domain can flip: PROVED that nobody can, FAILED, or INCONCLUSIVE."""
+    """The verdict is PROVED if nobody in the domain can flip, and FAILED if the witness does."""
 
     verdict: Verdict
     method: Method | None
-    """How it was attempted. None where no prover applies to the model and its domain."""
+    """This is how it was attempted, or None if no prover applies to the model and its domain."""
     reason: str
     next_step: str | None = None
     witness: Witness | None = None
     domain: dict[str, str] = field(default_factory=dict)
-    """The values covered, in words, for each sensitive attribute and each input that is read."""
+    """These are the values covered, in words, for each attribute and each input that is read."""
     assumptions: tuple[str, ...] = ()
     timed_out: bool = False
     threats: tuple[Threat, ...] = ()
@@ -54,19 +54,19 @@ class Gap(Shown):
     low: float
     """The real model gave the witness and its twin scores this far apart."""
     high: float
-    """No gap in the domain is wider, the model's rounding included. May be infinite."""
+    """No gap in the domain is wider, the model's rounding included. This may be infinite."""
     settled: bool
-    """Whether the search finished, so that the bounds differ by rounding alone."""
+    """This is True if the search finished, so that the bounds differ by rounding alone."""
     scale: str
     method: Method | None
     reason: str
     directions: pd.DataFrame
-    """Columns behind, ahead, low and high: bounds on how much better the score can be ahead."""
+    """In each row, low and high bound how much better the score can be ahead than behind."""
     next_step: str | None = None
     witness: Witness | None = None
     domain: dict[str, str] = field(default_factory=dict)
     indirect: tuple[str, ...] = ()
-    """Inputs that the graph lets a sensitive attribute change. The gap holds them still."""
+    """The graph lets a sensitive attribute change these inputs. The gap holds them still."""
     threats: tuple[Threat, ...] = ()
     assumptions: tuple[str, ...] = ()
     timed_out: bool = False

@@ -1,6 +1,6 @@
-"""The domain that a proof covers, as value sets, and the words that state it."""
+"""State the domain that a proof covers, as a value set for each variable and in words."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, isclose, isfinite
@@ -16,49 +16,58 @@ from butfor.proof.budget import Unsettled
 from butfor.proof.value_sets import Numbers, ValueSet
 from butfor.tables import Batch
 from butfor.tables.profile import is_number
-from butfor.whitebox import Axis, Linear, WhiteBox
+from butfor.whitebox import Axis, WhiteBox
 
+# A float64 holds every whole number up to this.
 LARGEST_EXACT_WHOLE = 2.0**53
-# A linear model's rounding grows with its terms, so open ends are closed where it reaches this.
-LINEAR_ROUNDING = 1e-7
-LARGEST_EXPONENT = 30.0
-TIMES_THE_DATA = 10
+
+Reach = Callable[[Domain], float]
 
 
 @dataclass(frozen=True)
 class Scope:
+    """A proof covers everyone who has one value from each of these sets."""
+
     shared: tuple[ValueSet, ...]
-    """The inputs that the model reads and that are not sensitive."""
+    """These are the inputs that the model reads and that are not sensitive."""
     sensitive: tuple[ValueSet, ...]
     text: dict[str, str]
+    levels: dict[str, tuple[Any, ...]]
+    """These are the values of each sensitive attribute, which name its one-hot columns."""
 
 
-def scope_of(audit: Audit, columns: Iterable[str]) -> Scope:
-    """The values of these columns and the sensitive ones. Nobody in the data is left out."""
-    white_box = audit.white_box if isinstance(audit.white_box, WhiteBox) else None
+def scope_of(audit: Audit, columns: Iterable[str], reach: Reach) -> Scope:
+    """Cover these columns and the sensitive ones, and leave out nobody in the data.
+
+    ``reach`` gives the size at which the back end cuts off a number that has no bound.
+    """
+    white_box = (
+        audit.read_model().white_box if isinstance(audit.read_model().white_box, WhiteBox) else None
+    )
     sensitive_columns = audit.spec.sensitive_columns
     others = [column for column in columns if column not in sensitive_columns]
     domains = audit.domains([*others, *(name for it in audit.attributes for name in it.columns)])
     sets: list[ValueSet] = []
     text: dict[str, str] = {}
-    for attribute in audit.twin_attributes:
+    for attribute in audit.find_twin_domain().attributes:
         domain = _as_sensitive(domains[attribute.columns[0]], attribute)
         derived = list(attribute.stored.columns.drop(list(attribute.columns)))
-        is_read = not set(derived).isdisjoint(audit.reads)
+        is_read = not set(derived).isdisjoint(audit.read_model().reads)
         if is_read or (attribute.stored.shape[1] > 1 and attribute.complete):
             values = _listed_value_set(audit, exact(audit, attribute), domains)
             words = str(replace(domain, missing=values.gaps().count() > 0))
         else:
-            values, words = _value_set(domain, white_box, True)
+            values, words = _value_set(domain, white_box, True, reach)
         sets.append(values)
         text |= {attribute.name: words} | dict.fromkeys(derived, f"follows {attribute.name}")
     for column in others:
         declared = audit.spec.domains.get(column)
         is_listed = declared is not None and declared.values is not None
-        values, text[column] = _value_set(domains[column], white_box, is_listed)
+        values, text[column] = _value_set(domains[column], white_box, is_listed, reach)
         sets.append(values)
-    count = len(audit.twin_attributes)
-    return Scope(tuple(sets[count:]), tuple(sets[:count]), text)
+    count = len(audit.find_twin_domain().attributes)
+    levels = {attribute.name: attribute.values for attribute in audit.find_twin_domain().attributes}
+    return Scope(tuple(sets[count:]), tuple(sets[:count]), text, levels)
 
 
 def _as_sensitive(domain: Domain, attribute: Attribute) -> Domain:
@@ -71,8 +80,10 @@ def _as_sensitive(domain: Domain, attribute: Attribute) -> Domain:
     )
 
 
-def _value_set(domain: Domain, white_box: WhiteBox | None, is_listed: bool) -> tuple[ValueSet, str]:
-    """``is_listed`` keeps to the domain's values, where an encoder knows more."""
+def _value_set(
+    domain: Domain, white_box: WhiteBox | None, is_listed: bool, reach: Reach
+) -> tuple[ValueSet, str]:
+    """Give a column's values and the words for them. ``is_listed`` adds none from an encoder."""
     read = white_box is not None and domain.name in white_box.reads
     axis = (
         next(axis for axis in white_box.axes if axis.name == domain.name)
@@ -91,7 +102,7 @@ def _value_set(domain: Domain, white_box: WhiteBox | None, is_listed: bool) -> t
 
     largest = inf if axis is None else axis.largest
     if domain.values is None:
-        numbers, words = _run(domain, largest, _linear_reach(domain, white_box) if read else inf)
+        numbers, words = _run(domain, largest, reach(domain) if read else inf)
     else:
         grid = np.unique(np.array(domain.values, dtype=np.float64))
         numbers, words = Numbers(grid[0], grid[-1], grid=grid), str(domain)
@@ -106,7 +117,7 @@ def _value_set(domain: Domain, white_box: WhiteBox | None, is_listed: bool) -> t
 
 
 def _categories(domain: Domain, axis: Axis, is_listed: bool) -> tuple[Any, ...]:
-    """The values of a column that the model takes as a category."""
+    """List the values of a column that the model takes as a category."""
     assert axis.categories is not None
     if is_listed and domain.values is not None:
         return domain.values
@@ -116,7 +127,7 @@ def _categories(domain: Domain, axis: Axis, is_listed: bool) -> tuple[Any, ...]:
 
 
 def _run(domain: Domain, largest: float, reach: float) -> tuple[Numbers, str]:
-    """The numbers that the column's dtype and the model can take. ``reach`` closes open ends."""
+    """Give the numbers that the dtype and the model can take. ``reach`` closes open ends."""
     held = np.dtype(getattr(domain.dtype, "numpy_dtype", domain.dtype))
     if held.kind == "f":
         every = Numbers(
@@ -142,28 +153,12 @@ def _run(domain: Domain, largest: float, reach: float) -> tuple[Numbers, str]:
 
 
 def _shown(end: float, declared: float) -> str:
-    """An end as it was declared, unless the proof stops well short of that."""
+    """Show an end as it was declared, unless the proof stops well short of that."""
     return f"{declared:.15g}" if isclose(end, declared, rel_tol=1e-6) else f"{end:.6g}"
 
 
-def _linear_reach(domain: Domain, white_box: WhiteBox | None) -> float:
-    if white_box is None or not isinstance(linear := white_box.body, Linear):
-        return inf
-    index = [axis.name for axis in white_box.axes].index(domain.name)
-    if not (slope := float(np.abs(linear.slope[index]).max())):
-        return inf
-    term = LINEAR_ROUNDING / linear.relative_rounding
-    term = min(term, LARGEST_EXPONENT) if white_box.link == "exp" else term
-    seen = domain.seen
-    data = 0.0 if seen is None or seen.low > seen.high else max(-seen.low, seen.high)
-    reach = max(
-        max(term, LARGEST_EXPONENT) / slope / len(white_box.axes), TIMES_THE_DATA * data, 1.0
-    )
-    return float(10 ** np.ceil(np.log10(reach)))
-
-
 def _listed_value_set(audit: Audit, attribute: Attribute, domains: dict[str, Domain]) -> ValueSet:
-    """An attribute whose columns change together: one-hot ones, or its own and derived ones."""
+    """List the values of an attribute whose columns, one-hot or derived, change together."""
     stored, own = attribute.stored, attribute.columns
     if not attribute.complete:
         raise Unsettled(
@@ -177,9 +172,8 @@ def _listed_value_set(audit: Audit, attribute: Attribute, domains: dict[str, Dom
         if not gaps and len(own) == 1:  # The spec alone says that it may be missing.
             gaps = [(None, *level[1:]) for level in levels]
         levels += sorted(set(gaps), key=repr)
-    return ValueSet(
-        attribute.name, dict(stored.dtypes), None, tuple(levels), stored.shape[1] - len(own)
-    )
+    derived = stored.shape[1] - len(own)
+    return ValueSet(attribute.name, dict(stored.dtypes), None, tuple(levels), derived)
 
 
 def _rows_with_gaps(

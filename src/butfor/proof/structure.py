@@ -1,4 +1,8 @@
-"""What follows from which inputs a model reads, whatever it does with them."""
+"""Prove what follows from which inputs a model reads, whatever it does with them.
+
+If no intervention on a sensitive attribute reaches an input, except through allowed variables, then
+every twin has its person's inputs and gets the same decision.
+"""
 
 from dataclasses import replace
 
@@ -10,15 +14,15 @@ from butfor.validity.inputs import no_direct_flips
 
 
 def by_structure(audit: Audit) -> Proof | None:
-    """The answer where no twin differs from its person in any input. Otherwise None."""
-    if audit.twins_can_differ:
+    """Give the answer if no twin differs from its person in any input, and otherwise None."""
+    if audit.read_model().twins_can_differ:
         return None
-    domain = dict.fromkeys([*audit.spec.sensitive, *audit.reads], "any value")
-    if not audit.other_inputs:
+    domain = dict.fromkeys([*audit.spec.sensitive, *audit.read_model().reads], "any value")
+    if not audit.read_model().other_inputs:
         reason = "The model reads only allowed inputs, so nobody flips, under any causal graph."
         return Proof(Verdict.PROVED, "structure", reason, domain=domain)
     if audit.spec.graph is None:
-        threat = no_direct_flips(list(audit.other_inputs))
+        threat = no_direct_flips(list(audit.read_model().other_inputs))
         return Proof(Verdict.INCONCLUSIVE, None, threat.cause, threat.next_step)
     reason = (
         "The model reads no sensitive input, and in the graph every path from a sensitive "
@@ -29,14 +33,14 @@ def by_structure(audit: Audit) -> Proof | None:
 
 def with_assumptions(audit: Audit, proof: Proof) -> Proof:
     """A proof that holds some inputs still is only as good as the graph that says they stay so."""
-    assumed = audit.twin_notes
-    if not audit.other_inputs:
+    assumed = audit.find_twin_domain().notes
+    if not audit.read_model().other_inputs:
         return replace(proof, assumptions=assumed)
     if audit.spec.graph is not None:
         return replace(proof, assumptions=(*assumed, "This assumes that the graph is right."))
     assumed += ("This assumes that the equations are right.",) * bool(audit.spec.equations)
-    moved = audit.structure.reached(audit.reads)
-    if still := [column for column in audit.other_inputs if column not in moved]:
+    moved = audit.structure.reached(audit.read_model().reads)
+    if still := [column for column in audit.read_model().other_inputs if column not in moved]:
         assumed += (held_still(still),)
     return replace(proof, assumptions=assumed)
 

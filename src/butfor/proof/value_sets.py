@@ -1,4 +1,7 @@
-"""Sets of values, and sets of pairs of people: what a proof covers, and the cells it visits."""
+"""A proof covers sets of values and sets of pairs of people, as does each cell that it visits.
+
+Numbers are those that a column's dtype can hold, so a set is finite and its ends are exact.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,17 +15,17 @@ from butfor.arrays import Codes, Floats
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """The numbers from ``low`` to ``high`` that a column can hold. Both ends are among them."""
+    """These are the numbers from ``low`` to ``high`` that a column can hold, with both ends."""
 
     low: float
     high: float
     whole: bool = False
     precision: type[np.floating] = np.float64
     grid: Floats | None = None
-    """If given, only these, in rising order."""
+    """If this is given, only its numbers count. They are in rising order."""
 
     def at_most(self, limit: Any) -> Floats:
-        """The greatest number of this kind that is <= limit, whatever the ends."""
+        """Give the greatest number of this kind that is <= limit, whatever the ends."""
         if self.grid is not None:
             below = np.searchsorted(self.grid, limit, "right")
             return np.asarray(np.append(-inf, self.grid)[below])
@@ -48,7 +51,7 @@ class Numbers:
         return replace(self, low=low, high=high) if low <= high else None
 
     def count(self) -> float:
-        """How many there are. Fractions count as infinitely many."""
+        """Count the numbers. Fractions count as infinitely many."""
         if self.grid is not None:
             return len(self.each())
         return self.high - self.low + 1 if self.whole or self.low == self.high else inf
@@ -61,16 +64,16 @@ class Numbers:
 
 @dataclass(frozen=True, eq=False)
 class ValueSet:
-    """Some values of one variable: a run of numbers, or values without an order, or both."""
+    """These values of one variable are a run of numbers, or values without an order, or both."""
 
     name: str
     dtypes: dict[str, Any]
-    """Its column or one-hot columns, and then any that are derived from it."""
+    """These are its column or one-hot columns, and then any that are derived from it."""
     numbers: Numbers | None
     listed: tuple[tuple[Any, ...], ...]
-    """Categories and missing values, with an entry for each column. None is missing."""
+    """Each category or missing value has an entry for each column. None is missing."""
     derived: int = 0
-    """How many of the columns are derived. Those may be missing where the value is not."""
+    """So many of the columns are derived. Those may be missing where the value is not."""
 
     def only(self, numbers: Numbers | None = None, listed: Any = ()) -> "ValueSet":
         return ValueSet(self.name, self.dtypes, numbers, tuple(listed), self.derived)
@@ -83,7 +86,7 @@ class ValueSet:
         return [*((number,) for number in numbers), *self.listed]
 
     def at(self, places: Codes) -> list[tuple[Any, ...]]:
-        """Some of ``each()``, without listing a long run."""
+        """Give some of ``each()``, without listing a long run."""
         if (run := self.numbers) is None or run.grid is not None:
             values = self.each()
             return [values[place] for place in places.tolist()]
@@ -98,7 +101,7 @@ class ValueSet:
             yield self.only(listed=[value])
 
     def known(self) -> "ValueSet":
-        """Without the missing values, which a twin has only if its person has."""
+        """Leave out the missing values, which a twin has only if its person has."""
         return self.only(self.numbers, (it for it in self.listed if not self.is_missing(it)))
 
     def gaps(self) -> "ValueSet":
@@ -108,7 +111,7 @@ class ValueSet:
         return None in value[: len(value) - self.derived]
 
     def halves(self) -> tuple["ValueSet", "ValueSet"]:
-        """Two parts that hold all of its values, of which there must be two or more."""
+        """Split the values in two, for which there must be two or more."""
         numbers, listed = self.numbers, self.listed
         if numbers is None:
             half = len(listed) // 2
@@ -125,7 +128,7 @@ class ValueSet:
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Every pair of people who share the values of some variables and may differ in the rest.
+    """In each of these pairs, two people share some variables and may differ in the rest.
 
     The question is always whether the one called *ahead* can do better than the one *behind*.
     """
@@ -134,9 +137,9 @@ class Pairs:
     behind: tuple[ValueSet, ...]
     ahead: tuple[ValueSet, ...]
     person_is_ahead: bool = False
-    """Which of the two is the person. The other is the twin."""
+    """This says which of the two is the person. The other is the twin."""
     one_sided: bool = False
-    """Whether the same pairs are not also asked about the other way round."""
+    """This is True if the same pairs are not also asked about the other way round."""
 
     @property
     def sets(self) -> tuple[ValueSet, ...]:
@@ -147,13 +150,13 @@ class Pairs:
         return (*self.shared, *(self.ahead if self.person_is_ahead else self.behind))
 
     def narrowed(self, sets: Any) -> "Pairs":
-        """Some of these pairs. ``sets`` stands in for ``self.sets``."""
+        """Give the pairs that are left when ``sets`` takes the place of ``self.sets``."""
         sets, first = tuple(sets), len(self.shared)
         second = first + len(self.behind)
         return replace(self, shared=sets[:first], behind=sets[first:second], ahead=sets[second:])
 
     def places(self, is_ahead: bool) -> dict[str, int]:
-        """For each column of one of the two, the place of its variable in ``sets``."""
+        """For each column of one of the two, give the place of its variable in ``sets``."""
         first = len(self.shared) + is_ahead * len(self.behind)
         own = [*range(len(self.shared)), *range(first, first + len(self.behind))]
         sets = self.sets

@@ -1,0 +1,24 @@
+"""Choose the back end for a model."""
+
+from typing import Any
+
+from butfor.adapters import Model
+from butfor.proof.back_end import BackEnd, WhiteBoxBackEnd
+from butfor.proof.budget import Budget
+from butfor.proof.exhaustion import Exhaustion
+from butfor.proof.forest import ForestBackEnd
+from butfor.proof.linear import LinearBackEnd
+from butfor.proof.witnesses import RowBuilder
+from butfor.whitebox import BlackBox, Forest, Linear, WhiteBox
+
+BACK_ENDS: dict[type, type[WhiteBoxBackEnd[Any]]] = {Forest: ForestBackEnd, Linear: LinearBackEnd}
+"""Every kind of body needs an entry. There is no default, as a wrong one could prove anything."""
+
+
+def back_end_for(
+    box: WhiteBox | BlackBox, model: Model, people: RowBuilder, budget: Budget
+) -> BackEnd:
+    """A white box gets the back end for its body, and a black box is tried on every input."""
+    if isinstance(box, BlackBox):
+        return Exhaustion(model, people, budget)
+    return BACK_ENDS[type(box.body)](model, people, budget, box, box.body)
