@@ -1,6 +1,6 @@
 """Every public name is in the API reference, and has a docstring with an example.
 
-The examples themselves run as doctests.
+The examples themselves run as doctests. Every spec key and command option is in its reference too.
 """
 
 import doctest
@@ -9,8 +9,11 @@ import re
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 import butfor
+from butfor.cli.commands import app
+from butfor.spec.parts import BiasAudit, DeclaredDomain, FileOptions, Limits
 
 REFERENCE = Path(__file__).parent.parent / "docs" / "api.md"
 NAMES = [
@@ -34,3 +37,17 @@ def test_has_a_docstring_with_an_example(module, name):
 @pytest.mark.parametrize(("module", "name"), NAMES)
 def test_is_in_the_reference(module, name):
     assert re.search(rf"`(butfor\.)?{name}[`(]", REFERENCE.read_text())
+
+
+@pytest.mark.parametrize("table", [butfor.Spec, Limits, DeclaredDomain, FileOptions, BiasAudit])
+def test_spec_keys_are_in_the_reference(table):
+    page = REFERENCE.with_name("spec.md").read_text()
+    assert [key for key in table.model_fields if not re.search(rf"`{key}[`.]", page)] == []
+
+
+def test_commands_and_options_are_in_the_reference():
+    commands = get_command(app).commands
+    names = {f"butfor {name}" for name in commands}
+    names |= {opt for it in commands.values() for param in it.params for opt in param.opts}
+    page = REFERENCE.with_name("command.md").read_text()
+    assert [it for it in names if it.startswith(("--", "butfor ")) and it not in page] == []
