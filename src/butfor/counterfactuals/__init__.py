@@ -1,27 +1,22 @@
-"""Counterfactual twins: how they are made and scored, and the one definition of a flip."""
+"""Counterfactual twins: how they are generated, scored, compared with people and shrunk."""
 
-from butfor.counterfactuals.flip import (
-    FlipRule,
-    Witness,
-    differs,
-    does_better,
-    flip_rule,
-    replay,
-    witness_of,
-    witnesses_of,
-)
+from butfor.counterfactuals.comparison import Comparison, Witness, compare, witnesses_of
+from butfor.counterfactuals.flip import FlipRule, differs, does_better, flip_rule
+from butfor.counterfactuals.shrinking import moves_that_flip, shrink
 from butfor.counterfactuals.twinner import Twinner, twinner_for, twins
 
 __all__ = [
+    "Comparison",
     "FlipRule",
     "Twinner",
     "Witness",
+    "compare",
     "differs",
     "does_better",
     "flip_rule",
-    "replay",
+    "moves_that_flip",
+    "shrink",
     "twinner_for",
     "twins",
-    "witness_of",
     "witnesses_of",
 ]

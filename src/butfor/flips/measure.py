@@ -7,8 +7,7 @@ import numpy as np
 
 from butfor.audit import Audit, Running, prepare
 from butfor.causal import Mechanisms
-from butfor.counterfactuals import Witness, replay
-from butfor.counterfactuals.flip import flip_rule, witnesses_of
+from butfor.counterfactuals import Witness, compare, flip_rule
 from butfor.counterfactuals.intervals import by_interval
 from butfor.counterfactuals.settings import Settings
 from butfor.counterfactuals.twinner import Method, Twinner, twinner_for
@@ -66,7 +65,7 @@ def measure_flips(
 ) -> FlipResult:
     twinner = twinner_for(audit, method, draws, given_allowed)
     result = _measured(audit, method, twinner, fast)
-    if twinner.direct or not audit.reads_sensitive:
+    if twinner.direct or not audit.read_model().reads_sensitive:
         return result
     direct = _measured(audit, method, twinner.through(), fast)
     return replace(result, without_graph=direct)
@@ -109,10 +108,10 @@ def _replayed(counter: FlipCounter, leads: Leads) -> tuple[Witness, ...]:
     settings = Settings.of(counter.twinner.attributes, leads.settings, complete=False)
     rows, twinner = leads.rows, counter.twinner.over(settings)
     twins = twinner.make(rows, np.arange(len(rows)))
-    own, other = replay(counter.model, rows, twins)
-    if not counter.rule.flips(rows, twins, own, other).all():
+    again = compare(counter.model.afresh, counter.rule, rows, twins)
+    if not again.flips.all():
         raise ModelError(
             "A flip went away when the same two rows were scored again. The model is random, or "
             "depends on the other rows in a batch, so its flips cannot be counted."
         )
-    return witnesses_of(rows, twins, own, other)
+    return again.witnesses(range(len(rows)))

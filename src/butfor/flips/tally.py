@@ -149,7 +149,7 @@ class FlipCounter:
 
         all_changes = None
         states = np.full(len(flipped), CHANGED)
-        if self.twinner.draw is not None:
+        if not self.twinner.exhaustive:
             all_changes = self.twinner.changes(scored.standing, choices)
             states *= all_changes.any(axis=(0, 1))
         if own.favored is not None:
@@ -194,7 +194,7 @@ class FlipCounter:
         size = len(self.twinner.attributes[index].grouping.labels)
         groups = self.twinner.settings.standing.groups[index]
         reached = np.zeros((size + 1, counted.shape[1]), dtype=bool)
-        if self.twinner.draw is None:
+        if self.twinner.exhaustive:
             # People who cannot flip may come with fewer twins, and then nothing is marked.
             for group, marks in zip(groups.tolist(), counted, strict=False):
                 reached[group] |= marks

@@ -11,7 +11,7 @@ from butfor.arrays import Mask
 from butfor.causal import Propagation
 from butfor.causal.equations import UNDESCRIBED, Derived, Tabled
 from butfor.causal.noise_models import Draws
-from butfor.counterfactuals import Twinner, Witness, flip_rule, twinner_for
+from butfor.counterfactuals import Twinner, Witness, compare, flip_rule, twinner_for
 from butfor.counterfactuals.scoring import score_rows
 from butfor.proof.budget import Budget, Unrepeatable, Unsettled
 from butfor.proof.exhaustion import every_row
@@ -21,6 +21,7 @@ from butfor.proof.witnesses import RowBuilder
 from butfor.tables import Batch
 from butfor.whitebox import WhiteBox
 
+# Batches start small, so that a common flip is found at once, and grow to a bound on memory.
 FIRST_TWINS = 128
 MOST_TWINS_AT_ONCE = 2**15
 
@@ -35,11 +36,12 @@ class Trials:
         return twinner_for(self.people.audit)
 
     def in_data(self, most_twins: int) -> Witness | None:
-        """Someone who flips, in a sample with about this many twins. Without data, made up."""
+        """Find someone who flips, in a sample with about this many twins. It may be made up."""
         audit = self.people.audit
         has_data = audit.population.table is not None
         if not has_data and (
-            isinstance(audit.white_box, WhiteBox) or audit.structure.reached(audit.reads)
+            isinstance(audit.read_model().white_box, WhiteBox)
+            or audit.structure.reached(audit.read_model().reads)
         ):
             return None
         each = self.twinner.per_person
@@ -64,8 +66,10 @@ class Trials:
                 "List their `values` in the spec's `domains`.",
             )
         spans, base = (*scope.shared, *scope.sensitive), self.people.anchors.iloc[:1]
-        graph, table = self.twinner.graph, self.people.audit.population.table
-        assert graph is not None
+        audit = self.people.audit
+        mechanisms, table = audit.fit_mechanisms(), audit.population.table
+        assert mechanisms is not None, "there are equations"
+        graph = mechanisms.propagation(audit.seed)
         examples = {
             node: self._described(graph, node, spans)
             for node, mechanism in graph.mechanisms.items()
@@ -82,7 +86,7 @@ class Trials:
         return None
 
     def _described(self, graph: Propagation, node: str, spans: Sequence[ValueSet]) -> pd.DataFrame:
-        """For each value that the node's equation can give, someone to whom it gives it."""
+        """Find, for each value that the node's equation can give, someone to whom it gives it."""
         mechanism, near = graph.mechanisms[node], (node, *graph.structure.parents[node])
         own = [span for span in spans if span.name in near]
         found = []
@@ -92,8 +96,7 @@ class Trials:
         return pd.concat(found).drop_duplicates(node)
 
     def _among(self, rows: pd.DataFrame) -> Witness | None:
-        graph = self.twinner.graph
-        rows = rows[list(dict.fromkeys([*self.people.columns, *(graph.columns if graph else ())]))]
+        rows = rows[list(dict.fromkeys([*self.people.columns, *self.twinner.columns]))]
         lots = self.twinner.by_gaps(Batch(rows))
         found = (self._with(it, rows if some is None else rows.take(some)) for some, it in lots)
         return next(filter(None, found), None)
@@ -101,25 +104,24 @@ class Trials:
     def _with(self, twinner: Twinner, rows: pd.DataFrame) -> Witness | None:
         audit = self.people.audit
         source, which = np.divmod(np.arange(len(rows) * twinner.per_person), twinner.per_person)
-        twins, persons = twinner.make(rows, which, source), rows.take(source)
-        outputs = score_rows(audit.model, pd.concat([rows, twins], ignore_index=True))
-        flipped = flip_rule(audit).flips(persons, twins, outputs[source], outputs[len(rows) :])
-        if not flipped.any():
+        twins = twinner.make(rows, which, source)
+        tried = compare(partial(score_rows, audit.model), flip_rule(audit), rows, twins, source)
+        if not len(found := np.flatnonzero(tried.flips)):
             return None
         # Of all the flips, one that changes the fewest attributes.
-        found = np.flatnonzero(flipped)
         sensitive = list(audit.spec.sensitive_columns)
         before, after = (
-            side[sensitive].take(found).astype(str).to_numpy() for side in (persons, twins)
+            side[sensitive].take(found).astype(str).to_numpy() for side in (tried.rows, twins)
         )
         first = found[(before != after).sum(axis=1).argmin()]
-        if (again := self.people.flip_among(persons.iloc[[first]], twins.iloc[[first]])) is None:
+        again = self.people.compared(tried.rows.iloc[[first]], twins.iloc[[first]])
+        if again.first_flip is None:
             raise Unrepeatable
-        return again[1]
+        return again.witness(0)
 
 
 def _contrary(graph: Propagation, examples: dict[str, pd.DataFrame], rows: pd.DataFrame) -> Mask:
-    """Who has a value that an equation gives to others, but not to them: a female Husband."""
+    """Mark who has a value that an equation gives to others, but not to them: a female Husband."""
     contrary = np.zeros(len(rows), dtype=bool)
     for node, described in examples.items():
         mechanism = graph.mechanisms[node]

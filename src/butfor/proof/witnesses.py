@@ -11,7 +11,7 @@ import pandas as pd
 from butfor.adapters import Outputs
 from butfor.arrays import Floats
 from butfor.audit import Audit
-from butfor.counterfactuals import Witness, flip_rule, replay, witness_of
+from butfor.counterfactuals import Comparison, Witness, compare, flip_rule, shrink
 from butfor.errors import ModelError
 from butfor.proof.budget import Budget, Unsettled
 from butfor.proof.value_sets import Numbers, Pairs, ValueSet
@@ -68,8 +68,12 @@ class RowBuilder:
         audit = self.audit
         if audit.population.table is not None:
             rows = audit.table.sample(ANCHORS, audit.seed)[self.columns]
-            return rows.astype({name: domain.dtype for name, domain in audit.widened.items()})
-        return made_up_people(audit, 1 if isinstance(audit.white_box, WhiteBox) else ANCHORS)
+            return rows.astype(
+                {name: domain.dtype for name, domain in audit.read_model().widened.items()}
+            )
+        return made_up_people(
+            audit, 1 if isinstance(audit.read_model().white_box, WhiteBox) else ANCHORS
+        )
 
     def within(
         self, cells: Sequence[Pairs], anchors: Sequence[int]
@@ -109,36 +113,53 @@ class RowBuilder:
                     yield pairs.narrowed([*fixed[:place], values, *fixed[place + 1 :], *own])
         yield pairs
 
-    def replayed(self, rows: pd.DataFrame, twins: pd.DataFrame) -> tuple[Outputs, Outputs]:
+    def compared(self, rows: pd.DataFrame, twins: pd.DataFrame) -> Comparison:
+        """Put these pairs to the real model. If it refuses them, the proof is unsettled."""
         try:
-            return replay(self.audit.model, rows, twins)
+            return compare(self.audit.model.afresh, flip_rule(self.audit), rows, twins)
         except ModelError as error:
             raise refused(error) from None
 
-    def flip_among(self, rows: pd.DataFrame, twins: pd.DataFrame) -> tuple[int, Witness] | None:
-        """The first of these that flips on the real model."""
-        own, other = self.replayed(rows, twins)
-        flipped = flip_rule(self.audit).flips(rows, twins, own, other)
-        if not flipped.any():
-            return None
-        first = int(flipped.argmax())
-        return first, witness_of(rows[first:], twins[first:], own[first:], other[first:])
+    def replayed(self, rows: pd.DataFrame, twins: pd.DataFrame) -> tuple[Outputs, Outputs]:
+        found = self.compared(rows, twins)
+        return found.own, found.twin
 
     def flip_in(self, cells: list[Pairs], budget: Budget) -> Witness | None:
-        """A flip from one of these cells, moved toward a real row for as long as it stays one."""
-        if not cells or (found := self.flip_among(*self.within(cells, [0] * len(cells)))) is None:
+        """Find a flip in one of these cells, and shrink it toward the nearest real row."""
+        found = self.compared(*self.within(cells, [0] * len(cells))) if cells else None
+        if found is None or (first := found.first_flip) is None:
             return None
-        cell, witness = cells[found[0]], found[1]
-        if self.audit.population.table is None:
-            return witness
-        anchor, tries = self.nearest_anchor(cell), [cell]
-        real = row_of(self.anchors, anchor)
-        while tries and budget.left > 0:
-            if (found := self.flip_among(*self.within(tries, [anchor] * len(tries)))) is None:
+        if self.audit.population.table is None or budget.left <= 0:
+            return found.witness(first)
+        return self._near_real_row(cells[first], budget) or found.witness(first)
+
+    def _near_real_row(self, cell: Pairs, budget: Budget) -> Witness | None:
+        """Shrink a point that has a 1 for each value that the real row does not have."""
+        anchor = self.nearest_anchor(cell)
+        real = _real_values(cell, row_of(self.anchors, anchor), self.audit.spec.sensitive)
+
+        def compared(points: Floats) -> Comparison:
+            cells = [
+                cell.narrowed(
+                    real[place] if place in real and not point[place] else values
+                    for place, values in enumerate(cell.sets)
+                )
+                for point in points.T
+            ]
+            return self.compared(*self.within(cells, [anchor] * len(cells)))
+
+        def simpler(point: Floats) -> list[Floats]:
+            return [np.arange(kept) for kept in point]
+
+        start = np.array([float(place in real) for place in range(len(cell.sets))])
+        if (nearest := compared(start[:, None])).first_flip is None:
+            return None
+        for point in shrink(start, simpler, lambda points: compared(points).flips):
+            if (again := compared(point[:, None])).first_flip is not None:
+                nearest = again
+            if budget.left <= 0:
                 break
-            cell, witness = tries[found[0]], found[1]
-            tries = list(_with_one_real_value(cell, real, self.audit.spec.sensitive))
-        return witness
+        return nearest.witness(0)
 
 
 def refused(error: ModelError) -> Unsettled:
@@ -148,13 +169,14 @@ def refused(error: ModelError) -> Unsettled:
     )
 
 
-def _with_one_real_value(cell: Pairs, real: Row, sensitive: tuple[str, ...]) -> Iterator[Pairs]:
-    for place, values in enumerate(cell.shared):
-        value = value_in(real, values)
-        if values.name not in sensitive and nearest_value(values, value) != value:
-            sets = list(cell.sets)
-            sets[place] = values.only(listed=[value])
-            yield cell.narrowed(sets)
+def _real_values(cell: Pairs, real: Row, sensitive: tuple[str, ...]) -> dict[int, ValueSet]:
+    """Give, by place, the real row's value for each shared set that does not hold it."""
+    held = [(values, value_in(real, values)) for values in cell.shared]
+    return {
+        place: values.only(listed=[value])
+        for place, (values, value) in enumerate(held)
+        if values.name not in sensitive and nearest_value(values, value) != value
+    }
 
 
 def _only(values: ValueSet, value: Value) -> ValueSet:

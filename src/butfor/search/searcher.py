@@ -7,12 +7,13 @@ import numpy as np
 
 from butfor.arrays import Floats
 from butfor.audit import Audit
+from butfor.counterfactuals import Comparison
 from butfor.errors import ModelError
 from butfor.search import draws
 from butfor.search.guides import Boundary, Climb
 from butfor.search.narrowing import narrow
 from butfor.search.space import Space
-from butfor.search.trial import FoundFlip, Trial, TwinOutputs
+from butfor.search.trial import FoundFlip, Trial
 
 MOST_CALLS = 400
 SMALLEST_ROUND, FIRST_ROUND = 16, 1_024
@@ -105,7 +106,7 @@ class Searcher:
                 return finding
         return None
 
-    def _examine(self, points: Floats, answers: TwinOutputs, close: int) -> FoundFlip | None:
+    def _examine(self, points: Floats, answers: Comparison, close: int) -> FoundFlip | None:
         """Confirm a flip if there is one, or else learn. The first ``close`` near the boundary."""
         own = answers.own
         if not self.tried:
@@ -124,7 +125,7 @@ class Searcher:
             self.boundary.refill(self.random, points[:, close:], own[close:], _share(self._size))
         return None
 
-    def _confirmed(self, points: Floats, answers: TwinOutputs) -> FoundFlip | None:
+    def _confirmed(self, points: Floats, answers: Comparison) -> FoundFlip | None:
         # Rounding makes only flips with tiny gaps, near the boundary, so those are tried last.
         places = np.flatnonzero(answers.flips)[::-1]
         if answers.own.score is not None and answers.twin.score is not None:

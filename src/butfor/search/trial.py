@@ -8,79 +8,74 @@ import pandas as pd
 
 from butfor.adapters import Outputs
 from butfor.adapters.determinism import SCORE_ROUNDING, check_deterministic, check_same
-from butfor.arrays import Floats, Mask
+from butfor.arrays import Floats
 from butfor.audit import Audit
-from butfor.counterfactuals import Witness, flip_rule, witness_of
+from butfor.counterfactuals import Comparison, Witness, compare, flip_rule
 from butfor.errors import ModelError, SpecError
 from butfor.search.space import Space
 
-STEADY_SAMPLE = 64
+# Both are judgements: more rows would catch rarer randomness, at the cost of the search's budget.
+RESCORED_PEOPLE = 64
 COPIES = 16
 
 
 @dataclass(frozen=True)
-class TwinOutputs:
-    own: Outputs
-    twin: Outputs
-    flips: Mask
-
-
-@dataclass(frozen=True)
 class FoundFlip:
+    """A confirmed flip, with the point of the search space where it lies."""
+
     point: Floats
     witness: Witness
 
 
 class Trial:
+    """Turns points into comparisons, and counts the rows and calls that this takes."""
+
     def __init__(self, audit: Audit, space: Space) -> None:
         self.model, self.rule, self.space = audit.model, flip_rule(audit), space
         self.rows = self.calls = 0
 
-    def answers(self, points: Floats) -> TwinOutputs:
-        """The outputs for the people and their twins, from one call."""
+    def answers(self, points: Floats) -> Comparison:
+        """Compare the people with their twins, in one call."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 rows, twins = self.space.pairs(points)
         except SpecError as error:
             # One of the user's equations, which can fail on a generated person as a model can.
             raise ModelError(str(error)) from error
-        outputs = self._score(pd.concat([rows, twins], ignore_index=True))
-        own, twin = outputs[: len(rows)], outputs[len(rows) :]
-        return TwinOutputs(own, twin, self.rule.flips(rows, twins, own, twin))
+        return compare(self._score, self.rule, rows, twins)
 
-    def attempt(self, points: Floats) -> TwinOutputs | None:
-        """``answers``, or None where the model fails on some of these people."""
+    def attempt(self, points: Floats) -> Comparison | None:
+        """Give ``answers``, or None where the model fails on some of these people."""
         try:
             return self.answers(points)
         except ModelError:
             return None
 
-    def check_deterministic(self, points: Floats, answers: TwinOutputs) -> None:
-        some = np.unique(np.linspace(0, points.shape[1] - 1, STEADY_SAMPLE).astype(np.intp))
+    def check_deterministic(self, points: Floats, answers: Comparison) -> None:
+        some = np.unique(np.linspace(0, points.shape[1] - 1, RESCORED_PEOPLE).astype(np.intp))
         self.rows, self.calls = self.rows + len(some), self.calls + 2
         with warnings.catch_warnings(action="ignore"):
             check_deterministic(self.model, self.space.rows(points[:, some]), answers.own[some])
 
     def confirm(self, point: Floats) -> FoundFlip | None:
-        """The flip at this point, if it is there wherever in a batch the two rows stand.
+        """Give the flip at this point, if it is there wherever in a batch the two rows stand.
 
         Matrix libraries round a row differently at different places in a batch. At the very
         boundary, that alone can give a person and a twin different decisions.
         """
         rows, twins = self.space.pairs(point[:, None].repeat(COPIES, axis=1))
-        own, other = self._score_copies(rows), self._score_copies(twins)
-        if not self.rule.flips(rows, twins, own, other).all():
-            return None
-        return FoundFlip(point, witness_of(rows, twins, own, other))
+        outputs = self._score_copies(rows), self._score_copies(twins)
+        copies = Comparison(self.rule, rows, twins, *outputs)
+        return FoundFlip(point, copies.witness(0)) if copies.flips.all() else None
 
     def any_flip(self, person: Floats) -> FoundFlip | None:
-        """A confirmed flip of this person with whichever twin, if there is one."""
+        """Give a confirmed flip of this person with whichever twin, if there is one."""
         points = self.space.with_every_twin(person)
-        if (answers := self.attempt(points)) is None or not answers.flips.any():
+        if (answers := self.attempt(points)) is None or answers.first_flip is None:
             return None
-        return self.confirm(points[:, answers.flips.argmax()])
+        return self.confirm(points[:, answers.first_flip])
 
-    def check_rounding(self, point: Floats, answers: TwinOutputs, place: int) -> None:
+    def check_rounding(self, point: Floats, answers: Comparison, place: int) -> None:
         """Raise unless rounding can explain why the flip at this place was not confirmed."""
         alone = self.answers(point[:, None])
         for first, again in ((answers.own, alone.own), (answers.twin, alone.twin)):
@@ -102,7 +97,7 @@ class Trial:
         # Unusual people set off warnings that say nothing about the user's data.
         with warnings.catch_warnings(action="ignore"):
             try:
-                return self.model(rows)
+                return self.model.afresh(rows)
             except SpecError as error:
                 # Generated people can get outcomes that the spec cannot read; real ones do not.
                 raise ModelError(str(error)) from error

@@ -10,10 +10,10 @@ from butfor.audit import Audit
 from butfor.certificate.checks.flips import FlipEvidence
 from butfor.counterfactuals import Witness
 from butfor.errors import listed
+from butfor.search.simplify import simplify
 from butfor.search.space import space_of
 from butfor.search.trial import FoundFlip, Trial
 from butfor.testing.memory import Lead, Memory
-from butfor.testing.shrinking import shrink
 
 RESTS_ON_FIT = (
     "The twin follows mechanisms that were fitted to the data, and an error in the fit can make "
@@ -23,6 +23,8 @@ RESTS_ON_FIT = (
 
 @dataclass(frozen=True)
 class Failures:
+    """Explains and remembers the flips of one test, which ``caller`` names."""
+
     audit: Audit
     caller: str
 
@@ -36,10 +38,10 @@ class Failures:
 
     @property
     def fitted(self) -> bool:
-        return self.audit.mechanisms is not None and bool(self.audit.mechanisms.fitted)
+        return self.audit.fit_mechanisms() is not None and bool(self.audit.fit_mechanisms().fitted)
 
     def again(self) -> str | None:
-        """The test's last failure, if it is still one."""
+        """Describe the test's last failure, if it is still one."""
         for lead in self.memory.recall(self.audit, self.trial.space):
             if finding := self.trial.any_flip(lead.point):
                 who = "" if lead.position is None else f" It is row {lead.position} of the data."
@@ -66,7 +68,7 @@ class Failures:
         return self._shown(headline, witness)
 
     def _located(self, witness: Witness, position: int) -> FoundFlip | None:
-        """The witness as a point. A prover's twin may be off the grid, where only people stand."""
+        """Find the witness as a point. A prover's twin may be off the grid, as only people are."""
         space = self.trial.space
         for person in (witness.row, witness.twin):
             values = {name: [person.get(name)] for name in space.columns}
@@ -76,7 +78,7 @@ class Failures:
         return None
 
     def _shrunk_and_kept(self, finding: FoundFlip, row: int | None) -> Witness:
-        finding = shrink(self.trial, finding)
+        finding = simplify(self.trial, finding)
         self.memory.keep(Lead(finding.point, row))
         return finding.witness
 
