@@ -125,5 +125,5 @@ def _same_where_known(column: pd.Series, raw: pd.Series) -> bool:
 
 
 def _recodings(files: Sequence[PumsFile], wanted: Sequence[str]) -> str:
-    pairs = {name: other for file in files for name, other in file.stand_ins.items()}
+    pairs = {name: other for file in files for name, other in file.equivalents.items()}
     return "".join(f"; {name} taken from {pairs[name]}" for name in pairs if name in wanted)

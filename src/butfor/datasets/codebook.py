@@ -39,7 +39,7 @@ LABELS = {
 
 
 @dataclass(frozen=True)
-class StandIn:
+class Equivalent:
     """The column that holds the same facts in other years."""
 
     column: str
@@ -47,18 +47,18 @@ class StandIn:
     """From its codes to the wanted column's, where they differ."""
 
 
-STAND_INS = {
+EQUIVALENTS = {
     # Since 2019, same-sex couples have codes of their own, and boarders (11) have none.
-    "RELP": StandIn(
+    "RELP": Equivalent(
         "RELSHIPP",
         {20: 0, 21: 1, 22: 13, 23: 1, 24: 13, 34: 12}
         | {code: code - 23 for code in range(25, 34)}
         | {code: code - 21 for code in range(35, 39)},
     ),
     # Subway, train and streetcar changed places in 2019.
-    "JWTR": StandIn("JWTRNS", {code: code for code in range(1, 13)} | {3: 4, 4: 5, 5: 3}),
-    "ST": StandIn("STATE"),
-    "STATE": StandIn("ST"),
+    "JWTR": Equivalent("JWTRNS", {code: code for code in range(1, 13)} | {3: 4, 4: 5, 5: 3}),
+    "ST": Equivalent("STATE"),
+    "STATE": Equivalent("ST"),
 }
 
 

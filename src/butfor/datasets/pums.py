@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from butfor.datasets.codebook import STAND_INS, TEXT, WEIGHT, check_codes
+from butfor.datasets.codebook import EQUIVALENTS, TEXT, WEIGHT, check_codes
 from butfor.errors import DataError, listed
 
 HEAD_ROWS = 200
@@ -45,19 +45,19 @@ class PumsFile:
     @property
     def columns(self) -> list[str]:
         """Those in the file, and those that another year's column stands in for."""
-        return [*self.header, *self.stand_ins]
+        return [*self.header, *self.equivalents]
 
     @property
-    def stand_ins(self) -> dict[str, str]:
+    def equivalents(self) -> dict[str, str]:
         return {
             name: other.column
-            for name, other in STAND_INS.items()
+            for name, other in EQUIVALENTS.items()
             if name not in self.header and other.column in self.header
         }
 
     def read(self, columns: Iterable[str], *, head: bool = False) -> pd.DataFrame:
-        stand_ins = self.stand_ins
-        stored = {name: self.header[stand_ins.get(name, name)] for name in columns}
+        equivalents = self.equivalents
+        stored = {name: self.header[equivalents.get(name, name)] for name in columns}
         options = csv.ConvertOptions(
             include_columns=list(dict.fromkeys(stored.values())),
             column_types={self.header[name]: pa.string() for name in TEXT & stored.keys()},
@@ -69,9 +69,9 @@ class PumsFile:
         frame: pd.DataFrame = pa.table(
             {name: _typed(table[spelling]) for name, spelling in stored.items()}
         ).to_pandas()
-        for name in stand_ins.keys() & stored.keys():
-            if (codes := STAND_INS[name].codes) is not None:
-                check_codes(frame[name].rename(stand_ins[name]), codes)
+        for name in equivalents.keys() & stored.keys():
+            if (codes := EQUIVALENTS[name].codes) is not None:
+                check_codes(frame[name].rename(equivalents[name]), codes)
                 frame[name] = frame[name].map(codes)
         return frame
 

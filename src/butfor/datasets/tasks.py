@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.datasets.codebook import STAND_INS, TEXT
+from butfor.datasets.codebook import EQUIVALENTS, TEXT
 from butfor.datasets.pums import PumsFile
 from butfor.errors import DataError, SpecError, suggestion
 
@@ -73,7 +73,7 @@ def _needed(task: Any, file: PumsFile, wanted: Sequence[str]) -> list[str]:
 
 
 def _require(wanted: Sequence[str], present: Sequence[str], file: PumsFile) -> None:
-    older = {other.column: name for name, other in STAND_INS.items()}
+    older = {other.column: name for name, other in EQUIVALENTS.items()}
     for name in wanted:
         if name not in present:
             hint = suggestion(name, file.columns)
