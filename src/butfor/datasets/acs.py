@@ -113,7 +113,7 @@ def _changed_by_task(task: Any, people: pd.DataFrame, keep_missing: bool) -> dic
 
 
 def _holds_codes(column: pd.Series, raw: pd.Series) -> bool:
-    """Whether this column of the Census's holds codes, and the task has left them as they were."""
+    """Say whether this Census column holds codes, and the task has left them as they were."""
     if raw.name in QUANTITIES or not _same_where_known(column, raw):
         return False
     return raw.name in codebook.TEXT or codebook.is_whole(column)

@@ -14,7 +14,9 @@ from butfor.tables import Progress
 
 CENSUS = "https://www2.census.gov/programs-surveys/acs/data/pums"
 HORIZONS = ("1-Year", "5-Year")
+# folktables refuses earlier years too.
 FIRST_YEAR = 2014
+# These two are generous judgements, which stop a stalled download and an archive that fills a disk.
 SILENT_SECONDS = 60
 MOST_UNPACKED_BYTES = 8 * 2**30
 

@@ -40,11 +40,11 @@ LABELS = {
 
 @dataclass(frozen=True)
 class Equivalent:
-    """The column that holds the same facts in other years."""
+    """This column holds the same facts as a wanted one, in the years that lack that one."""
 
     column: str
     codes: dict[int, int] | None = None
-    """From its codes to the wanted column's, where they differ."""
+    """This maps its codes to the wanted column's, where they differ."""
 
 
 EQUIVALENTS = {
@@ -79,7 +79,7 @@ def is_whole(column: pd.Series) -> bool:
 
 
 def as_category(column: pd.Series) -> pd.Series:
-    """A column of codes as a category, with labels for sex and race."""
+    """Turn a column of codes into a category, with labels for sex and race."""
     name = str(column.name)
     if name in LABELS:
         check_codes(column, range(1, len(LABELS[name]) + 1))
@@ -94,7 +94,7 @@ def as_category(column: pd.Series) -> pd.Series:
 
 
 def quantity_domains(data: pd.DataFrame, columns: Iterable[str]) -> dict[str, Any]:
-    """Tells a spec which whole numbers are amounts, since it takes the rest for codes."""
+    """Tell a spec which whole numbers are amounts, since it takes the rest for codes."""
     return {
         name: {"kind": "integer"} for name in columns if name in QUANTITIES and is_whole(data[name])
     }

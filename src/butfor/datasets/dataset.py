@@ -12,7 +12,7 @@ from butfor.spec import Spec
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Dataset(Shown):
-    """People, a spec that allows nothing yet, and where the people came from.
+    """A data set holds people, a spec that allows nothing yet, and where the people came from.
 
     >>> data = pd.DataFrame({"sex": ["F", "M"], "age": [30, 40], "hired": [1, 0]})
     >>> Dataset(data, Spec(sensitive="sex", inputs="age", label="hired"), "two friends").features
@@ -27,12 +27,12 @@ class Dataset(Shown):
 
     @property
     def features(self) -> pd.DataFrame:
-        """The columns to train on."""
+        """Select the columns to train on."""
         return self.data[list(self.spec.inputs or ())]
 
     @property
     def target(self) -> pd.Series:
-        """The column to predict."""
+        """Select the column to predict."""
         return self.data[self.spec.label]
 
     def _parts(self) -> Iterator[str | pd.DataFrame]:

@@ -16,6 +16,7 @@ from pyarrow import csv
 from butfor.datasets.codebook import EQUIVALENTS, TEXT, WEIGHT, check_codes
 from butfor.errors import DataError, listed
 
+# A task's preprocess is tried on so many rows, to learn cheaply which columns it reads.
 HEAD_ROWS = 200
 # Early files pad a blank to the column's width, and R writes NA.
 BLANKS = ["NA", *(" " * width for width in range(16))]
@@ -25,9 +26,9 @@ BLANKS = ["NA", *(" " * width for width in range(16))]
 class PumsFile:
     path: Path
     head: bytes
-    """The header and the first rows."""
+    """These bytes hold the header and the first rows."""
     header: dict[str, str]
-    """From each column's name in capitals to its spelling in the file."""
+    """This maps each column's name in capitals to its spelling in the file."""
 
     @staticmethod
     def at(path: Path) -> "PumsFile":
@@ -44,7 +45,7 @@ class PumsFile:
 
     @property
     def columns(self) -> list[str]:
-        """Those in the file, and those that another year's column stands in for."""
+        """List the columns in the file, and those that it holds under another year's name."""
         return [*self.header, *self.equivalents]
 
     @property
@@ -77,7 +78,7 @@ class PumsFile:
 
 
 def _typed(column: Any) -> Any:
-    """A column of blanks is numbers that are missing."""
+    """Read a column of nothing but blanks as missing numbers."""
     return column.cast(pa.float64()) if pa.types.is_null(column.type) else column
 
 

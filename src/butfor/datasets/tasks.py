@@ -14,7 +14,7 @@ from butfor.errors import DataError, SpecError, suggestion
 
 
 def named_task(task: Any) -> tuple[str, Any]:
-    """The name and the BasicProblem. "ACSIncome" and "income" name the same one."""
+    """Find a task's name and BasicProblem. "ACSIncome" and "income" name the same one."""
     import folktables
 
     stock = {
@@ -32,7 +32,7 @@ def named_task(task: Any) -> tuple[str, Any]:
 
 
 def read_people(task: Any, files: Sequence[PumsFile], wanted: Sequence[str]) -> pd.DataFrame:
-    """The wanted columns, for the people whom the task's ``preprocess`` keeps."""
+    """Read the wanted columns, for the people whom the task's ``preprocess`` keeps."""
     columns = _needed(task, files[0], wanted)
     for file in files:
         _require(columns, file.columns, file)
@@ -83,7 +83,7 @@ def _require(wanted: Sequence[str], present: Sequence[str], file: PumsFile) -> N
 
 
 def postprocessed(task: Any, features: pd.DataFrame) -> pd.DataFrame:
-    """The features as the task's ``postprocess`` leaves them."""
+    """Apply the task's ``postprocess`` to the features."""
     try:
         matrix = np.asarray(task._postprocess(features.to_numpy(copy=True)))
         return pd.DataFrame(matrix, columns=features.columns, index=features.index).infer_objects()

@@ -1,4 +1,4 @@
-"""What a user may give in place of a fitted mechanism. A spec file can give only a lookup table."""
+"""The structural equations that a spec may give. A spec file can give only a lookup table."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -14,7 +14,7 @@ EquationKind = Literal["lookup", "estimator", "mechanism", "function"]
 
 
 class Lookup(Part):
-    """A derived column. Each row of ``table`` holds values of ``parents``, then the results.
+    """This equation is a table, whose rows hold values of ``parents`` and then the results.
 
     A person keeps their place among the results, and one whose value is not a result keeps it.
 
@@ -44,6 +44,7 @@ class Lookup(Part):
 
 
 def kind_of(equation: Any) -> EquationKind:
+    """Tell the kinds of equation apart by their methods, and refuse anything else."""
     if isinstance(equation, Lookup):
         return "lookup"
     if not isinstance(equation, type):
@@ -67,7 +68,7 @@ def as_equation(given: Any) -> Any:
 
 
 def describe_equations(spec: "Spec") -> dict[str, dict[str, Any]]:
-    """The equations as plain data. A lookup table is given in full; Python code is only named.
+    """Describe the equations as plain data: a lookup table in full, and Python code by name.
 
     >>> from butfor import Spec
     >>> describe_equations(Spec(sensitive="sex", equations={"pay": lambda parents: 0}))

@@ -1,4 +1,4 @@
-"""A causal graph, however it is given, as a checked list of edges.
+"""Read a causal graph, however it is given, as a checked list of edges.
 
 Problems are raised as ValueError, which the spec turns into a SpecError that names the key.
 networkx is imported only where there is a graph, so that other audits do not wait for it.

@@ -11,12 +11,12 @@ from butfor.errors import suggestion
 
 
 def plain(value: Any) -> Any:
-    """A NumPy scalar as the Python value that it holds."""
+    """Turn a NumPy scalar into the Python value that it holds."""
     return value.item() if getattr(value, "shape", None) == () else value
 
 
 def as_tuple(value: Any) -> Any:
-    """One value, or any collection of them, as a tuple. A set is sorted, to be repeatable."""
+    """Turn one value, or any collection, into a tuple. A set is sorted, to be repeatable."""
     value = plain(value)
     if isinstance(value, set | frozenset):
         return tuple(sorted(value, key=repr))
@@ -33,7 +33,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Part(BaseModel):
-    """A frozen table that refuses a key it does not know, so a typo never drops a limit."""
+    """A part of a spec is frozen, and refuses an unknown key, so a typo never drops a limit."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
@@ -47,7 +47,7 @@ class Part(BaseModel):
 
 
 class Protected(Part):
-    """Some values of a variable: those listed, or those from ``min`` to ``max`` inclusive."""
+    """This selects the listed values of a variable, or those from ``min`` to ``max`` inclusive."""
 
     min: Number | None = None
     max: Number | None = None
@@ -70,7 +70,7 @@ class Protected(Part):
 
 
 class DeclaredDomain(Protected):
-    """The values that a column may take. What is left out is read from the data."""
+    """A domain is the values that a column may take. What is left out is read from the data."""
 
     kind: Literal["number", "integer", "ordered", "category"] | None = None
     bins: Annotated[tuple[Number, ...], BeforeValidator(as_tuple)] = ()
@@ -78,7 +78,7 @@ class DeclaredDomain(Protected):
 
     @property
     def ranged(self) -> bool:
-        """Whether an end or a bin is given, as only a quantity can have."""
+        """Say whether an end or a bin is given, as only a quantity can have."""
         return self.min is not None or self.max is not None or bool(self.bins)
 
     @model_validator(mode="after")
@@ -89,7 +89,7 @@ class DeclaredDomain(Protected):
 
 
 class FileOptions(Part):
-    """How to read a file, where the file itself leaves a doubt."""
+    """These options say how to read a file, where the file itself leaves a doubt."""
 
     columns: Names = ()
     header_row: Annotated[int, Field(ge=0)] | None = None
@@ -110,7 +110,7 @@ class FileOptions(Part):
 
 
 class BiasAudit(Part):
-    """What New York City's rule wants published beside the tables, and only the auditor knows."""
+    """New York City's rule wants these facts beside the tables, and only the auditor knows them."""
 
     tool: str | None = None
     auditor: str | None = None
@@ -125,11 +125,11 @@ DEFAULT_ADJUSTED_GAP = 0.03  # butfor's choice, and no law's
 
 
 class Limits(Part):
-    """The policy. A limit that is None, and has no default, is reported and not judged."""
+    """The limits are the policy. One that is None, and has no default, is only reported."""
 
     flip_rate: Share = 0.0
     adjusted_gap: Annotated[float, Field(gt=0)] | None = None
-    """Undeclared, DEFAULT_ADJUSTED_GAP or, for an amount, the spec's tolerance."""
+    """If undeclared, it is DEFAULT_ADJUSTED_GAP or, for an amount, the spec's tolerance."""
     adjusted_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.9
     proxy_leakage: Share | None = None
     score_gap: Annotated[float, Field(ge=0)] | None = None

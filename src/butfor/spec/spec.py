@@ -26,18 +26,19 @@ from butfor.spec.parts import (
     as_tuple,
 )
 
+# This is far above any real spec. It stops a data file that was given in its place.
 MOST_SPEC_BYTES = 4 * 2**20
 
 Preset = Literal["four_fifths", "nyc_ll144", "regulation_b", "conditional_disparity"]
 
 
 def _nan_as_text(value: Any) -> Any:
-    """A certificate is JSON, which has no NaN."""
+    """Spell NaN as text, because a certificate is JSON, which has no NaN."""
     return "nan" if str(value).lower() == "nan" else value
 
 
 class Spec(Part):
-    """Which variables must not sway a decision, which may, and the limits to judge it by.
+    """A spec says which variables must not sway a decision, which may, and by what limits.
 
     ``docs/spec.md`` describes every key.
 
@@ -105,11 +106,11 @@ class Spec(Part):
         return cls(**keys)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some keys changed, checked like any other spec."""
+        """Make a copy with some keys changed, checked like any other spec."""
         return type(self)(**{key: getattr(self, key) for key in self.model_fields_set} | changes)
 
     def columns_of(self, attribute: str) -> tuple[str, ...]:
-        """The columns that hold a sensitive attribute, and then those derived from it."""
+        """List the columns that hold a sensitive attribute, and then those derived from it."""
         return (*self.one_hot.get(attribute, (attribute,)), *self.derived.get(attribute, ()))
 
     @property
@@ -118,7 +119,7 @@ class Spec(Part):
 
     @property
     def bookkeeping_columns(self) -> tuple[str, ...]:
-        """Columns that describe the audit, which a model is not given unless it names them."""
+        """List the columns that describe the audit, which a model gets only if it names them."""
         named = (self.label, self.decision, self.score, self.weight, self.frequency, self.person)
         return (*(column for column in named if column is not None), *self.replicate_weights)
 
@@ -173,7 +174,7 @@ class Spec(Part):
 
 
 def _pasted_sign(text: str) -> str:
-    """A sentence on the first sign that TOML allows only in quotes, as word processors leave."""
+    """Point to the first sign that TOML allows only in quotes, as word processors leave."""
     for number, line in enumerate(text.split("\n"), start=1):
         bare = re.sub(r""""(?:\\.|[^"\\])*"|'[^']*'|#.*""", "", line)
         for sign in (sign for sign in bare if not sign.isascii()):

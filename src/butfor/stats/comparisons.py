@@ -14,17 +14,23 @@ from butfor.arrays import Floats
 
 CHI_SQUARE = "chi-square (Yates)"
 FISHER = "Fisher (two-sided)"
+# This is Cochran's rule for the smallest expected count.
 LEAST_EXPECTED_FOR_CHI_SQUARE = 5
+# The search for an interval's end covers logits of -30 to 30, and halves that to under 0.01.
 HALVINGS = 13
 WIDEST_LOGIT = 30.0
 
 
 class Proportion(NamedTuple):
+    """These are rates, each with the effective number of people behind it."""
+
     share: Floats
     size: Floats
 
 
 class Bounded(NamedTuple):
+    """These are estimates with their confidence intervals: many ``Estimate``s as arrays."""
+
     value: Floats
     low: Floats
     high: Floats
@@ -32,11 +38,11 @@ class Bounded(NamedTuple):
 
 @np.errstate(divide="ignore", invalid="ignore")
 def score_difference(first: Proportion, second: Proportion, confidence: float) -> Bounded:
-    """``first - second``, with the score interval of Miettinen and Nurminen."""
+    """Estimate ``first - second``, with the score interval of Miettinen and Nurminen."""
     (share, size), (other, other_size) = first, second
     value = share - other
     relative = other_size / size
-    allowance = _allowance(first, second, confidence)
+    critical = _critical_value(first, second, confidence)
 
     def excess(gap: Floats) -> Floats:
         # The likeliest first rate, given the gap, is the root of a cubic (Farrington and Manning).
@@ -49,20 +55,20 @@ def score_difference(first: Proportion, second: Proportion, confidence: float) -
         cosine = (third * third * third - third * linear / 2 + constant / 2) / radius**3
         fitted = 2 * radius * np.cos((np.pi + np.arccos(np.clip(cosine, -1, 1))) / 3) - third
         variance = _variance(fitted, size) + _variance(fitted - gap, other_size)
-        return (value - gap) ** 2 - allowance * variance
+        return (value - gap) ** 2 - critical * variance
 
     return Bounded(value, *_ends(excess, value, -1, 1))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def score_ratio(first: Proportion, second: Proportion, confidence: float) -> Bounded:
-    """``first / second``, with the score interval of Miettinen and Nurminen.
+    """Estimate ``first / second``, with the score interval of Miettinen and Nurminen.
 
     Where the second rate is 0 the ratio is undefined.
     """
     (share, size), (other, other_size) = first, second
     hits, other_hits = share * size, other * other_size
-    allowance = _allowance(first, second, confidence)
+    critical = _critical_value(first, second, confidence)
 
     def excess(squeezed: Floats) -> Floats:
         ratio = squeezed / (1 - squeezed)
@@ -70,7 +76,7 @@ def score_ratio(first: Proportion, second: Proportion, confidence: float) -> Bou
         product = 4 * ratio * (size + other_size) * (hits + other_hits)
         fitted = 2 * (hits + other_hits) / (linear + np.sqrt(np.maximum(linear**2 - product, 0)))
         variance = _variance(ratio * fitted, size) + ratio**2 * _variance(fitted, other_size)
-        return (share - ratio * other) ** 2 - allowance * variance
+        return (share - ratio * other) ** 2 - critical * variance
 
     value = np.where(other > 0, share / other, np.nan)
     # r / (1 + r) runs from 0 to 1, so it can be searched although the ratio has no upper end.
@@ -78,12 +84,12 @@ def score_ratio(first: Proportion, second: Proportion, confidence: float) -> Bou
     return Bounded(value, low / (1 - low), high / (1 - high))
 
 
-def _allowance(first: Proportion, second: Proportion, confidence: float) -> Floats:
+def _critical_value(first: Proportion, second: Proportion, confidence: float) -> Floats:
     from scipy.special import ndtri
 
     both = np.maximum(first.size + second.size, 2)  # an effective size can be under 1
-    allowance: Floats = ndtri((1 + confidence) / 2) ** 2 * both / (both - 1)
-    return allowance
+    critical: Floats = ndtri((1 + confidence) / 2) ** 2 * both / (both - 1)
+    return critical
 
 
 def _variance(share: Floats, size: Floats) -> Floats:
@@ -93,7 +99,7 @@ def _variance(share: Floats, size: Floats) -> Floats:
 def _ends(
     excess: Callable[[Floats], Floats], value: Floats, lowest: float, highest: float
 ) -> tuple[Floats, Floats]:
-    """Where ``excess`` rises through 0 on each side of ``value``.
+    """Find where ``excess`` rises through 0 on each side of ``value``.
 
     The search is on the logit of the way to the furthest end, so that it is as precise for a
     billion people as for one. Halving brackets the root, and two secant steps finish.
@@ -117,7 +123,7 @@ def _ends(
 
 
 def combined_difference(first: Bounded, second: Bounded) -> Bounded:
-    """``first - second``, from each one's own interval, by Newcombe's square-and-add rule."""
+    """Bound ``first - second`` from each one's own interval, by Newcombe's square-and-add rule."""
     value = first.value - second.value
     return Bounded(
         value,
@@ -128,7 +134,7 @@ def combined_difference(first: Bounded, second: Bounded) -> Bounded:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def combined_ratio(first: Bounded, second: Bounded) -> Bounded:
-    """``first / second`` by the same rule (Donner and Zou), where neither interval goes below 0."""
+    """Bound ``first / second`` by Donner and Zou's rule. Neither interval may go below 0."""
 
     def lowest(top: Bounded, bottom: Bounded) -> Floats:
         product = top.value * bottom.value
@@ -142,13 +148,13 @@ def combined_ratio(first: Bounded, second: Bounded) -> Bounded:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def pooled_z(first: Proportion, second: Proportion) -> Floats:
-    """The difference in standard deviations, were the two rates equal."""
+    """Measure the difference in the standard deviations that it has if the rates are equal."""
     return (first.share - second.share) / _pooled_deviation(first, second)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def chi_square_p(first: Proportion, second: Proportion) -> Floats:
-    """The p-value of the chi-square test with Yates's correction."""
+    """Give the p-value of the chi-square test with Yates's correction."""
     from scipy.special import ndtr
 
     gap = np.abs(first.share - second.share) - (1 / first.size + 1 / second.size) / 2
@@ -166,7 +172,7 @@ def _pooled_deviation(first: Proportion, second: Proportion) -> Floats:
 
 
 def fisher_p(first: Proportion, second: Proportion) -> Floats:
-    """The two-sided p-value of Fisher's exact test. Effective counts are rounded."""
+    """Give the two-sided p-value of Fisher's exact test. Effective counts are rounded."""
     counts = [share * size for share, size in (first, second)] + [first.size, second.size]
     tables, which = np.unique(np.rint(np.column_stack(counts)), axis=0, return_inverse=True)
     return np.array([_fisher(*table) for table in tables.tolist()], dtype=np.float64)[which.ravel()]
@@ -193,7 +199,7 @@ def _fisher(hits: float, other_hits: float, size: float, other_size: float) -> f
 
 @np.errstate(divide="ignore", invalid="ignore")
 def equality_test(first: Proportion, second: Proportion) -> tuple[NDArray[np.object_], Floats]:
-    """Each comparison's test and p-value: chi-square, or Fisher's where a count is small."""
+    """Give each comparison's test and p-value: chi-square, or Fisher's where a count is small."""
     pooled = _pooled(first, second)
     expected = np.minimum(pooled, 1 - pooled) * np.minimum(first.size, second.size)
     small = expected < LEAST_EXPECTED_FOR_CHI_SQUARE

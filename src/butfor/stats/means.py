@@ -6,7 +6,7 @@ import numpy as np
 
 from butfor.arrays import Codes, Floats
 from butfor.stats.comparisons import Bounded, combined_ratio
-from butfor.stats.rate import REPLICATE_FACTOR, shares
+from butfor.stats.rate import replicate_variance, shares
 from butfor.stats.sums import weight_of
 
 WELCH = "Welch's t"
@@ -15,11 +15,11 @@ WELCH = "Welch's t"
 class Means(NamedTuple):
     value: Floats
     variance: Floats
-    """Among the people. NaN where there are fewer than two."""
+    """The variance among the people is NaN where there are fewer than two."""
     error: Floats
-    """The standard error of the mean."""
+    """This is the standard error of the mean."""
     size: Floats
-    """People or, with weights, Kish's effective number."""
+    """This counts the people or, with weights, is Kish's effective sample size."""
 
     def at(self, rows: Codes) -> "Means":
         return Means(*(array[rows] for array in self))
@@ -30,7 +30,7 @@ class Means(NamedTuple):
 
 @np.errstate(divide="ignore", invalid="ignore")
 def means_of(counts: Floats, sums: Floats, squares: Floats) -> Means:
-    """From arrays with ``count_by``'s layers as the last axis."""
+    """Derive means from tallies that have ``count_by``'s layers as the last axis."""
     weight = weight_of(counts)
     size = shares(counts[..., :3], counts[..., :3])[1]
     value = weight_of(sums) / weight
@@ -39,9 +39,8 @@ def means_of(counts: Floats, sums: Floats, squares: Floats) -> Means:
     squared_error = variance / size
     if counts.shape[-1] > 3:
         errors = sums[..., 3:] / counts[..., 3:] - value[..., None]
-        replicated = REPLICATE_FACTOR * np.mean(errors**2, axis=-1)
         # As for a rate, the design is never taken to beat a simple random sample.
-        replicated = np.maximum(replicated, variance / counts[..., 0])
+        replicated = np.maximum(replicate_variance(errors), variance / counts[..., 0])
         squared_error = np.where(np.isfinite(replicated), replicated, squared_error)
     return Means(value, variance, np.sqrt(squared_error), size)
 
@@ -50,7 +49,7 @@ def means_of(counts: Floats, sums: Floats, squares: Floats) -> Means:
 def compare_means(
     first: Means, second: Means, confidence: float
 ) -> tuple[Bounded, Bounded, Floats]:
-    """The difference, the ratio (of positive means only), and the p-value of Welch's test."""
+    """Give the difference, the ratio (of positive means only), and the p-value of Welch's test."""
     from scipy.special import stdtr
 
     gap, error = first.value - second.value, np.hypot(first.error, second.error)

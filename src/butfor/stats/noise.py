@@ -9,7 +9,7 @@ from butfor.arrays import Floats
 
 
 def uniform_noise(seed: int, stream: str, positions: NDArray[np.integer]) -> Floats:
-    """One number in (0, 1) for each row position. Streams with other names are independent.
+    """Draw a number in (0, 1) for each row position. Streams with other names are independent.
 
     This is SplitMix64, which can jump to any position, unlike a NumPy generator.
     """

@@ -9,14 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 from butfor.arrays import Floats
 from butfor.display import percent
 
-# The Census Bureau's successive difference replication: variance = 4/R * sum of squares.
 REPLICATE_FACTOR = 4.0
+
+
+def replicate_variance(errors: Floats) -> Floats:
+    """Estimate a variance from each replicate's departure from the estimate, on the last axis.
+
+    This is the Census Bureau's successive difference replication: 4/R times the sum of squares.
+    """
+    variance: Floats = REPLICATE_FACTOR * np.mean(errors**2, axis=-1)
+    return variance
 
 
 def clopper_pearson(
     share: ArrayLike, size: ArrayLike, tail: float | Floats
 ) -> tuple[Floats, Floats]:
-    """Exact binomial bounds, each wrong with probability ``tail`` at most. NaN stays NaN."""
+    """Give exact binomial bounds, each wrong with probability ``tail`` at most. NaN stays NaN."""
     from scipy.special import betaincinv
 
     hits = np.multiply(share, size)
@@ -27,7 +35,7 @@ def clopper_pearson(
 
 
 def shares(part: Floats, whole: Floats) -> tuple[Floats, Floats]:
-    """The share and its effective sample size, from counts with ``count_by``'s last axis.
+    """Give the share and its effective sample size, from counts with ``count_by``'s last axis.
 
     The share is NaN where the denominator is empty.
     """
@@ -39,7 +47,7 @@ def shares(part: Floats, whole: Floats) -> tuple[Floats, Floats]:
         size = whole[..., 1] ** 2 / whole[..., 2]  # Kish
         if whole.shape[-1] > 3:
             errors = part[..., 3:] / whole[..., 3:] - share[..., None]
-            variance = REPLICATE_FACTOR * np.mean(errors**2, axis=-1)
+            variance = replicate_variance(errors)
             # Replicates of a rate of 0 or 1 all agree, which says nothing: Kish's size stays.
             informative = (variance > 0) & (share > 0) & (share < 1)
             size = np.where(informative, share * (1 - share) / variance, size)
@@ -48,7 +56,7 @@ def shares(part: Floats, whole: Floats) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True, repr=False)
 class Rate:
-    """``count`` people out of ``total``, with a Clopper-Pearson interval.
+    """A rate is ``count`` people out of ``total``, with a Clopper-Pearson interval.
 
     With weights, ``value`` is the weighted share and the interval uses ``effective_total``.
     With nobody in the denominator, ``value``, ``low`` and ``high`` are None.
@@ -65,7 +73,7 @@ class Rate:
     effective_total: float
     confidence: float
     weighted_total: float | None = None
-    """The weight of the ``total`` people. None where weights change nothing."""
+    """This is the weight of the ``total`` people, or None where weights change nothing."""
 
     @staticmethod
     def of(count: int, total: int, confidence: float = 0.95) -> "Rate":
@@ -88,7 +96,7 @@ class Rate:
         return self._bounds((1 - self.confidence) / 2)[1]
 
     def one_sided(self) -> tuple[float | None, float | None]:
-        """The lower and the upper bound, each for holding against a limit on its own."""
+        """Give the lower and the upper one-sided bound, each to hold against a limit on its own."""
         return self._bounds(1 - self.confidence)
 
     def _bounds(self, tail: float) -> tuple[float | None, float | None]:
@@ -107,7 +115,7 @@ class Rate:
 
 
 def counted_among(rate: Any) -> str:
-    """A rate, or its record, as a numerator and a denominator that agree with its value.
+    """Write a rate, or its record, as a numerator and a denominator that agree with its value.
 
     >>> counted_among(Rate.from_counts(np.array([1, 30.0, 900]), np.array([2, 40.0, 1000]), 0.95))
     '30 of 40 by weight, from 2 people'
@@ -123,7 +131,7 @@ def counted_among(rate: Any) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Estimate:
-    """A quantity with its interval. All three are None where it is undefined.
+    """An estimate is a quantity with its interval. All three are None where it is undefined.
 
     >>> Estimate(0.25, 0.2, 0.3)
     0.25 (0.2 to 0.3)

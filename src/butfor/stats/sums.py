@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from butfor.arrays import Floats
 
+# The unit is 2**-120, so any number above about 1e-20 is held without rounding.
 UNIT_EXPONENT = -120
 
 
 @dataclass(frozen=True)
 class Sums:
-    """Exact totals, one for each cell. Add two with ``+``."""
+    """These are exact totals, one for each cell. Add two with ``+``."""
 
     units: NDArray[Any]
     exponent: int = UNIT_EXPONENT
@@ -31,7 +32,7 @@ class Sums:
 
 
 def sum_by(cells: NDArray[np.integer], size: int, values: NDArray[np.floating]) -> Sums:
-    """The total of the finite ``values`` in each of ``size`` cells."""
+    """Add up the finite ``values`` in each of ``size`` cells."""
     units = np.zeros(size, dtype=object)
     rest = values.astype(np.float64)
     # A slice of this many bits can be added over all rows without rounding.
@@ -47,7 +48,7 @@ def sum_by(cells: NDArray[np.integer], size: int, values: NDArray[np.floating]) 
 
 
 def count_by(cells: NDArray[np.integer], size: int, layers: Floats | None) -> Sums:
-    """People in each cell, with shape (size, layers).
+    """Count the people in each cell, with shape (size, layers).
 
     ``layers`` is None when each row is one unweighted person. Otherwise it has one column for
     each row, and holds: people, weight, squared weight, then any replicate weights. The last axis
@@ -59,5 +60,5 @@ def count_by(cells: NDArray[np.integer], size: int, layers: Floats | None) -> Su
 
 
 def weight_of(counts: Floats) -> Floats:
-    """The layer that shares are made from: the weight where there is one, else the people."""
+    """Pick the layer that shares are made from: the weight where there is one, else the people."""
     return counts[..., min(1, counts.shape[-1] - 1)]

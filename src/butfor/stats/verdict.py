@@ -5,7 +5,7 @@ from enum import Enum
 
 
 class Verdict(Enum):
-    """What a check found. Compare it by identity: it has no truth value.
+    """A verdict is what a check found. Compare it by identity: it has no truth value.
 
     >>> Verdict.worst([Verdict.PROVED, Verdict.INCONCLUSIVE, Verdict.PASSED])
     Verdict.INCONCLUSIVE
@@ -30,7 +30,7 @@ class Verdict(Enum):
 
     @property
     def ok(self) -> bool:
-        """True for PROVED and PASSED only."""
+        """Say whether the verdict is PROVED or PASSED."""
         return self in (Verdict.PROVED, Verdict.PASSED)
 
     @property
@@ -39,7 +39,7 @@ class Verdict(Enum):
 
     @staticmethod
     def worst(verdicts: Iterable["Verdict"]) -> "Verdict":
-        """The worst of them. Where nothing was checked, nothing passes."""
+        """Pick the worst of some verdicts. Where nothing was checked, nothing passes."""
         return max(verdicts, key=list(Verdict).index, default=Verdict.INCONCLUSIVE)
 
     @staticmethod
