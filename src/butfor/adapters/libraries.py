@@ -1,5 +1,6 @@
 """Tell which library a model is from, without importing any."""
 
+import sys
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +14,13 @@ SEARCHES = (
 SIGNATURE = "_butfor_signature"
 # The attribute in which an XGBoost model keeps its own `missing`, where the spec gives another.
 OWN_MISSING = "_butfor_own_missing"
+# A certificate records the versions of those of these that the process has imported.
+RECORDED_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn", "xgboost", "lightgbm", "onnxruntime")
+
+
+def loaded_versions() -> dict[str, str]:
+    """Give the versions of the libraries that may have had a hand in a model's answers."""
+    return {it: sys.modules[it].__version__ for it in RECORDED_LIBRARIES if it in sys.modules}
 
 
 def library_of(kind: type) -> str:

@@ -1,7 +1,7 @@
 """Call any model on a frame of rows, and read its answers as decisions."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,9 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters.answers import checked, read_answers
-from butfor.adapters.calls import Call, Calls
+from butfor.adapters.calls import Call, Calls, calls_of
+from butfor.adapters.loading import is_remote
 from butfor.adapters.outputs import DecisionRule, Outputs, Thresholded
+from butfor.adapters.training.schema import ModelSchema
 from butfor.adapters.training.wrappers import picks_likeliest_class
+from butfor.adapters.training.xgboost_missing import unrecorded_missing
 from butfor.errors import ButforError, ModelError, SpecError, listed
 from butfor.tables.memory import Answers, afresh, open_memory, remembering
 
@@ -42,6 +45,20 @@ class Model:
     def classes(self) -> NDArray[Any] | None:
         """The classes of a classifier that gives probabilities, in the order of their columns."""
         return None if self.calls.predict_proba is None else self.calls.classes
+
+    @property
+    def schema(self) -> ModelSchema:
+        return ModelSchema(self.raw, self.inputs)
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether rows are sent to a server to be scored."""
+        return is_remote(self.raw)
+
+    @property
+    def picks_likeliest_class(self) -> bool:
+        """Whether predict() is known to give the class with the highest probability."""
+        return picks_likeliest_class(self.raw)
 
     def __call__(self, frame: pd.DataFrame) -> Outputs:
         """Score these rows. The frame may hold other columns too, and is left as it is."""
@@ -75,18 +92,32 @@ class Model:
         rule = Thresholded(self.rule.favorable, threshold, None, self.rule.score_is_favorable)
         return replace(self, rule=rule, own_rule=None)
 
+    def with_extra_inputs(self, names: Iterable[str]) -> "Model":
+        """Make the model that is also given these columns, which it may well refuse."""
+        wider = replace(self, inputs=(*self.inputs, *names))
+        if not self.is_remote:
+            return wider
+        raw = self.raw.expecting_refusal()
+        return replace(wider, raw=raw, calls=calls_of(raw))
+
+    def learnt_as_missing(self, frame: pd.DataFrame, typical: bool) -> float | None:
+        """Find a number in these rows that seems to have stood for a missing value in training."""
+        return unrecorded_missing(self.raw, self.given(frame), typical)
+
     def answers(self, frame: pd.DataFrame) -> Answers:
         """What predict() gives for these rows."""
-        return self._ask(self.calls.predict, frame, read_answers)
+        return self._ask(self.calls.predict, "answers", frame, read_answers)
 
     def chances(self, frame: pd.DataFrame) -> NDArray[np.floating]:
         """The probability of each of ``classes``, for each row."""
         assert self.calls.predict_proba is not None
         assert self.classes is not None
         width = len(self.classes)
-        return self._ask(
-            self.calls.predict_proba, frame, lambda got, rows: Answers(checked(got, rows, width))
-        ).values
+
+        def read(returned: Any, rows: int) -> Answers:
+            return Answers(checked(returned, rows, width))
+
+        return self._ask(self.calls.predict_proba, "chances", frame, read).values
 
     def follows(self, own_rule: OwnRule, frame: pd.DataFrame, chances: NDArray[Any]) -> bool:
         """Whether predict() gives what this rule makes of the rows' probabilities."""
@@ -125,7 +156,7 @@ class Model:
 
     def _decisions(self, frame: pd.DataFrame, chances: NDArray[np.floating]) -> NDArray[Any]:
         assert self.classes is not None
-        if not picks_likeliest_class(self.raw):
+        if not self.picks_likeliest_class:
             answers = self.answers(frame)
             if answers.classes is None:
                 return answers.values
@@ -150,10 +181,11 @@ class Model:
         rows.index = pd.RangeIndex(len(rows))
         return rows
 
-    def _ask(self, call: Call, frame: pd.DataFrame, read: Reader) -> Answers:
+    def _ask(self, call: Call, question: str, frame: pd.DataFrame, read: Reader) -> Answers:
         if (memory := open_memory()) is None:
             return self._call(call, read, frame)
-        return memory.answers(call, self._own_columns(frame), partial(self._call, call, read))
+        ask = partial(self._call, call, read)
+        return memory.answers(call, question, self._own_columns(frame), ask)
 
     def _own_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame if tuple(frame.columns) == self.inputs else frame[list(self.inputs)]

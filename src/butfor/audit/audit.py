@@ -9,10 +9,15 @@ from typing import Any, TypedDict, TypeVar, Unpack
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import DecisionRule, Model, adapt
-from butfor.adapters.loading import load_model
+from butfor.adapters import (
+    DecisionRule,
+    Model,
+    adapt,
+    expected_columns,
+    known_categories,
+    load_model,
+)
 from butfor.adapters.recorded import Recorded, recorded
-from butfor.adapters.training import expected_columns, known_categories
 from butfor.audit.reading import Reading, read_model
 from butfor.audit.told_apart import (
     Distinctions,
@@ -252,7 +257,7 @@ def _check_single_values(table: Table, inputs: tuple[str, ...]) -> None:
 
 def _check_encoders_know(model: Model, attributes: tuple[Attribute, ...]) -> None:
     """An encoder may turn every value that it never saw into the same zeros, which never flip."""
-    known = known_categories(model.raw, model.inputs)
+    known = model.schema.known_values()
     for attribute in attributes:
         if attribute.name not in known:
             continue

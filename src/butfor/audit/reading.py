@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from butfor.adapters import Model
-from butfor.adapters.training import known_categories
 from butfor.audit.told_apart import Distinctions, dtype_levels, outgrown
 from butfor.causal import Structure
 from butfor.errors import DataError, SpecError
@@ -67,7 +66,7 @@ def _white_box(
         domains = population.domains(model.inputs)
     except (DataError, SpecError) as error:
         return black_box(model, f"not all of its inputs have a domain: {error}"), {}
-    known = known_categories(model.raw, model.inputs)
+    known = model.schema.known_values()
     for name, domain in domains.items():
         if name not in known and (levels := dtype_levels(domain.dtype)):
             domains[name] = replace(domain, values=levels)

@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from butfor.adapters.training import expected_columns
+from butfor.adapters import expected_columns
 from butfor.cli.guesses import Guess, guess_sensitive, has_words
 from butfor.cli.roles import ROLES, denial, guess_person, guess_roles, missing_codes
 from butfor.cli.toml_text import array, key, printable, toml

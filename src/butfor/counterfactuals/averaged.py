@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Model
-from butfor.adapters.training.wrappers import picks_likeliest_class
 from butfor.arrays import Floats
 from butfor.audit.audit import Audit
 from butfor.counterfactuals.settings import with_settings
@@ -69,7 +68,7 @@ class AveragedClassifier(Averaged):
 
     def predict(self, rows: pd.DataFrame) -> NDArray[Any]:
         rule = self.model.rule
-        if rule.reads_score or picks_likeliest_class(self.model.raw):
+        if rule.reads_score or self.model.picks_likeliest_class:
             decisions: NDArray[Any] = self.classes_[self.predict_proba(rows).argmax(axis=1)]
             return decisions
         return super().predict(rows)

@@ -14,6 +14,8 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
+from operator import eq, is_
+from types import MethodType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -72,14 +74,15 @@ class _Run:
         return _Run(keys[order], _joined([self.answers, other.answers])[order])
 
 
-# The place of a function in ``Memory.functions``, and answers that it gave.
-News = list[tuple[int, _Run]]
+# The place of a function in ``Memory.functions``, and what it was asked for.
+Shelf = tuple[int, str]
+News = list[tuple[Shelf, _Run]]
 
 
 @dataclass
 class Memory:
     functions: list[Any] = field(default_factory=list)
-    runs: dict[int, tuple[_Run, ...]] = field(default_factory=dict)
+    runs: dict[Shelf, tuple[_Run, ...]] = field(default_factory=dict)
     """For each function, runs of falling size. Threads may share them, so none is changed."""
     size: int = 0
     news: News | None = None
@@ -87,19 +90,23 @@ class Memory:
     deterministic: bool = False
     """Whether the model was seen to repeat its answers, as all that is made from it then does."""
 
-    def enrol(self, function: Any) -> None:
-        """Give the function a place, which is the same in every worker's copy."""
-        if not any(function is known for known in self.functions):
-            self.functions.append(function)
+    def place_of(self, function: Any) -> int | None:
+        """Find the function's place, which is the same in every worker's copy."""
+        # A bound method is a new object each time. Other callables may define == as they like.
+        same = eq if isinstance(function, MethodType) else is_
+        return next((at for at, it in enumerate(self.functions) if same(function, it)), None)
 
     def answers(
-        self, function: Any, rows: pd.DataFrame, ask: Callable[[pd.DataFrame], Answers]
+        self,
+        function: Any,
+        question: str,
+        rows: pd.DataFrame,
+        ask: Callable[[pd.DataFrame], Answers],
     ) -> Answers:
         """Give ``ask(rows)``, asking only about distinct rows that the function has not met."""
-        place = next((at for at, known in enumerate(self.functions) if known is function), None)
-        if place is None or not len(rows):
+        if (place := self.place_of(function)) is None or not len(rows):
             return ask(rows)
-        runs = self.runs.get(place, ())
+        runs = self.runs.get(shelf := (place, question), ())
         if self.size >= MOST_BYTES and not _knows_some(runs, rows):
             return ask(rows)
         keys, examples, kinds = _distinct(row_keys(rows))
@@ -111,7 +118,7 @@ class Memory:
             new = new[~here]
         if len(new) == len(rows):
             fresh = ask(rows)
-            self.keep(place, _Run(keys, fresh[examples]))
+            self.keep(shelf, _Run(keys, fresh[examples]))
             return fresh
         if len(new):
             try:
@@ -120,28 +127,28 @@ class Memory:
                 return ask(rows)  # A model may refuse a few rows, and errors count people.
             if parts and fresh.layout != parts[0].layout:
                 return ask(rows)
-            self.keep(place, _Run(keys[new], fresh))
+            self.keep(shelf, _Run(keys[new], fresh))
             parts.append(fresh)
         source = np.empty(len(keys), dtype=np.intp)
         source[np.concatenate([*found, new])] = np.arange(len(keys))
         return _joined(parts)[source[kinds]]
 
-    def keep(self, place: int, run: _Run) -> None:
-        runs = list(self.runs.get(place, ()))
+    def keep(self, shelf: Shelf, run: _Run) -> None:
+        runs = list(self.runs.get(shelf, ()))
         if self.size >= MOST_BYTES or (runs and run.answers.layout != runs[0].answers.layout):
             return
         self.size += run.keys.nbytes + run.answers.values.nbytes
         if self.news is not None:
-            self.news.append((place, run))
+            self.news.append((shelf, run))
         # Merging runs of like size keeps them few, and moves each answer only a few times.
         while runs and len(runs[-1].keys) <= 2 * len(run.keys):
             run = runs.pop() + run
-        self.runs[place] = (*runs, run)
+        self.runs[shelf] = (*runs, run)
 
     def learn(self, learnt: "Learnt") -> Any:
         """Keep what a worker learnt, and give its tally."""
-        for place, run in learnt.news:
-            self.keep(place, run)
+        for shelf, run in learnt.news:
+            self.keep(shelf, run)
         return learnt.tally
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -167,8 +174,7 @@ def _using(memory: Memory | None) -> Iterator[None]:
 def remembering(*functions: Any) -> AbstractContextManager[None]:
     """Remember these functions' answers in this block, in the outer block's memory if any."""
     memory = open_memory() or Memory()
-    for function in functions:
-        memory.enrol(function)
+    memory.functions += [it for it in functions if memory.place_of(it) is None]
     return _using(memory)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from butfor.adapters.training.catboost_categories import category_counts
 from butfor.audit import Audit
 from butfor.errors import ButforError, listed
 from butfor.record.threats import Threat
@@ -30,12 +29,12 @@ def unnamed_values(probe: Probe) -> Iterator[Threat]:
     audit, model = probe.audit, probe.audit.model
     listed_by_spec = {name for name, domain in audit.spec.domains.items() if domain.values}
     attributes = {
-        model.inputs.index(it.name): it
+        it.name: it
         for it in audit.attributes
         if it.name in model.inputs and it.name not in listed_by_spec
     }
-    for place, count in category_counts(model.raw, set(attributes)).items():
-        if count > len((attribute := attributes[place]).values):
+    for name, count in model.schema.unnamed_value_counts(attributes).items():
+        if count > len((attribute := attributes[name]).values):
             yield Threat(
                 code="unnamed_values",
                 cause=f"The model knows {count} values of {attribute.name} and does not name "

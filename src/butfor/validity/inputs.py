@@ -8,7 +8,6 @@ from math import log
 import numpy as np
 import pandas as pd
 
-from butfor.adapters.training import known_categories
 from butfor.audit import Audit
 from butfor.causal.people import CHECK_ROWS, sample_people
 from butfor.errors import listed
@@ -59,7 +58,7 @@ def _is_listed(audit: Audit, name: str) -> bool:
     declared = audit.spec.domains.get(name)
     if name in audit.spec.sensitive_columns or (declared and (declared.values or declared.kind)):
         return True
-    return audit.has_model and name in known_categories(audit.model.raw, audit.model.inputs)
+    return audit.has_model and name in audit.model.schema.known_values()
 
 
 def _is_prose(column: pd.Series) -> bool:

@@ -15,7 +15,6 @@ from typing import Any
 import pandas as pd
 
 from butfor.adapters import Outputs
-from butfor.adapters.training import known_categories
 from butfor.audit.audit import Audit
 from butfor.counterfactuals.scoring import score_settings
 from butfor.errors import ButforError
@@ -38,7 +37,7 @@ def miscoding(audit: Audit, rows: pd.DataFrame) -> tuple[str, Any] | None:
     """An attribute, and a value outside the data that the model treats unlike any inside it."""
     for found in audit.twin_domain.miscoded.items():
         return found
-    known = known_categories(audit.model.raw, audit.model.inputs)
+    known = audit.model.schema.known_values()
     for attribute in audit.twin_attributes:
         if len(attribute.columns) > 1 and _none_hot_moves(audit, rows, attribute):
             return attribute.name, NONE_HOT

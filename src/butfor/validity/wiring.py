@@ -2,18 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from butfor.adapters import Model, Outputs
-from butfor.adapters.calls import calls_of
-from butfor.adapters.loading.endpoint import Endpoint
-from butfor.adapters.training import known_categories
-from butfor.adapters.training.wrappers import xgboost_behind
-from butfor.adapters.training.xgboost_categories import matched_by_position
-from butfor.adapters.training.xgboost_missing import unrecorded_missing
 from butfor.audit import Audit
 from butfor.counterfactuals.settings import with_settings
 from butfor.errors import ButforError, listed
@@ -48,7 +41,7 @@ def unnamed_columns(probe: Probe) -> Iterator[Threat]:
 def unknown_missing(probe: Probe) -> Iterator[Threat]:
     """Find a number that XGBoost is given as a value here, but seems to have learnt as missing."""
     audit, model = probe.audit, probe.audit.model
-    if audit.spec.xgboost_missing is not None or xgboost_behind(model.raw) is None:
+    if audit.spec.xgboost_missing is not None or not model.schema.may_forget_missing():
         return
     if probe.answers is None:
         return
@@ -56,7 +49,7 @@ def unknown_missing(probe: Probe) -> Iterator[Threat]:
     for attribute in audit.attributes:  # Twins may be given a value that nobody has.
         ends = with_settings(rows.iloc[[0, 0]], attribute.stored, np.array([0, -1]))
         rows = pd.concat([rows, ends])
-    if (value := unrecorded_missing(model.raw, model.given(rows), probe.has_data)) is not None:
+    if (value := model.learnt_as_missing(rows, probe.has_data)) is not None:
         sparse = ", as a sparse matrix's zeros are" * (value == 0)
         yield Threat(
             code="unknown_missing",
@@ -71,7 +64,7 @@ def unknown_missing(probe: Probe) -> Iterator[Threat]:
 def unnamed_categories(probe: Probe) -> Iterator[Threat]:
     """Find a category that the model knows only by its place, which an absent value would shift."""
     audit, model = probe.audit, probe.audit.model
-    for name in matched_by_position(model.raw, model.inputs) if probe.has_data else ():
+    for name in model.schema.matched_by_position() if probe.has_data else ():
         held = getattr(audit.table.schema.dtypes[name], "categories", None)
         declared = audit.spec.domains.get(name)
         if (
@@ -117,9 +110,7 @@ def _resting_on_decisions(audit: Audit) -> tuple[EvidenceKind, ...]:
 def absent_input(probe: Probe) -> Iterator[Threat]:
     """Find an optional input that is never filled, and may be an attribute under another name."""
     model, spec = probe.audit.model, probe.audit.spec
-    absent = [
-        name for name in getattr(model.raw, "optional_inputs", ()) if name not in model.inputs
-    ]
+    absent = model.schema.absent_inputs()
     unread = [name for name in spec.sensitive_columns if name not in model.inputs]
     if absent and spec.inputs is None and (unread or not probe.has_data):
         yield Threat(
@@ -178,14 +169,8 @@ def _read_if_given(probe: Probe, attributes: Sequence[Attribute]) -> list[str]:
 
 
 def _answers_with(probe: Probe, extra: pd.DataFrame) -> Outputs | None:
-    model = probe.audit.model
-    if isinstance(raw := model.raw, Endpoint):
-        # Many servers refuse a field with a 500, which is not worth waiting on. A busy one is.
-        statuses = tuple(it for it in raw.transport.worth_retrying if it != 500)
-        raw = replace(raw, transport=replace(raw.transport, worth_retrying=statuses))
-        model = replace(model, raw=raw, calls=calls_of(raw))
     with suppress(ButforError):
-        return replace(model, inputs=(*model.inputs, *extra))(probe.people.assign(**extra))
+        return probe.audit.model.with_extra_inputs(extra)(probe.people.assign(**extra))
     return None
 
 
@@ -219,7 +204,7 @@ def _unlisted_texts(probe: Probe) -> list[str]:
     audit = probe.audit
     if not probe.has_data or audit.table.source is None or isinstance(audit.white_box, WhiteBox):
         return []
-    known = {*known_categories(audit.model.raw, audit.model.inputs)}
+    known = {*audit.model.schema.known_values()}
     known |= {name for name, domain in audit.spec.domains.items() if domain.values}
     return [it for it in audit.reads if it not in known and probe.people[it].dtype.kind == "O"]
 

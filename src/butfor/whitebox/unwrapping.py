@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.adapters.libraries import SEARCHES
+from butfor.adapters.libraries import SEARCHES, kind_of
 from butfor.adapters.model import Model
 from butfor.arrays import Floats
 from butfor.whitebox import from_lightgbm, from_scikit, from_xgboost
@@ -16,6 +16,8 @@ from butfor.whitebox.estimator import exact_kind, unknown_step
 from butfor.whitebox.neutral import UnreadableError
 
 READERS = {"sklearn": from_scikit, "xgboost": from_xgboost, "lightgbm": from_lightgbm}
+# docs/performance.md has the loop over XGBoost at a third to a quarter of the other boosters' time.
+XGBOOST_SPEED = 3
 
 
 def steps_of(raw: Any) -> list[Any]:
@@ -39,6 +41,11 @@ def reader_of(last: Any) -> Any:
     if reader is None or (reader is from_scikit and kind not in from_scikit.KINDS):
         raise unknown_step(last)
     return reader
+
+
+def calling_speed(model: Model) -> int:
+    """Count the nodes that the model's library visits in the time that the slowest take for one."""
+    return XGBOOST_SPEED if kind_of(steps_of(model.raw)[-1]).startswith("xgboost.") else 1
 
 
 def preprocessed(model: Model, frame: pd.DataFrame) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
 from urllib.parse import urlsplit
@@ -42,6 +42,11 @@ class Endpoint(TakesTensors):
         "MLflow serves a scikit-learn model's probabilities if it was saved with "
         "pyfunc_predict_fn='predict_proba'. Or give the model's folder in place of its URL."
     )
+
+    def expecting_refusal(self) -> "Endpoint":
+        """Many servers refuse a field with a 500, which is not worth waiting on. A busy one is."""
+        statuses = tuple(it for it in self.transport.worth_retrying if it != 500)
+        return replace(self, transport=replace(self.transport, worth_retrying=statuses))
 
     def __repr__(self) -> str:
         return f"Endpoint({self.transport.shown})"

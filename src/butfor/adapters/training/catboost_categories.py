@@ -6,16 +6,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from butfor.adapters.libraries import ancestry
-from butfor.adapters.training.wrappers import given_the_same_columns
+from butfor.adapters.training.wrappers import innermost
 
 EMPTY_SLOT = str(2**64 - 1)
 
 
 def category_counts(model: Any, places: set[int]) -> dict[int, int]:
     """For those of these columns that CatBoost uses as categories, the least number it knows."""
-    while len(inner := given_the_same_columns(model)) == 1:
-        model = inner[0]
-    if "catboost.CatBoost" not in ancestry(model):
+    if "catboost.CatBoost" not in ancestry(model := innermost(model)):
         return {}
     if places.isdisjoint(model.get_cat_feature_indices()):
         return {}

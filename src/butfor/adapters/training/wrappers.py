@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.adapters.libraries import SEARCHES, ancestry, booster_of, kind_of, library_of
+from butfor.adapters.libraries import SEARCHES, ancestry, kind_of, library_of
 
 PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline")
 # Wrappers whose predict() is that of the model in this attribute.
@@ -84,11 +84,11 @@ def delegate(model: Any) -> Any:
     return None
 
 
-def xgboost_within(model: Any) -> Any:
-    """The XGBoost model that is given the raw columns, bare or in a wrapper; None if none is."""
-    while (inner := given_the_same_columns(model)) and len(inner) == 1:
+def innermost(model: Any) -> Any:
+    """Open wrappers for as long as each hands the raw columns to just one model."""
+    while len(inner := given_the_same_columns(model)) == 1:
         model = inner[0]
-    return model if kind_of(booster_of(model)) == "xgboost.Booster" else None
+    return model
 
 
 def xgboost_behind(model: Any) -> tuple[list[Any], Any] | None:

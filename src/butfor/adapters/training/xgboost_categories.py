@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from butfor.adapters.libraries import booster_of
-from butfor.adapters.training.wrappers import xgboost_within
+from butfor.adapters.libraries import booster_of, kind_of
+from butfor.adapters.training.wrappers import innermost
 from butfor.errors import DataError, listed
 
 
@@ -51,9 +51,15 @@ def _bytes(array: pa.Array) -> pa.Array:
     return array.view(pa.binary()) if array.type == pa.string() else array
 
 
+def _given_raw_columns(raw: Any) -> Any:
+    """Find the XGBoost Booster that is given the raw columns, bare or in a wrapper, if any is."""
+    booster = booster_of(innermost(raw))
+    return booster if kind_of(booster) == "xgboost.Booster" else None
+
+
 def matched_by_position(raw: Any, inputs: Sequence[str]) -> list[str]:
     """The categories of an XGBoost model that stores no names, as none did before version 3.1."""
-    if (model := xgboost_within(raw)) is None or stored_categories(booster := booster_of(model)):
+    if (booster := _given_raw_columns(raw)) is None or stored_categories(booster):
         return []
     kinds = zip(inputs, booster.feature_types or (), strict=False)
     return [name for name, kind in kinds if kind == "c"]
@@ -61,9 +67,9 @@ def matched_by_position(raw: Any, inputs: Sequence[str]) -> list[str]:
 
 def check_category_order(raw: Any, inputs: Sequence[str], dtypes: pd.Series) -> None:
     """Raise where XGBoost would silently take one accented category for another."""
-    if (model := xgboost_within(raw)) is None:
+    if (booster := _given_raw_columns(raw)) is None:
         return
-    for name, stored in zip(inputs, stored_categories(booster_of(model)), strict=False):
+    for name, stored in zip(inputs, stored_categories(booster), strict=False):
         given = [str(value) for value in getattr(dtypes[name], "categories", ())]
         if stored is not None and stored.names is None and not stored.are(given):
             start = b"".join(stored.pieces).decode(errors="ignore")
