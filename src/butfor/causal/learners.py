@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Codes, Floats
 from butfor.causal.design import CategoricalParent, Design, between_knots, knots_of, ridge
 from butfor.causal.variables import Variable
+from butfor.tables import distinct_sorted
 
 Parents = tuple[Variable, ...]
 Predictor = Callable[[Floats], Floats]
@@ -73,10 +74,8 @@ def logistic(
 
 def _distinct(columns: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
     """Merge the people who are alike in everything, and count them."""
-    in_order = columns[:, np.lexsort(columns)]
-    comparable = np.nan_to_num(in_order, nan=np.inf)
-    starts = np.flatnonzero(np.append(True, (comparable[:, 1:] != comparable[:, :-1]).any(axis=0)))
-    return in_order[:, starts], np.diff(starts, append=columns.shape[1])
+    examples, kinds = distinct_sorted(*columns[::-1])
+    return columns[:, examples], np.bincount(kinds)
 
 
 def _softmax(design: Design, coefficients: Floats, parents: Floats) -> Floats:

@@ -9,9 +9,10 @@ import numpy as np
 
 from butfor.arrays import Codes, Floats, Mask
 from butfor.display import joined
-from butfor.groups.cells import Cells, occurring
+from butfor.groups.cells import Cells
 from butfor.population import Grouping
 from butfor.spec import Spec
+from butfor.tables import distinct_codes
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def groups_of(cells: Cells, groupings: Sequence[Grouping], spec: Spec) -> Groups
                 # A group that the spec promises is listed even if nobody is in it.
                 every = np.arange(len(groupings[axes[0]].values))
                 codes = np.vstack([codes, np.repeat(every[:, None], len(groupings), axis=1)])
-            group, members = occurring(
+            members, group = distinct_codes(
                 [(codes[:, 0], 1), *((codes[:, axis], len(labels[axis])) for axis in within + axes)]
             )
             cell_groups.append(group[: len(cells.groups)] + len(values))

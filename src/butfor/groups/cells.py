@@ -22,13 +22,12 @@ from butfor.population import Grouping, Weights
 from butfor.population.domains import in_order
 from butfor.stats import Sums, count_by
 from butfor.stats.sums import weight_of
-from butfor.tables import Batch
+from butfor.tables import Batch, CodedColumn, distinct_codes
 
 MOST_COMBINATIONS = 5_000
 MOST_CLASSES = 100
 LARGEST_SCORE = 1e100
 
-Axis = tuple[NDArray[np.integer], int]
 """A code for each row, and how many codes there are."""
 
 
@@ -146,13 +145,13 @@ def _tally(decider: Model | Recorded, plan: _Plan, batch: Batch) -> _Tally:
         assert outputs.score is not None
         # With this few edges, comparing with each is faster than searching.
         score_bin += outputs.score >= np.float64(edge)
-    axes: list[Axis] = [(it.codes(batch), len(it.labels)) for it in plan.groupings]
+    axes: list[CodedColumn] = [(it.codes(batch), len(it.labels)) for it in plan.groupings]
     axes.append((score_bin, len(plan.score_edges) + 1))
     truth, labels = _coded(nothing if plan.label is None else batch.frame[plan.label])
     decision, classes = _coded(nothing if outputs.favored is None else outputs.decision)
     plan.check_classes(len(labels) - 1, len(classes) - 1)
 
-    cell, members = occurring([*axes, (truth, len(labels)), (decision, len(classes))])
+    members, cell = distinct_codes([*axes, (truth, len(labels)), (decision, len(classes))])
     favored: NDArray[Any] = nothing if outputs.favored is None else outputs.favored
     columns = [codes[members] for codes, _ in axes]
     columns += [favored[members], labels[truth[members]], classes[decision[members]]]
@@ -182,23 +181,3 @@ def _coded(outcomes: Any) -> tuple[NDArray[np.integer], NDArray[np.object_]]:
     codes, distinct = pd.factorize(outcomes)
     values = np.fromiter([*distinct.tolist(), None], dtype=object)
     return np.where(codes < 0, len(distinct), codes), values
-
-
-def occurring(axes: Sequence[Axis]) -> tuple[Codes, Codes]:
-    """Number the combinations of codes that occur, in rising order.
-
-    Gives each row's number, and one row that has each number.
-    """
-    rows = len(axes[0][0])
-    joint, span = np.zeros(rows, dtype=np.intp), 1
-    for codes, size in axes:
-        if size > 1:
-            joint *= size
-            joint += codes
-            span *= size
-        if span > max(rows, 2**16):
-            joint, distinct = pd.factorize(joint, sort=True)
-            span = len(distinct)
-    member = np.full(span, -1)
-    member[joint] = np.arange(rows)
-    return (np.cumsum(member >= 0) - 1).take(joint), member[member >= 0]

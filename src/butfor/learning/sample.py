@@ -16,8 +16,7 @@ from butfor.arrays import Codes, Floats, Mask
 from butfor.errors import DataError, SpecError
 from butfor.learning.columns import Feature, encode
 from butfor.learning.learner import learn
-from butfor.learning.repeats import repeated_people
-from butfor.population import Population
+from butfor.population import Population, repeated_people
 from butfor.stats import Estimate, uniform_noise
 from butfor.stats.rate import REPLICATE_FACTOR
 from butfor.tables import Batch
@@ -171,12 +170,12 @@ def draw_sample(
             notes.append(f"The estimates rest on a seeded sample of {len(rows):,} people.")
     columns = encode(frame, names, spec)
     groups = _groups(population, frame)
-    allowed = [column for column in columns if column.name in spec.allowed]
+    allowed = [column.ranks for column in columns if column.name in spec.allowed]
     person = None
     if merge_repeats and population.persons is not None:
         person = pd.factorize(population.persons.of(frame.index))[0]
     elif merge_repeats and spec.person is None:
-        person = repeated_people(columns, allowed, list(groups.values()))
+        person = repeated_people([it.ranks for it in columns], allowed, list(groups.values()))
     if person is not None:
         shuffled = np.argsort(uniform_noise(seed, "repeats", np.arange(len(frame))))
         first = shuffled[np.unique(person[shuffled], return_index=True)[1]]

@@ -4,6 +4,7 @@ from butfor.population.attributes import MISSING, OFF_GRID, Attribute
 from butfor.population.domains import Domain
 from butfor.population.grouping import Grouping
 from butfor.population.population import Population, describe_population
+from butfor.population.repeats import repeated_people
 from butfor.population.variables import Variable, encode_column, hot_columns
 from butfor.population.weights import Weights
 
@@ -19,4 +20,5 @@ __all__ = [
     "describe_population",
     "encode_column",
     "hot_columns",
+    "repeated_people",
 ]

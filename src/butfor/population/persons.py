@@ -15,19 +15,17 @@ from numpy.typing import NDArray
 
 from butfor.arrays import Codes, Floats, Mask
 from butfor.population.attributes import Attribute
+from butfor.population.repeats import FEWEST_EXPECTED, UNLIKELY, count_differing, keeps_to_groups
 from butfor.spec import Spec
-from butfor.tables import Batch, Table
-from butfor.tables.distinct import distinct_rows
+from butfor.tables import Batch, Table, distinct_rows
 from butfor.tables.schema_hints import name_key
 
 # A sample of 40 * sqrt(rows) holds about 800 pairs of copies if everyone is listed twice.
 FEWEST_SAMPLED, SAMPLED_PER_ROOT = 50_000, 40
 # Real files hold a few copies (UCI Adult has 0.15 for each 100 rows), which move no interval.
 FEWEST_COPIES_PER_ROW = 0.01
-# Alike people would differ in their groups this often, and copies under a tenth as often.
-FEWEST_EXPECTED = 10
+# A column with fewer values than this cannot tell people apart. It is a judgement.
 FEWEST_VALUES = 20
-UNLIKELY = 0.05
 # Two years of monthly rows. A code that more rows share is likelier a team or a job.
 MOST_ROWS_EACH = 24
 # Not household_id or school_id, which different people share.
@@ -79,7 +77,7 @@ def find_persons(table: Table, spec: Spec, attributes: tuple[Attribute, ...]) ->
         keys = rows[name].factorize()[0]
         # Age may change between a person's rows.
         lasting = tuple(each for each in attributes if not each.grouping.edges) or attributes
-        if _repeats(keys, table.rows) and _keeps_to_groups(keys, _groups(lasting, rows)):
+        if _repeats(keys, table.rows) and keeps_to_groups(keys, _groups(lasting, rows)):
             return _persons(table, [name], f"share a value of {name!r}", advice)
     spoken_for = {*spec.sensitive_columns, *spec.allowed, *spec.bookkeeping_columns}
     spoken_for |= {*(spec.inputs or ()), *spec.domains}
@@ -103,10 +101,10 @@ def _is_identifier(column: pd.Series, groups: Codes) -> bool:
     keys, values = column.factorize(use_na_sentinel=False)
     if not max(FEWEST_VALUES, len(keys) / MOST_ROWS_EACH) <= len(values) < len(keys):
         return False
-    differing, expected = _differing(keys, groups)
+    differing, by_chance = count_differing(keys, groups)
     # A first name keeps to one sex too, and has no digit.
     numbered = all(re.search(r"\d", str(value)) for value in values[:FEWEST_VALUES])
-    return numbered and not differing and expected >= 2 * FEWEST_EXPECTED
+    return numbered and not differing and by_chance >= 2 * FEWEST_EXPECTED
 
 
 def _multiplied(kinds: Codes, advice: str) -> Persons | None:
@@ -138,7 +136,7 @@ def _are_copies(
     apart = [name for name in sample.columns if not _tells_of(people, name, few)]
     if not apart or _lookalikes(people[apart]) * table.rows / len(sample) > UNLIKELY:
         return False
-    if few and not _keeps_to_groups(distinct_rows(sample[apart])[1], _groups(few, sample)):
+    if few and not keeps_to_groups(distinct_rows(sample[apart])[1], _groups(few, sample)):
         return False
     return not _has_near_misses(sample, len(people))
 
@@ -181,29 +179,16 @@ def _groups(attributes: tuple[Attribute, ...], rows: pd.DataFrame) -> Codes:
     return distinct_rows(rows[[name for each in attributes for name in each.columns]])[1]
 
 
-def _keeps_to_groups(keys: Codes, groups: Codes) -> bool:
-    """Whether rows with one key are in one group far more often than different people would be."""
-    differing, expected = _differing(keys, groups)
-    return expected >= FEWEST_EXPECTED and differing <= expected / 10
-
-
 def _has_near_misses(rows: pd.DataFrame, people: int) -> bool:
     """Whether rows often match in all but one coarse column, as they do where chance makes them."""
     codes = [column.factorize(use_na_sentinel=False)[0] for _, column in rows.items()]
     hashes = [pd.util.hash_array(each * len(codes) + at) for at, each in enumerate(codes)]
     whole = np.sum(hashes, axis=0)
     for column, own in zip(codes, hashes, strict=True):
-        differing, expected = _differing(pd.factorize(whole - own)[0], column)
-        if 2 * column.max() < people and differing > max(expected, FEWEST_EXPECTED) / 10:
+        differing, by_chance = count_differing(pd.factorize(whole - own)[0], column)
+        if 2 * column.max() < people and differing > max(by_chance, FEWEST_EXPECTED) / 10:
             return True
     return False
-
-
-def _differing(keys: Codes, values: Codes) -> tuple[int, float]:
-    """How many rows differ from the first with their key, and how many would by chance."""
-    first = np.unique(keys, return_index=True)[1]
-    expected = (len(keys) - len(first)) * (1 - np.sum((np.bincount(values) / len(values)) ** 2))
-    return int(np.count_nonzero(values != values[first][keys])), float(expected)
 
 
 def _tells_of(people: pd.DataFrame, name: str, attributes: tuple[Attribute, ...]) -> bool:

@@ -1,5 +1,6 @@
 """Files and frames as batches of rows, so that one code path serves any size."""
 
+from butfor.tables.distinct import CodedColumn, distinct_codes, distinct_rows, distinct_sorted
 from butfor.tables.opening import open_table
 from butfor.tables.profile import Profile, is_number, numpy_dtype
 from butfor.tables.table import Batch, Progress, Table
@@ -7,10 +8,14 @@ from butfor.tables.training_schema import TrainingSchema
 
 __all__ = [
     "Batch",
+    "CodedColumn",
     "Profile",
     "Progress",
     "Table",
     "TrainingSchema",
+    "distinct_codes",
+    "distinct_rows",
+    "distinct_sorted",
     "is_number",
     "numpy_dtype",
     "open_table",

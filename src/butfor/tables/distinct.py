@@ -1,15 +1,27 @@
-"""Which rows of a frame are the same."""
+"""Find the distinct rows of a table, so that work is done once for each.
+
+Every function here returns ``examples, kinds``: the position of one row of each kind, and each
+row's kind. So ``rows[examples][kinds]`` is ``rows`` again. Missing values are equal to each other.
+"""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from butfor.arrays import Codes
 
+CodedColumn = tuple[NDArray[np.integer], int]
+"""A code for each row, and how many codes there are."""
+
+# How many rows are read to guess which columns vary most. It affects speed only.
 GLANCE = 64
 
 
 def distinct_rows(frame: pd.DataFrame) -> tuple[Codes, Codes]:
-    """A row for each distinct row of the frame, and each row's place among those."""
+    """Number a frame's distinct rows in the order in which they first appear."""
     kinds, count = np.zeros(len(frame), dtype=np.intp), 1
     # The most varied columns come first: one or two of them often tell all rows apart.
     for column in sorted((column for _, column in frame.items()), key=_repeats):
@@ -25,6 +37,31 @@ def distinct_rows(frame: pd.DataFrame) -> tuple[Codes, Codes]:
     examples = np.empty(len(seen), dtype=np.intp)
     examples[kinds] = np.arange(len(kinds))
     return examples, kinds
+
+
+def distinct_codes(columns: Sequence[CodedColumn]) -> tuple[Codes, Codes]:
+    """Number the combinations of codes that occur, in rising order. It seldom needs to hash."""
+    rows = len(columns[0][0])
+    joint, span = np.zeros(rows, dtype=np.intp), 1
+    for codes, size in columns:
+        if size > 1:
+            joint *= size
+            joint += codes
+            span *= size
+        if span > max(rows, 2**16):
+            joint, distinct = pd.factorize(joint, sort=True)
+            span = len(distinct)
+    member = np.full(span, -1)
+    member[joint] = np.arange(rows)
+    return member[member >= 0], (np.cumsum(member >= 0) - 1).take(joint)
+
+
+def distinct_sorted(*columns: NDArray[Any]) -> tuple[Codes, Codes]:
+    """Number the distinct rows of these arrays, sorted by the first, then the next, NaN last."""
+    ranked = (pd.factorize(column, sort=True) for column in columns)
+    return distinct_codes(
+        [(np.where(codes < 0, len(values), codes), len(values) + 1) for codes, values in ranked]
+    )
 
 
 def _repeats(column: pd.Series) -> int:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.arrays import Codes, Floats, Mask
+from butfor.arrays import Floats, Mask
+from butfor.tables import distinct_sorted
 from butfor.whitebox.evaluating import goes_left
 from butfor.whitebox.neutral import Forest
 
@@ -62,7 +63,7 @@ def routes_of(forest: Forest, settings: Floats, varied: Mask) -> Routes:
     while len(nodes := nodes[(axis[nodes] != LEAF) & (party[nodes] >= 0)]):
         party[forest.left[nodes]] = party[forest.right[nodes]] = party[nodes]
         if len(forks := nodes[axis[nodes] == FORK]):
-            first, kind = _distinct(party[forks], *_test_of(forest, forks))
+            first, kind = distinct_sorted(party[forks], *_test_of(forest, forks))
             some = forks[first]
             values = settings.T[forest.axis[some]]
             left = goes_left(forest, np.broadcast_to(some[:, None], values.shape), values)
@@ -96,13 +97,13 @@ def routes_of(forest: Forest, settings: Floats, varied: Mask) -> Routes:
 
 def lanes_of(forest: Forest, routes: Routes) -> Lanes:
     tree = np.repeat(np.arange(len(forest.roots)), np.diff(routes.starts))
-    first, lane = _distinct(tree, np.maximum(routes.party, 0))
+    first, lane = distinct_sorted(tree, np.maximum(routes.party, 0))
     starts = np.searchsorted(tree[first], np.arange(len(routes.starts)))
     party = np.full(len(first), -1)
     leaves = (routes.axis == LEAF) & (routes.party >= 0)
     party[lane[leaves]] = routes.party[leaves]
     splits = np.flatnonzero(routes.axis >= 0)
-    _, kind = _distinct(*_test_of(forest, splits))
+    _, kind = distinct_sorted(*_test_of(forest, splits))
     test = np.zeros(len(tree), dtype=np.int64)
     test[splits] = np.argsort(np.argsort(-np.bincount(kind)))[kind]
     return Lanes(lane - starts[tree], starts, party, test)
@@ -117,14 +118,3 @@ def _test_of(forest: Forest, nodes: NDArray[Any]) -> tuple[NDArray[Any], ...]:
     """All that decides which way these nodes send a point."""
     bits = forest.threshold[nodes].view(np.int64)
     return forest.axis[nodes], bits, forest.category_start[nodes], forest.missing_left[nodes]
-
-
-def _distinct(*columns: NDArray[Any]) -> tuple[Codes, Codes]:
-    """A place that holds each distinct row of these columns, in order, and each row's number."""
-    order = np.lexsort(columns[::-1])
-    new = np.arange(len(order)) == 0
-    for column in columns:
-        new[1:] |= column[order[1:]] != column[order[:-1]]
-    kind = np.empty(len(order), dtype=np.intp)
-    kind[order] = np.cumsum(new) - 1
-    return order[new], kind
