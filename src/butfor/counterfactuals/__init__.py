@@ -1,7 +1,7 @@
 """Counterfactual twins: how they are generated, scored, compared with people and shrunk."""
 
-from butfor.counterfactuals.comparison import Comparison, Witness, compare, witnesses_of
-from butfor.counterfactuals.flip import FlipRule, differs, does_better, flip_rule
+from butfor.counterfactuals.comparison import Comparison, Witness, compare
+from butfor.counterfactuals.flip import FlipRule, flip_rule
 from butfor.counterfactuals.shrinking import moves_that_flip, shrink
 from butfor.counterfactuals.twinner import Twinner, twinner_for, twins
 
@@ -11,12 +11,9 @@ __all__ = [
     "Twinner",
     "Witness",
     "compare",
-    "differs",
-    "does_better",
     "flip_rule",
     "moves_that_flip",
     "shrink",
     "twinner_for",
     "twins",
-    "witnesses_of",
 ]

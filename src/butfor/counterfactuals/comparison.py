@@ -74,8 +74,11 @@ class Comparison:
     def witnesses(self, places: Sequence[int]) -> tuple[Witness, ...]:
         """Give the pairs at these places as plain values, whether or not they flip."""
         places = list(places)
-        rows, twins = self.rows.take(places), self.twins.take(places)
-        return witnesses_of(rows, twins, self.own[places], self.twin[places])
+        people = (_records(side.take(places)) for side in (self.rows, self.twins))
+        sides = self.own[places], self.twin[places]
+        decisions = (side.decision.tolist() for side in sides)
+        scores = ([None] * len(places) if it.score is None else it.score.tolist() for it in sides)
+        return tuple(map(Witness, *people, *decisions, *scores))
 
 
 def compare(
@@ -94,17 +97,6 @@ def compare(
     if source is not None:
         rows, own = rows.take(source), own[source]
     return Comparison(rule, rows, twins, own, twin)
-
-
-def witnesses_of(
-    rows: pd.DataFrame, twins: pd.DataFrame, own: Outputs, twin: Outputs
-) -> tuple[Witness, ...]:
-    people, decisions = (
-        map(_records, (rows, twins)),
-        (own.decision.tolist(), twin.decision.tolist()),
-    )
-    scores = ([None] * len(rows) if it.score is None else it.score.tolist() for it in (own, twin))
-    return tuple(map(Witness, *people, *decisions, *scores))
 
 
 def _records(rows: pd.DataFrame) -> list[dict[str, Any]]:

@@ -81,11 +81,3 @@ def flip_rule(audit: Audit) -> FlipRule:
             )
         return FlipRule(decisions, (attribute, protected))
     return FlipRule(decisions, None)
-
-
-def differs(rule: DecisionRule, own: Outputs, twin: Outputs) -> Mask:
-    return rule.differs(own, twin)
-
-
-def does_better(rule: DecisionRule, own: Outputs, twin: Outputs) -> Mask:
-    return rule.does_better(own, twin)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model, Outputs
 from butfor.arrays import Floats
-from butfor.counterfactuals import differs, does_better
 from butfor.counterfactuals.scoring import score_settings
 from butfor.errors import ModelError, listed
 from butfor.proof.back_end import BackEnd, GapSearch, Search, Step
@@ -58,7 +57,7 @@ class Exhaustion(BackEnd):
 
     def _flip_cells(self, pairs: Pairs) -> Search:
         model = self.model
-        rule, flips = model.rule, does_better if pairs.one_sided else differs
+        flips = model.rule.does_better if pairs.one_sided else model.rule.differs
         for rows, behind, ahead in self._batches(pairs):
             try:
                 low = score_settings(model, rows, behind)
@@ -74,11 +73,11 @@ class Exhaustion(BackEnd):
             found = [
                 *(
                     (worst[row], one, row)
-                    for one, row in np.argwhere(flips(rule, low[worst, everyone], high))[:1]
+                    for one, row in np.argwhere(flips(low[worst, everyone], high))[:1]
                 ),
                 *(
                     (one, best[row], row)
-                    for one, row in np.argwhere(flips(rule, low, high[best, everyone]))[:1]
+                    for one, row in np.argwhere(flips(low, high[best, everyone]))[:1]
                 ),
             ]
             cells = [

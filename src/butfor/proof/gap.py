@@ -16,7 +16,7 @@ import pandas as pd
 from butfor.adapters import Model
 from butfor.arrays import Floats
 from butfor.audit import Audit, Running, prepare
-from butfor.counterfactuals import Witness, flip_rule, witnesses_of
+from butfor.counterfactuals import Witness, flip_rule
 from butfor.counterfactuals.settings import with_settings
 from butfor.errors import listed
 from butfor.proof import exhaustion
@@ -203,12 +203,14 @@ def _replayed(
         owners += [place] * len(found)
         cells += found
     rows, twins = people.within(cells, [people.nearest_anchor(cell) for cell in cells])
-    own, other = people.replayed(rows, twins)
+    pairs = people.compared(rows, twins)
     if isinstance(box, WhiteBox):
         raw = real_raw_scores(model, pd.concat([rows, twins], ignore_index=True))
         moved = raw[len(cells) :] - raw[: len(cells)]
     else:
-        before, after = (exhaustion.black_box_scores(model, side) for side in (own, other))
+        before, after = (
+            exhaustion.black_box_scores(model, side) for side in (pairs.own, pairs.twin)
+        )
         moved = (after - before)[:, None]
     gaps = np.array(
         [
@@ -219,8 +221,7 @@ def _replayed(
     best = [
         int(np.where(np.equal(owners, place), gaps, -inf).argmax()) for place in range(len(jobs))
     ]
-    witnesses = witnesses_of(rows.take(best), twins.take(best), own[best], other[best])
-    return (gaps[best] + 0.0).tolist(), list(witnesses)
+    return (gaps[best] + 0.0).tolist(), list(pairs.witnesses(best))
 
 
 def _scorer(model: Model, box: WhiteBox | BlackBox, weights: Floats) -> exhaustion.Scorer:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import Outputs
 from butfor.arrays import Floats
 from butfor.audit import Audit
 from butfor.counterfactuals import Comparison, Witness, compare, flip_rule, shrink
@@ -119,10 +118,6 @@ class RowBuilder:
             return compare(self.audit.model.afresh, flip_rule(self.audit), rows, twins)
         except ModelError as error:
             raise refused(error) from None
-
-    def replayed(self, rows: pd.DataFrame, twins: pd.DataFrame) -> tuple[Outputs, Outputs]:
-        found = self.compared(rows, twins)
-        return found.own, found.twin
 
     def flip_in(self, cells: list[Pairs], budget: Budget) -> Witness | None:
         """Find a flip in one of these cells, and shrink it toward the nearest real row."""

@@ -16,6 +16,7 @@ from butfor.arrays import Codes, Floats
 from butfor.audit import Audit
 from butfor.causal.equations import Additive, Custom, StructuralEquation
 from butfor.causal.noise_models import Draws
+from butfor.causal.propagation import Mechanism
 from butfor.counterfactuals import Twinner, twinner_for
 from butfor.counterfactuals.settings import MOST_SETTINGS
 from butfor.population import Domain
@@ -43,10 +44,12 @@ class Space:
     twinner: Twinner
     sample: pd.DataFrame | None
     """Some real rows, indexed by position."""
+    mechanisms: dict[str, Mechanism]
+    """The graph's mechanisms, which nobody who is generated may go against."""
 
     @property
     def follows_graph(self) -> bool:
-        return self.twinner.graph is not None
+        return not self.twinner.direct
 
     @property
     def largest_batch(self) -> int:
@@ -146,10 +149,9 @@ class Space:
     @cached_property
     def _equations(self) -> dict[str, StructuralEquation]:
         """Those that rule values out. With additive noise, every value is possible."""
-        mechanisms = {} if self.twinner.graph is None else self.twinner.graph.mechanisms
         return {
             node: mechanism
-            for node, mechanism in mechanisms.items()
+            for node, mechanism in self.mechanisms.items()
             if isinstance(mechanism, StructuralEquation) and not isinstance(mechanism, Additive)
         }
 
@@ -165,7 +167,7 @@ class Space:
 def space_of(audit: Audit, inputs: tuple[str, ...]) -> Space:
     """The people who have these columns, the sensitive ones and those that their twins need."""
     spec, table, twinner = audit.spec, audit.population.table, twinner_for(audit)
-    wanted = {*inputs, *spec.sensitive_columns, *(twinner.graph.columns if twinner.graph else ())}
+    wanted = {*inputs, *spec.sensitive_columns, *twinner.columns}
     columns = tuple(name for name in audit.population.columns if name in wanted)
     sample = None if table is None else table.sample(REAL_SAMPLE, audit.seed)[list(columns)]
     domains = _domains(audit, columns, sample)
@@ -177,7 +179,8 @@ def space_of(audit: Audit, inputs: tuple[str, ...]) -> Space:
             # A fitted mechanism knows nothing of values that it has not seen.
             fitted = audit.mechanisms is not None and name in audit.mechanisms.fitted
             axes.append(axis.kept_to_seen() if fitted and len(axis.seen) else axis)
-    return Space(tuple(axes), columns, twinner, sample)
+    mechanisms = audit.fit_mechanisms()
+    return Space(tuple(axes), columns, twinner, sample, mechanisms.by_node if mechanisms else {})
 
 
 def _domains(
