@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Codes, Floats
 from butfor.counterfactuals.settings import Settings
 from butfor.errors import DataError
-from butfor.population import Attribute, Domain, Population
-from butfor.population.grouping import places
+from butfor.population import Attribute, Domain, Population, encode_column
 from butfor.stats import uniform_noise
 from butfor.tables import Batch, Table
 from butfor.tables.distinct import distinct_rows
@@ -139,11 +138,8 @@ def _leaves(tree: Any, allowed: dict[str, Domain], frame: pd.DataFrame) -> Codes
 
 
 def _as_numbers(allowed: dict[str, Domain], frame: pd.DataFrame) -> Floats:
-    return np.column_stack(
-        [
-            frame[name].to_numpy(dtype=np.float64, na_value=np.nan)
-            if domain.values is None
-            else places(pd.Index(frame[name]), domain.values, default=-1)
-            for name, domain in allowed.items()
-        ]
-    )
+    columns = []
+    for name, domain in allowed.items():
+        numbers = encode_column(frame[name], domain.values)
+        columns.append(numbers if domain.values is None else np.nan_to_num(numbers, nan=-1))
+    return np.column_stack(columns)

@@ -14,7 +14,7 @@ from butfor.counterfactuals.intervals import exact
 from butfor.population import Attribute, Domain
 from butfor.proof.budget import Unsettled
 from butfor.proof.value_sets import Numbers, ValueSet
-from butfor.tables import Batch
+from butfor.tables import Batch, numpy_dtype
 from butfor.tables.profile import is_number
 from butfor.whitebox import Axis, WhiteBox
 
@@ -128,7 +128,7 @@ def _categories(domain: Domain, axis: Axis, is_listed: bool) -> tuple[Any, ...]:
 
 def _run(domain: Domain, largest: float, reach: float) -> tuple[Numbers, str]:
     """Give the numbers that the dtype and the model can take. ``reach`` closes open ends."""
-    held = np.dtype(getattr(domain.dtype, "numpy_dtype", domain.dtype))
+    held = numpy_dtype(domain.dtype)
     if held.kind == "f":
         every = Numbers(
             float(np.finfo(held).min), float(np.finfo(held).max), domain.whole, held.type
