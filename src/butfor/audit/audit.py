@@ -19,11 +19,6 @@ from butfor.adapters import (
 )
 from butfor.adapters.recorded import Recorded, recorded
 from butfor.audit.reading import Reading, read_model
-from butfor.audit.told_apart import (
-    Distinctions,
-    split_levels,
-    with_levels,
-)
 from butfor.audit.twin_domain import TwinDomain, twin_domain
 from butfor.causal import GraphCheck, Mechanisms, Structure, check_graph, mechanisms_of
 from butfor.errors import DataError, ModelError, SpecError, listed
@@ -31,6 +26,11 @@ from butfor.population import Attribute, Domain, Population, describe_population
 from butfor.spec import Spec
 from butfor.tables import Progress, Table, open_table
 from butfor.whitebox import CHECKED_ROWS, BlackBox, WhiteBox
+from butfor.whitebox.distinctions import (
+    Distinctions,
+    split_levels,
+    with_levels,
+)
 
 Found = TypeVar("Found")
 

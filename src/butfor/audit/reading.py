@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from butfor.adapters import Model
-from butfor.audit.told_apart import Distinctions, dtype_levels, outgrown
 from butfor.causal import Structure
 from butfor.errors import DataError, SpecError
 from butfor.population import Domain, Population
 from butfor.population.domains import in_order
 from butfor.whitebox import CHECKED_ROWS, BlackBox, WhiteBox, black_box, read_white_box, unreadable
+from butfor.whitebox.distinctions import Distinctions, dtype_levels, outgrown
 
 
 @dataclass(frozen=True)

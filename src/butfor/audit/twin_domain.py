@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from butfor.arrays import Mask
-from butfor.audit.told_apart import Distinctions
 from butfor.errors import listed
 from butfor.population import Attribute, Domain, Population
 from butfor.population.attributes import NONE_HOT, with_none_hot
@@ -22,6 +21,7 @@ from butfor.population.domains import in_order
 from butfor.population.grouping import MOST_GROUPS
 from butfor.spec import DeclaredDomain
 from butfor.tables.schema_hints import name_key
+from butfor.whitebox.distinctions import Distinctions
 
 MOST_STEPS = 128
 # With more, a declared list is a range that the user means, and not another coding.

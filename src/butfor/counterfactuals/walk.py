@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from butfor.adapters import Model, Outputs
-from butfor.adapters.libraries import kind_of
 from butfor.arrays import Codes, Floats, Mask
 from butfor.audit.audit import Audit
 from butfor.counterfactuals.scoring import Scored, score_batch, score_rows
@@ -21,15 +20,21 @@ from butfor.counterfactuals.settings import SensitiveValues, with_settings
 from butfor.counterfactuals.twinner import Twinner
 from butfor.tables import Batch
 from butfor.tables.distinct import distinct_rows
-from butfor.whitebox import BlackBox, Forest, WhiteBox, coordinates, covered, outputs_at
+from butfor.whitebox import (
+    BlackBox,
+    Forest,
+    WhiteBox,
+    calling_speed,
+    coordinates,
+    covered,
+    outputs_at,
+)
 from butfor.whitebox.evaluating import coordinates_on, covered_on, rounding_at, undecided
 from butfor.whitebox.twinning import over_settings
-from butfor.whitebox.unwrapping import steps_of
 
 # Below these, calling the model takes less time than reading it, or than loading the kernel.
 FEWEST_TWINS = 100_000
 FEWEST_NODE_VISITS = 150_000_000
-XGBOOST_VISITS = 3  # in the time that the other libraries take for one
 # How many roundings an amount, and the difference of two, may cost.
 AMOUNT_ROUNDINGS = 16
 TWINS_PER_WALK = 2**24
@@ -228,9 +233,7 @@ def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackB
     if fast is None and isinstance(form.body, Forest):
         trees = len(form.body.roots)
         visits = twins * trees * log2(len(form.body.axis) / trees)
-        if kind_of(steps_of(model.raw)[-1]).startswith("xgboost."):
-            visits /= XGBOOST_VISITS
-        if visits < FEWEST_NODE_VISITS:
+        if visits / calling_speed(model) < FEWEST_NODE_VISITS:
             return small
     tolerance = model.rule.tolerance
     if tolerance is not None and tolerance <= 4 * form.body.rounding:

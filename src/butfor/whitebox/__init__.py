@@ -11,7 +11,7 @@ from butfor.whitebox.evaluating import (
 )
 from butfor.whitebox.neutral import UNKNOWN, Axis, BlackBox, Forest, Linear, WhiteBox
 from butfor.whitebox.reading import black_box, read_white_box, unreadable
-from butfor.whitebox.unwrapping import real_raw_scores
+from butfor.whitebox.unwrapping import calling_speed, real_raw_scores
 
 __all__ = [
     "CHECKED_ROWS",
@@ -22,6 +22,7 @@ __all__ = [
     "Linear",
     "WhiteBox",
     "black_box",
+    "calling_speed",
     "coordinates",
     "covered",
     "outputs_at",

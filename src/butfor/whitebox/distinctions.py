@@ -14,7 +14,6 @@ import pandas as pd
 
 from butfor.adapters import Model
 from butfor.adapters.libraries import kind_of
-from butfor.adapters.training import known_categories
 from butfor.arrays import Floats, Mask
 from butfor.errors import DataError, SpecError
 from butfor.population import Attribute, Domain, Population
@@ -24,9 +23,10 @@ from butfor.spec.parts import plain
 from butfor.tables import Table
 from butfor.tables.profile import is_number, profile_of
 from butfor.tables.widened import Widened
-from butfor.whitebox import BlackBox, Forest, WhiteBox, read_white_box, unreadable
 from butfor.whitebox.checking import either_side
 from butfor.whitebox.evaluating import coordinates_on, goes_left
+from butfor.whitebox.neutral import BlackBox, Forest, WhiteBox
+from butfor.whitebox.reading import read_white_box, unreadable
 from butfor.whitebox.unwrapping import steps_of
 
 # Past this a threshold only parts missing values from the rest.
@@ -54,7 +54,7 @@ class Distinctions:
 
     @cached_property
     def _known(self) -> dict[str, tuple[Any, ...]]:
-        return known_categories(self.model.raw, self.model.inputs)
+        return self.model.schema.known_values()
 
     def categories(self, domain: Domain) -> list[Any]:
         """The values that the model knows the column to take, as far as its dtype can hold them."""
@@ -256,7 +256,7 @@ def with_levels(table: Table, known: Mapping[str, Sequence[Any]]) -> Table:
 def split_levels(model: Model, population: Population) -> dict[str, list[Any]]:
     """For each category of numbers that trees take as a number, a value in every interval."""
     assert population.table is not None
-    dtypes, known = population.table.schema.dtypes, known_categories(model.raw, model.inputs)
+    dtypes, known = population.table.schema.dtypes, model.schema.known_values()
     coded = [name for name in model.inputs if _is_coded(dtypes[name]) and name not in known]
     if not coded or unreadable(model) is not None:
         return {}
