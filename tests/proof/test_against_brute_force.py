@@ -8,14 +8,20 @@ import pytest
 import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.tree import DecisionTreeClassifier
 
 from butfor import Spec, Verdict
 from butfor.audit import prepare
-from butfor.proof import attempt_proof, bound_gap, proving
+from butfor.proof import attempt_proof, bound_gap, forest, linear, proving
+from butfor.whitebox import reading
 from tests.proof.brute import brute_force
-from tests.whitebox.models import LINEAR, TREES, cases
+from tests.proof.dumps import astride_splits
+from tests.whitebox.models import LINEAR, TREES, Case, cases, fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+
+# The bounds on a gap must be this near to the truth, in proportion to 1 + the gap.
+TOLERANCE = 1e-4
 
 
 @pytest.fixture(autouse=True)
@@ -56,11 +62,10 @@ def check(case, values, protected):
     assert proof.method in ("forest", "linear", "structure")
     assert proof.verdict is (Verdict.FAILED if flips else Verdict.PROVED), proof
     assert gap.settled
-    rounding = 1e-4 * (1 + widest)
-    if proof.method == "linear":
-        rounding += gap.high - gap.low
-    assert widest - rounding <= gap.low <= gap.high <= widest + rounding
-    assert widest <= gap.high
+    assert max(widest, gap.low) <= gap.high
+    # A linear model with terms in the millions rounds its own score by more than the tolerance.
+    if not (case.recipe.get("kind") in LINEAR and case.recipe["offset"]):
+        assert [gap.low, gap.high] == pytest.approx([widest] * 2, abs=TOLERANCE * (1 + widest))
     if flips:
         pair = pd.DataFrame([proof.witness.row, proof.witness.twin]).astype(case.data.dtypes)
         decisions = audit.model(pair).decision
@@ -68,29 +73,59 @@ def check(case, values, protected):
         assert set(proof.witness.changed) <= set(case.spec.sensitive)
 
 
-def around_thresholds(audit, name):
-    """Numbers on both sides of every split of a column, as near to it as its dtype allows."""
-    body, column = audit.white_box.body, audit.table.frame[name]
-    cuts = body.threshold[body.axis == audit.model.inputs.index(name)]
-    cuts = np.append(cuts[np.abs(cuts) < 1e30], 0)
-    if audit.population.domains([name])[name].whole:
-        near = np.floor(cuts)[:, None] + [-1, 0, 1]
-    else:
-        cuts = cuts.astype(column.dtype)
-        near = np.c_[np.nextafter(cuts, -np.inf), cuts, np.nextafter(cuts, np.inf)]
-    return list(dict.fromkeys([*near.astype(column.dtype).ravel().tolist(), *seen(column)]))
+def check_over_all_numbers(case, protected=None):
+    values = {name: seen(column) for name, column in case.data.items()}
+    for name in case.spec.allowed:
+        if name != "sex" and case.data[name].dtype != "category":
+            near = astride_splits(case.model, case.data, name)
+            values[name] = list(dict.fromkeys([*near, *values[name]]))
+    check(case, values, protected)
 
 
 @settings(max_examples=40)
 @given(questions(TREES))
 def test_forests_over_all_numbers(question):
-    case, protected = question
-    audit = case.audit()
+    check_over_all_numbers(*question)
+
+
+def misread_thresholds(patch):
+    """The reader loses digits, and its own check against the model does not notice."""
+    fold = reading.fold_trees
+
+    def coarsely(*arguments):
+        body = fold(*arguments)
+        return replace(body, threshold=body.threshold.round(1))
+
+    patch.setattr(reading, "fold_trees", coarsely)
+    patch.setattr(reading, "check", lambda *_: None)
+
+
+def prune_too_much(patch):
+    patch.setattr(forest, "_best_total", lambda _: -1.0)
+
+
+@pytest.mark.parametrize("plant", [misread_thresholds, prune_too_much])
+def test_brute_force_catches_a_wrong_proof(plant, monkeypatch):
+    """Only incomes near 1.02 flip, and nobody in the data has one."""
+    rows = pd.DataFrame({"sex": [0, 1] * 3, "income": np.repeat([1.01, 1.02, 1.03], 2)})
+    model = DecisionTreeClassifier(random_state=0).fit(rows, [0, 0, 0, 1, 0, 0])
+    case = Case({}, model, rows[rows.income != 1.02], Spec(sensitive=["sex"], allowed=["income"]))
+    check_over_all_numbers(case)
+    plant(monkeypatch)
+    assert attempt_proof(case.audit(), 60).verdict is Verdict.PROVED
+    with pytest.raises(AssertionError, match="PROVED"):
+        check_over_all_numbers(case)
+
+
+def test_brute_force_catches_a_loose_bound(monkeypatch):
+    case = fitted("logistic")
     values = {name: seen(column) for name, column in case.data.items()}
-    for name in ("group", "age", "income"):
-        if name in case.spec.allowed and case.data[name].dtype != "category":
-            values[name] = around_thresholds(audit, name)
-    check(case, values, protected)
+    domains = {name: {"values": held} for name, held in values.items()}
+    case = replace(case, spec=case.spec.replace(domains=domains))
+    check(case, values, None)
+    monkeypatch.setattr(linear, "OWN_ROUNDING", 1e-4)
+    with pytest.raises(AssertionError, match="approx"):
+        check(case, values, None)
 
 
 @settings(max_examples=40)
