@@ -109,6 +109,10 @@ class DecisionRule(ABC):
         return kind(favorable, spec.threshold, None, rising)
 
     @property
+    def is_amount(self) -> bool:
+        return self.tolerance is not None
+
+    @property
     def has_direction(self) -> bool:
         """Whether it is known which of two outcomes a person would rather have."""
         return True

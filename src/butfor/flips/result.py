@@ -108,7 +108,7 @@ class FlipResult(Shown):
     @property
     def nobody_favored(self) -> bool:
         """Whether the favourable decision went to no person and to no twin."""
-        return not self.audit.model.rule.is_amount and not self._rate(FAVORED | HARMED).count
+        return self.audit.model.rule.selects and not self._rate(FAVORED | HARMED).count
 
     @cached_property
     def flipped(self) -> Mask:
@@ -277,7 +277,7 @@ class FlipResult(Shown):
     @property
     def _has_direction(self) -> bool:
         rule = self.audit.model.rule
-        return not rule.is_amount or rule.favorable is not None
+        return rule.has_direction
 
     def _counts(self, index: int, states: int | None = None) -> Floats:
         """By group of one attribute, the people in any of these states, or else everyone."""

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from butfor.adapters import Outputs
-from butfor.adapters.determinism import SCORE_ROUNDING, check_deterministic, check_same
+from butfor.adapters.determinism import check_deterministic, check_unmoved
+from butfor.adapters.outputs import SCORE_ROUNDING
 from butfor.arrays import Floats
 from butfor.audit import Audit
 from butfor.counterfactuals import Comparison, Witness, compare, flip_rule
@@ -82,14 +83,14 @@ class Trial:
             if first.score is None or again.score is None:
                 continue
             if abs(first.score[place] - again.score[0]) > SCORE_ROUNDING * abs(first.score).max():
-                check_same(first[[place]], again, is_amount=True)
+                check_unmoved(first[[place]].score_moved(again))
 
     def _score_copies(self, copies: pd.DataFrame) -> Outputs:
         outputs = self._score(copies)
         levels = outputs.decision if outputs.score is None else outputs.score
         if (levels != levels[0]).any() or (outputs.decision != outputs.decision[0]).any():
             # Rounding would differ in the same way a second time, and chance would not.
-            check_same(outputs, self._score(copies), self.model.rule.is_amount)
+            check_unmoved(self.model.rule.moved(outputs, self._score(copies)))
         return outputs
 
     def _score(self, rows: pd.DataFrame) -> Outputs:
