@@ -30,8 +30,8 @@ test: $(VENV)/.test
 	$(ONE_THREAD) $(BIN)/python $(PYTEST)
 
 # The tests that lean most on libraries, on the lowest versions that pyproject.toml allows.
-CORE := $(addprefix tests/,adapters causal/test_graph_files.py certificate cli flips forms groups \
-	loading population proof report/test_page.py spec stats tables testing validity)
+CORE := $(addprefix tests/,adapters causal/test_graph_files.py certificate cli disparities flips \
+	groups loading population proof report/test_page.py spec stats tables testing validity whitebox)
 test-lowest: $(LOWEST)/.installed
 	$(ONE_THREAD) $(LOWEST)/bin/python $(PYTEST) $(CORE)
 

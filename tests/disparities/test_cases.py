@@ -231,3 +231,14 @@ def test_a_sampled_file_gives_one_result_in_any_batches_and_on_dask(tmp_path, mo
     )
     for source in (tmp_path / "people.parquet", dask.from_pandas(data, npartitions=3)):
         assert butfor.disparity(lender(1), source, SPEC, batch_size=700).record() == found.record()
+
+
+@pytest.mark.parametrize(("penalty", "verdict"), [(0, Verdict.PASSED), (2, Verdict.FAILED)])
+def test_a_gap_that_a_quartile_of_ages_would_dilute(penalty, verdict):
+    data, rng = applicants(16_000, proxy=0), np.random.default_rng(1)
+    data["age"] = (20 + 50 * rng.random(len(data)) ** 3).astype(int)
+    data["credit"] += (data["age"] - 30) / 40
+    data["area"] -= penalty * (data["age"] >= 64)
+    found = butfor.certify(lender(0.2), data, SPEC.replace(sensitive=["age"]))
+    assert found.verdict is verdict
+    assert (found.disparity.table["absolute_low"] < 0.03).all()

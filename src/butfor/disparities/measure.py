@@ -20,6 +20,7 @@ from butfor.disparities.estimation import Interval, Tails
 from butfor.disparities.limits import gap_limit, unsettled
 from butfor.disparities.response import BACKGROUNDS
 from butfor.disparities.result import Disparity
+from butfor.disparities.slices import slice_comparisons
 from butfor.disparities.study import Figures, fit_study
 from butfor.disparities.subject import People, Subject, subject_of
 from butfor.disparities.totals import Raw, Totals, inclusion, total_by_group
@@ -126,17 +127,18 @@ def _measured(subject: Subject, totals: Totals, people: People, wrong: float) ->
     study, further = None, []
     if not subject.exact:
         study = fit_study(subject, people, references, totals.missed(people))
-        further = [*further_comparisons(divisions, spec, people.codes, sample.weights, references)]
+        pairs = further_comparisons(divisions, spec, people.codes, sample.weights, references)
+        further = [*((study, it) for it in pairs), *slice_comparisons(study, references)]
 
     rows: list[ComparisonRecord] = []
     widest: dict[tuple[bool, bool, float], tuple[int, Sides]] = {}
-    for family in (main, further):
+    for family in ([(study, it) for it in main], further):
         shared = wrong / 2 / max(len(family), 1)
-        tails = Tails(shared, wrong, shared if family is main else wrong)
-        for comparison in family:
-            figures = Figures() if study is None else study.figures(comparison, tails)
-            raw = _raw(subject, comparison, totals, people, shared)
-            rows.append(_record(subject, comparison, raw, figures))
+        for own, comparison in family:
+            tails = Tails(shared, wrong, shared if comparison.main else wrong)
+            figures = Figures() if own is None else own.figures(comparison, tails)
+            raw = _raw(subject, comparison, totals, own.people if own else people, shared)
+            rows.append(_record(own.subject if own else subject, comparison, raw, figures))
             # The gap to explain is the surest, but first one that fails and can be told in full.
             low = figures.absolute.low
             fails = low > gap_limit(spec)

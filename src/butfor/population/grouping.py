@@ -69,6 +69,13 @@ def value_label(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
+def banded(name: str, edges: tuple[float, ...]) -> Grouping:
+    between = (f"{left:g} to under {right:g}" for left, right in pairwise(edges))
+    return Grouping(
+        name, (name,), (f"under {edges[0]:g}", *between, f"{edges[-1]:g} and over"), edges
+    )
+
+
 def grouping_of(domain: Domain, bins: tuple[float, ...], table: Table | None) -> Grouping:
     """Declared bins; else a group for each value; else, for many numbers, quartiles."""
     name, seen = domain.name, domain.seen
@@ -79,10 +86,7 @@ def grouping_of(domain: Domain, bins: tuple[float, ...], table: Table | None) ->
     if not bins and many and domain.kind not in ("category", "ordered"):
         bins = _quartiles(domain, table)
     if bins:
-        between = (f"{left:g} to under {right:g}" for left, right in pairwise(bins))
-        return Grouping(
-            name, (name,), (f"under {bins[0]:g}", *between, f"{bins[-1]:g} and over"), bins
-        )
+        return banded(name, bins)
     assert values is not None, "a category always has values"
     if len(values) > MOST_GROUPS:
         raise DataError(

@@ -1,0 +1,63 @@
+"""Narrow bands of a numeric attribute, in which a gap shows that a wide band would dilute.
+
+A quartile of ages may run from 48 to 90, and hide a gap that starts at 62. Narrow bands hold too
+few people to clear, so they can only fail.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from butfor.disparities.comparisons import Comparison, Division
+from butfor.disparities.nuisances import MOST_GROUPS_LEARNT, propensity
+from butfor.disparities.study import Study
+from butfor.population.grouping import banded
+from butfor.tables import Batch
+
+# Under this many people, only a gap that a wide band shows too could be told from chance.
+FEWEST_IN_A_SLICE = 200
+
+
+def slice_comparisons(study: Study, references: list[int]) -> Iterator[tuple[Study, Comparison]]:
+    """Each narrow band against the middle one of the reference, with the study that knows them."""
+    subject, people, sample = study.subject, study.people, study.people.sample
+    for axis, division in enumerate(subject.divisions):
+        wide, known = division.grouping, people.codes[axis] != division.unknown
+        count = min(MOST_GROUPS_LEARNT - len(wide.values), known.sum() // FEWEST_IN_A_SLICE)
+        if not wide.edges or count <= len(wide.values):
+            continue
+        numbers = sample.frame[wide.name][known].to_numpy(dtype=np.float64)
+        # The bands at either end are half as wide, since that is where rules on age tend to bite.
+        cuts = np.quantile(numbers, (np.arange(count) + 0.5) / count, method="lower")
+        narrow = banded(wide.name, tuple(np.union1d(cuts, wide.edges).tolist()))
+        codes = narrow.codes(Batch(sample.frame))
+        within = np.full(len(narrow.labels), division.unknown)
+        within[codes] = people.codes[axis]
+        sizes = np.bincount(codes, sample.weights > 0, len(within))
+        held = np.flatnonzero((sizes >= FEWEST_IN_A_SLICE / 4) & (within != division.unknown))
+        if not len(inside := held[within[held] == references[axis]]):
+            continue
+        reference = int(
+            max(
+                inside, key=lambda at: (sizes[at] >= sizes[inside].mean(), -abs(at - inside.mean()))
+            )
+        )
+        allowed = [sample.columns[name] for name in subject.spec.allowed]
+        sliced = replace(
+            study,
+            subject=replace(subject, divisions=[Division(narrow, frozenset())]),
+            people=replace(people, codes=[codes]),
+            propensities=[propensity(sample, allowed, codes, len(within))],
+            expected=[study.expected[axis]],
+            missed=[study.missed[axis][within]],
+        )
+        for group in held.tolist():
+            if group != reference and (
+                not division.protected or within[group] in division.protected
+            ):
+                one_sided = bool(division.protected)
+                yield (
+                    sliced,
+                    Comparison((0,), (group,), (reference,), False, True, False, one_sided),
+                )
