@@ -89,14 +89,16 @@ def test_a_model_that_was_trained_on_codes_gets_codes(survey):
 def test_a_model_that_could_take_either_is_not_guessed_at(survey):
     expected = TrainingSchema(("sex",), unlisted=frozenset(["sex"]))
     with pytest.raises(DataError, match=r"domains\.sex\.values"):
-        open_table(survey, Spec(sensitive=["sex"]), expected=expected)
+        open_table(survey, Spec(sensitive=["sex"]), training_schema=expected)
     for values in ([1, 2, 9], ["Woman", "Man", "Refused"]):
         spec = Spec(sensitive=["sex"], domains={"sex": {"values": values}})
-        assert whole(open_table(survey, spec, expected=expected))["sex"][0] == values[0]
+        assert whole(open_table(survey, spec, training_schema=expected))["sex"][0] == values[0]
 
 
 def test_a_model_of_unnamed_categories_gets_them_in_the_order_of_their_codes(survey):
-    table = open_table(survey, expected=TrainingSchema(("sex",), {"sex": pd.CategoricalDtype()}))
+    table = open_table(
+        survey, training_schema=TrainingSchema(("sex",), {"sex": pd.CategoricalDtype()})
+    )
     assert whole(table)["sex"].cat.codes.tolist() == [0, 1, 1, 2]
 
 

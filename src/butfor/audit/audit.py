@@ -214,10 +214,10 @@ def prepare(
     if model is None:
         population = describe_population(_table(data, spec, **running), spec)
         return Audit(population, recorded(population.spec), seed, mechanisms)
-    expected = expected_columns(model)
-    if (table := _table(data, spec, expected=expected, **running)) is not None:
+    training_schema = expected_columns(model)
+    if (table := _table(data, spec, training_schema=training_schema, **running)) is not None:
         table = with_levels(table, known_categories(model, spec.inputs))
-    population = describe_population(table, spec, expected.dtypes)
+    population = describe_population(table, spec, training_schema.dtypes)
     adapted = adapt(model, population)
     if table and (wider := with_levels(table, split_levels(adapted, population))) is not table:
         population = describe_population(wider, spec)

@@ -62,12 +62,12 @@ def starter_spec(data: Any, model: Any = None, *, sheet: str | None = None) -> s
     >>> tomllib.loads(starter_spec(people))
     {'sensitive': ['sex'], 'allowed': [], 'domains': {}, 'limits': {}}
     """
-    expected = TrainingSchema() if model is None else expected_columns(model)
-    found = _settled(data, expected, sheet)
+    training_schema = TrainingSchema() if model is None else expected_columns(model)
+    found = _settled(data, training_schema, sheet)
     taken = {name for guess in found.likely for name in guess.columns}
     rest = [name for name in found.table.schema.columns if name not in taken]
     # A model's names may not fit the data yet, as where a header is missing.
-    read = [name for name in found.table.schema.columns if name in expected.columns]
+    read = [name for name in found.table.schema.columns if name in training_schema.columns]
     unread = {name: seen for name, seen in found.profiles.items() if name not in {*taken, *read}}
     roles = guess_roles(unread, outcomes=rest if read else rest[-1:])
     sections = (
@@ -84,31 +84,35 @@ def starter_spec(data: Any, model: Any = None, *, sheet: str | None = None) -> s
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
-def _settled(data: Any, expected: TrainingSchema, sheet: str | None) -> Reading:
+def _settled(data: Any, training_schema: TrainingSchema, sheet: str | None) -> Reading:
     """The data from the one sheet that has people, and without codes that stand for no value."""
     try:
-        found = _read(data, expected, FileOptions(sheet=sheet))
+        found = _read(data, training_schema, FileOptions(sheet=sheet))
     except SeveralSheetsError as error:
         fitting = []
         for name in error.sheets:
             with suppress(DataError):
-                fitting += [r for r in [_read(data, expected, FileOptions(sheet=name))] if r.likely]
+                fitting += [
+                    r for r in [_read(data, training_schema, FileOptions(sheet=name))] if r.likely
+                ]
         if len(fitting) != 1:
             raise
         found = fitting[0]
-    if codes := dict(missing_codes(found.sample, found.guesses, expected)):
-        again = _read(data, expected, FileOptions(sheet=found.options.sheet, missing_in=codes))
+    if codes := dict(missing_codes(found.sample, found.guesses, training_schema)):
+        again = _read(
+            data, training_schema, FileOptions(sheet=found.options.sheet, missing_in=codes)
+        )
         # Frames, Parquet and JSON say for themselves what is missing.
         if again.profiles != found.profiles:
             return again
     return found
 
 
-def _read(data: Any, expected: TrainingSchema, options: FileOptions) -> Reading:
+def _read(data: Any, training_schema: TrainingSchema, options: FileOptions) -> Reading:
     try:
-        table = open_table(data, options, expected=expected)
+        table = open_table(data, options, training_schema=training_schema)
     except DataError:
-        if not expected.columns:
+        if not training_schema.columns:
             raise
         # What does not fit the model yet, such as a missing header, is for the spec to settle.
         table = open_table(data, options)
@@ -117,7 +121,7 @@ def _read(data: Any, expected: TrainingSchema, options: FileOptions) -> Reading:
     nested = [name for name, cells in objects.items() if any(v.__hash__ is None for v in cells)]
     sample = sample.drop(columns=nested)
     profiles = table.profile(sample.columns)
-    guesses = guess_sensitive(profiles, sample, set(expected.columns) & set(profiles))
+    guesses = guess_sensitive(profiles, sample, set(training_schema.columns) & set(profiles))
     return Reading(table, options, sample, profiles, guesses)
 
 

@@ -119,8 +119,8 @@ class Delimited:
                 ) from None
 
 
-def delimited_part(file: File, wanted: SchemaHints) -> Delimited:
-    options = wanted.options
+def delimited_part(file: File, hints: SchemaHints) -> Delimited:
+    options = hints.options
     with file.open() as stream:
         head = stream.read(HEAD_BYTES)
     if len(head) == HEAD_BYTES:
@@ -132,12 +132,12 @@ def delimited_part(file: File, wanted: SchemaHints) -> Delimited:
     notes = () if encoding.startswith("utf") else (f"The text was read as {encoding}.",)
     encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     lines = list(islice(io.StringIO(head.decode(encoding, "replace"), newline=""), HEAD_ROWS))
-    separator = options.separator or find_separator(lines, wanted)
+    separator = options.separator or find_separator(lines, hints)
     try:
         rows = split(lines, separator)
     except csv.Error as error:
         raise DataError(f"Cannot read {file.name} as CSV: {error}.") from None
-    layout = find_layout([row for row, _ in rows], wanted, file.name)
+    layout = find_layout([row for row, _ in rows], hints, file.name)
     skipped = rows[layout.first_row - 1][1] if layout.first_row else 0
     unstripped = (row[1:] for row in csv.reader(lines[skipped:], delimiter=separator) if row[1:])
     spaced = separator != SPACE and any(

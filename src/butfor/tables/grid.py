@@ -29,12 +29,12 @@ class Layout:
     names: tuple[str, ...]
     notes: tuple[str, ...]
     copies: Mapping[str, str]
-    """Columns that repeat a wanted name, each with the column whose cells it must repeat too."""
+    """Columns that repeat a hinted name, each with the column whose cells it must repeat too."""
 
 
-def find_layout(head: Sequence[Sequence[str]], wanted: SchemaHints, source: str) -> Layout:
+def find_layout(head: Sequence[Sequence[str]], hints: SchemaHints, source: str) -> Layout:
     """The layout of a grid that begins with these rows."""
-    options = wanted.options
+    options = hints.options
     rows = [[cell.strip() for cell in row] for row in head]
     if not any(map(any, rows)):
         raise DataError(f"{source} is empty.")
@@ -42,7 +42,7 @@ def find_layout(head: Sequence[Sequence[str]], wanted: SchemaHints, source: str)
     width = widths.most_common(1)[0][0]
     numeric = _number_columns(rows, width)
     if options.header_row is None:
-        at = _header_row(rows, numeric, wanted)
+        at = _header_row(rows, numeric, hints)
     elif options.header_row <= len(rows):
         at = options.header_row - 1 if options.header_row else None
     else:
@@ -73,34 +73,34 @@ def find_layout(head: Sequence[Sequence[str]], wanted: SchemaHints, source: str)
     elif at is None:
         given = [f"column_{place + 1}" for place in range(width)]
         notes.append(HEADERLESS)
-        if wanted.names and not wanted.count_named(given):
+        if hints.names and not hints.count_named(given):
             raise DataError(
-                f"{source} has no header that names {listed(wanted.names)}. Name its "
+                f"{source} has no header that names {listed(hints.names)}. Name its "
                 f'{width} columns in the spec: file.columns = ["age", ...].'
             )
     else:
         given = [
-            typed if typed in wanted.names else cell or f"Unnamed: {place}"
+            typed if typed in hints.names else cell or f"Unnamed: {place}"
             for place, (cell, typed) in enumerate(
                 zip(header, [*head[at], *[""] * width], strict=False)
             )
         ]
-    names, renamed, copies = wanted.match_with_copies(given)
+    names, renamed, copies = hints.match_with_copies(given)
     return Layout(first, tuple(header), tuple(names), (*notes, *renamed), copies)
 
 
-def _header_row(rows: list[list[str]], numeric: list[int], wanted: SchemaHints) -> int | None:
-    """The row that names most of the wanted columns; else the best of the headings at the top."""
+def _header_row(rows: list[list[str]], numeric: list[int], hints: SchemaHints) -> int | None:
+    """The row that names most of the hinted columns; else the best of the headings at the top."""
     top = _first_full_row(rows)
-    named = [wanted.count_named(row) for row in rows[:MOST_TITLE_ROWS]]
+    named = [hints.count_named(row) for row in rows[:MOST_TITLE_ROWS]]
     best = max(range(len(named)), key=lambda at: (named[at], at >= top))
-    # One wanted name may be chance: a person's race can be "white", like a one-hot column.
+    # One hinted name may be chance: a person's race can be "white", like a one-hot column.
     if named[best] > 1 or (named[best] and best == top):
         return best
     if numeric and not any(_is_word(cell) for cell in _cells(rows[top], numeric)):
         return None
-    if wanted.options.columns and not numeric:
-        return top if rows[top] == list(wanted.options.columns) else None
+    if hints.options.columns and not numeric:
+        return top if rows[top] == list(hints.options.columns) else None
     last = top
     while last + 1 < len(rows) and _is_heading(rows, last + 1, numeric):
         last += 1

@@ -30,13 +30,13 @@ Labels = Mapping[Any, str]
 """The value labels of one column, by code."""
 
 
-def labelled_part(file: File, wanted: SchemaHints) -> InMemory:
+def labelled_part(file: File, hints: SchemaHints) -> InMemory:
     """A Stata, SPSS or SAS file. The codes that it declares to be missing are missing."""
-    stored, labels = _read_stat(file, wanted.options.encoding)
-    names, notes = wanted.match(list(stored.columns))
+    stored, labels = _read_stat(file, hints.options.encoding)
+    names, notes = hints.match(list(stored.columns))
     columns, remarks = {}, {}
     for name, (old, raw) in zip(names, stored.items(), strict=True):
-        columns[name], remarks[name] = _column(raw, labels.get(old, {}), name, wanted)
+        columns[name], remarks[name] = _column(raw, labels.get(old, {}), name, hints)
     for remark in dict.fromkeys(filter(None, remarks.values())):
         notes.append(f"{remark} (in {listed(name for name in names if remarks[name] == remark)}).")
     return InMemory(Chunk(pd.DataFrame(columns), tuple(notes)))
@@ -64,22 +64,20 @@ def _read_stat(file: File, encoding: str | None) -> tuple[pd.DataFrame, dict[str
     return frame, {name: sets.get(key, {}) for name, key in about.variable_to_label.items()}
 
 
-def _column(
-    raw: pd.Series, labels: Labels, name: str, wanted: SchemaHints
-) -> tuple[pd.Series, str]:
+def _column(raw: pd.Series, labels: Labels, name: str, hints: SchemaHints) -> tuple[pd.Series, str]:
     """The column as labels where every code has one, unless the model or the spec uses codes."""
-    if raw.dtype.kind in "if" and not labels and not wanted.missing(name):
+    if raw.dtype.kind in "if" and not labels and not hints.missing(name):
         return _narrowed(raw), ""
     values = raw.dropna().unique().tolist()
-    gaps = {"", *wanted.missing(name)}
+    gaps = {"", *hints.missing(name)}
     absent = [v for v in values if labels.get(v) in gaps - {""} or _spelt(v) in gaps]
     raw, codes = _narrowed(raw.mask(raw.isin(absent))), sorted(set(values) - set(absent))
     known = [code for code in codes if labels.get(code)]
     if not known:
         return raw, ""
-    if wanted.takes_codes(name, codes):
+    if hints.takes_codes(name, codes):
         return raw, "Codes were read, not their value labels"
-    if len(known) < len(codes) and wanted.holds_numbers(name) is not False:
+    if len(known) < len(codes) and hints.holds_numbers(name) is not False:
         kept = listed((f"{_spelt(code)} = {labels[code]}" for code in known), most=4)
         return raw, f"Only some values have labels, so {kept} stayed as stored"
     texts = {code: labels.get(code) or _spelt(code) for code in codes}
@@ -99,16 +97,16 @@ def _narrowed(raw: pd.Series) -> pd.Series:
     return raw.astype(TEXT).where(raw.notna()) if pd.api.types.is_string_dtype(raw) else raw
 
 
-def arff_part(file: File, wanted: SchemaHints) -> InMemory:
+def arff_part(file: File, hints: SchemaHints) -> InMemory:
     """ARFF spells classes such as {0, 1} as text, so its cells are read like a CSV file's."""
     import arff
 
     try:
         with file.open() as stream:
-            relation = arff.load(io.TextIOWrapper(stream, wanted.options.encoding or "utf-8-sig"))
+            relation = arff.load(io.TextIOWrapper(stream, hints.options.encoding or "utf-8-sig"))
     except (arff.ArffException, UnicodeError) as error:
         raise DataError(f"Cannot read {file.name} as an ARFF file: {error}") from None
-    names, notes = wanted.match([name for name, _ in relation["attributes"]])
+    names, notes = hints.match([name for name, _ in relation["attributes"]])
     cells = {
         name: pa.array(["" if cell is None else _spelt(cell) for cell in column], pa.string())
         for name, column in zip(names, zip(*relation["data"], strict=True), strict=False)

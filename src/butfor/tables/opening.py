@@ -17,8 +17,8 @@ from butfor.tables.delimited import delimited_part
 from butfor.tables.files import find_files
 from butfor.tables.labelled import arff_part, labelled_part
 from butfor.tables.parallel import Cluster
-from butfor.tables.read_schema import plan_for
-from butfor.tables.schema_hints import SchemaHints, wanted_by
+from butfor.tables.read_schema import settle_schema
+from butfor.tables.schema_hints import SchemaHints, gather_hints
 from butfor.tables.streaming import Reader, StreamedTable
 from butfor.tables.survey import Survey, survey_chunks, survey_part
 from butfor.tables.table import BATCH_ROWS, SOURCE, FrameTable, Progress, Table
@@ -47,12 +47,14 @@ def open_table(
     progress: Progress | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
-    expected: TrainingSchema | None = None,
+    training_schema: TrainingSchema | None = None,
 ) -> Table:
-    """A pandas, polars, Arrow or Dask frame, or the path of a file, folder or glob, as a Table.
+    """Open a pandas, polars, Arrow or Dask frame, or the path of a file, folder or glob.
 
-    A pandas frame keeps its dtypes; the rest get those in ``expected``. Batches are folded by
-    ``workers`` processes, or by the Dask cluster at the address ``scheduler``.
+    ``spec`` says how the columns are named and what they hold. A pandas frame keeps its dtypes, and
+    other data gets those of the model's ``training_schema``. Batches of ``batch_size`` rows are
+    folded by ``workers`` processes, or by the Dask cluster at the address ``scheduler``.
+    ``progress`` is called with the name of a step, how much of it is done, and how much there is.
 
     >>> table = open_table(pd.DataFrame({"sex": ["F", "M", "F"]}), batch_size=2)
     >>> table.fold(lambda batch: [len(batch.frame)], "Counting")
@@ -63,46 +65,46 @@ def open_table(
     for option, count in (("batch_size", batch_size), ("workers", workers)):
         if count is not None and count < 1:
             raise SpecError(f"{option} must be at least 1, but is {count}.")
-    wanted, source, workers = wanted_by(spec, expected), None, workers or 1
+    hints, source, workers = gather_hints(spec, training_schema), None, workers or 1
     cluster = None if scheduler is None else Cluster(scheduler)
     table: Table
     if isinstance(data, pd.DataFrame) and cluster is None:
-        table = _held(with_gaps(with_text_names(data), wanted), batch_size, workers, progress)
+        table = _held(with_gaps(with_text_names(data), hints), batch_size, workers, progress)
     else:
         parts: Sequence[Part]
         part_rows = batch_size or PART_ROWS
         if isinstance(data, str | os.PathLike):
             path = Path(data).expanduser()
-            parts, source = _file_parts(path, wanted, part_rows), path.resolve().name
+            parts, source = _file_parts(path, hints, part_rows), path.resolve().name
         elif isinstance(data, pd.DataFrame):
-            frame = with_gaps(with_text_names(data), wanted)
-            parts, wanted = _cut(Chunk(frame), part_rows), wanted_by(None, None)
+            frame = with_gaps(with_text_names(data), hints)
+            parts, hints = _cut(Chunk(frame), part_rows), gather_hints(None, None)
         elif hasattr(data, "to_delayed") and hasattr(data, "columns"):
-            parts, cluster = _dask_parts(data, wanted), Cluster(scheduler)
-            wanted = wanted_by(None, None)
+            parts, cluster = _dask_parts(data, hints), Cluster(scheduler)
+            hints = gather_hints(None, None)
         else:
-            parts = _cut(arrow_chunk(_as_arrow(data), wanted), part_rows)
-        table = _read(parts, wanted, batch_size, workers, progress, cluster)
+            parts = _cut(arrow_chunk(_as_arrow(data), hints), part_rows)
+        table = _read(parts, hints, batch_size, workers, progress, cluster)
     if isinstance(data, pd.DataFrame):
         source = data.attrs.get(SOURCE)
     table.source, table.workers = source, workers
     return table
 
 
-def _file_parts(path: Path, wanted: SchemaHints, rows: int) -> list[Part]:
+def _file_parts(path: Path, hints: SchemaHints, rows: int) -> list[Part]:
     parts: list[Part] = []
     for file in find_files(path):
         if file.format == "parquet":
             folders = () if path.is_file() else _folders_under(path, file.path)
-            parts.extend(parquet_parts(file, folders, wanted, rows))
+            parts.extend(parquet_parts(file, folders, hints, rows))
         elif file.format == "workbook":
-            parts.append(sheet_part(file, wanted))
+            parts.append(sheet_part(file, hints))
         elif file.format == "json":
-            parts.append(JsonLines(file, wanted))
+            parts.append(JsonLines(file, hints))
         elif file.format == "text":
-            parts.append(delimited_part(file, wanted))
+            parts.append(delimited_part(file, hints))
         else:
-            parts.append((arff_part if file.format == "ARFF" else labelled_part)(file, wanted))
+            parts.append((arff_part if file.format == "ARFF" else labelled_part)(file, hints))
     return parts
 
 
@@ -110,10 +112,10 @@ def _folders_under(given: Path, file: Path) -> list[str]:
     return [folder for folder in file.parent.parts if folder not in given.absolute().parts]
 
 
-def _dask_parts(frame: Any, wanted: SchemaHints) -> list[Part]:
+def _dask_parts(frame: Any, hints: SchemaHints) -> list[Part]:
     from dask.delayed import delayed
 
-    read = delayed(partial(dask_part, wanted=wanted))
+    read = delayed(partial(dask_part, hints=hints))
     return [read(partition) for partition in frame.to_delayed()]
 
 
@@ -137,7 +139,7 @@ def _cut(chunk: Chunk, rows: int) -> list[Part]:
 
 def _read(
     parts: Sequence[Part],
-    wanted: SchemaHints,
+    hints: SchemaHints,
     batch_size: int | None,
     workers: int,
     progress: Progress | None,
@@ -146,9 +148,9 @@ def _read(
     """Survey every part. A table that turns out small is kept from that one reading."""
     keeper = _Keeper()
     surveying = (
-        (survey_chunks(keeper.watch(part), wanted) for part in parts)
+        (survey_chunks(keeper.watch(part), hints) for part in parts)
         if cluster is None
-        else cluster.map(partial(survey_part, wanted), parts)
+        else cluster.map(partial(survey_part, hints), parts)
     )
     surveys: list[Survey] = []
     report = progress or (lambda step, done, total: None)
@@ -157,18 +159,18 @@ def _read(
         surveys.append(survey)
         report("Opening the data", len(surveys), len(parts))
     whole = _joined(surveys)
-    plan = plan_for(whole, wanted)
+    read_schema = settle_schema(whole, hints)
     table: Table
     if keeper.chunks:
-        frame = pd.concat([plan.frame(chunk) for chunk in keeper.chunks], ignore_index=True)
+        frame = pd.concat([read_schema.frame(chunk) for chunk in keeper.chunks], ignore_index=True)
         table = _held(frame, batch_size, workers, progress)
     else:
         fitting = min(
             BATCH_ROWS, ceil(BATCH_CELLS / len(whole.columns)), ceil(whole.rows / workers)
         )
-        reader = Reader(plan, batch_size or fitting)
+        reader = Reader(read_schema, batch_size or fitting)
         table = StreamedTable(parts, [s.rows for s in surveys], reader, progress, cluster)
-    table.notes = plan.notes
+    table.notes = read_schema.notes
     return table
 
 

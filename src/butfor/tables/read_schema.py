@@ -41,65 +41,65 @@ class ReadSchema:
         return pd.DataFrame(converted, index=raw.index)
 
 
-def plan_for(survey: Survey, wanted: SchemaHints) -> ReadSchema:
+def settle_schema(survey: Survey, hints: SchemaHints) -> ReadSchema:
     columns = []
     remarks: dict[str, list[str]] = {}
     for name, seen in survey.columns.items():
-        if _is_clutter(seen, wanted):
+        if _is_clutter(seen, hints):
             remarks.setdefault("Row labels or empty columns were left out", []).append(name)
             continue
-        columns.append(column := _column(seen, survey, wanted))
+        columns.append(column := _column(seen, survey, hints))
         for remark in _remarks(column, seen):
             remarks.setdefault(remark, []).append(name)
     notes = (f"{remark} (in {listed(names)})." for remark, names in remarks.items())
     return ReadSchema(tuple(columns), (*survey.notes, *notes))
 
 
-def _is_clutter(seen: Seen, wanted: SchemaHints) -> bool:
+def _is_clutter(seen: Seen, hints: SchemaHints) -> bool:
     """The index that pandas and R save with no name, or what a trailing separator leaves."""
-    if seen.cells is None or seen.name in wanted.names:
+    if seen.cells is None or seen.name in hints.names:
         return False
     return seen.name == "Unnamed: 0" or (
         not seen.cells.filled and re.fullmatch(r"Unnamed: \d+", seen.name) is not None
     )
 
 
-def _column(seen: Seen, survey: Survey, wanted: SchemaHints) -> ColumnReader:
+def _column(seen: Seen, survey: Survey, hints: SchemaHints) -> ColumnReader:
     if seen.cells is None:
         reading, dtype, has_gaps = None, seen.dtype, seen.filled < survey.rows
         if not seen.filled and dtype == np.dtype(object):
             dtype = np.dtype(np.float64)
     else:
-        reading = _reading(seen.name, seen.cells, survey, wanted)
+        reading = _reading(seen.name, seen.cells, survey, hints)
         dtype = pd.api.types.pandas_dtype(PLAIN_DTYPES.get(reading, np.float64))
         has_gaps = bool(seen.cells.gaps)
     if has_gaps and isinstance(dtype, np.dtype) and dtype.kind in "biu":
         dtype = np.dtype(object if dtype.kind == "b" else np.float64)
-    trained = wanted.dtypes.get(seen.name)
+    trained = hints.dtypes.get(seen.name)
     dtype = dtype if trained is None else pd.api.types.pandas_dtype(trained)
     dtype = TEXT if dtype.kind == "U" else dtype  # what "str" means before pandas 3
     if isinstance(dtype, pd.CategoricalDtype) and dtype.categories is None:
-        dtype = _own_categories(seen, wanted)
-    spellings = wanted.spellings(seen.name) if dtype.kind == "O" else ()
+        dtype = _own_categories(seen, hints)
+    spellings = hints.spellings(seen.name) if dtype.kind == "O" else ()
     texts = seen.cells.texts if seen.cells and seen.cells.texts and reading == "text" else ()
     twice = {
         text: one for text in texts if text != (one := normalize("NFC", text)) and one in texts
     }
-    missing, blank = wanted.missing(seen.name), wanted.blanks.get(seen.name, np.nan)
+    missing, blank = hints.missing(seen.name), hints.blanks.get(seen.name, np.nan)
     return ColumnReader(seen.name, dtype, reading, missing, spellings, has_gaps, twice, blank)
 
 
-def _own_categories(seen: Seen, wanted: SchemaHints) -> Any:
+def _own_categories(seen: Seen, hints: SchemaHints) -> Any:
     """The categories of the spec or the file, or else the texts in pandas' order."""
-    if declared := wanted.values.get(seen.name):
+    if declared := hints.values.get(seen.name):
         return pd.CategoricalDtype(declared)
     if seen.cells is None or not seen.cells.texts:
         return seen.dtype or TEXT
     return pd.CategoricalDtype(sorted(seen.cells.texts))
 
 
-def _reading(name: str, cells: Spellings, survey: Survey, wanted: SchemaHints) -> str:
-    holds_numbers = wanted.holds_numbers(name)
+def _reading(name: str, cells: Spellings, survey: Survey, hints: SchemaHints) -> str:
+    holds_numbers = hints.holds_numbers(name)
     if holds_numbers is False:
         return "text"
     if cells.filled and "boolean" not in cells.misfits:
@@ -108,7 +108,7 @@ def _reading(name: str, cells: Spellings, survey: Survey, wanted: SchemaHints) -
         return "text"
     marks = [m for m in _fitting_marks(cells) if survey.decimal in (None, m)]
     if not marks:
-        meant = name in wanted.names and name not in wanted.categories
+        meant = name in hints.names and name not in hints.categories
         if holds_numbers or (meant and 2 * cells.numbers > cells.filled):
             _refuse_misfit(name, cells, survey.decimal or _mark_in_use(survey) or ".")
         return "text"

@@ -100,7 +100,7 @@ class SchemaHints:
         return list(self.values.get(name, ()) if categories is None else categories)
 
     def count_named(self, header: Iterable[str]) -> int:
-        """How many of the wanted columns a row of cells names."""
+        """How many of the hinted columns a row of cells names."""
         return len(self._keys.intersection(map(name_key, header))) if self.names else 0
 
     @cached_property
@@ -120,7 +120,7 @@ class SchemaHints:
     def match_with_copies(
         self, header: Sequence[str]
     ) -> tuple[list[str], list[str], dict[str, str]]:
-        """``match``, and further columns with a wanted name, which must repeat the first."""
+        """``match``, and further columns with a hinted name, which must repeat the first."""
         if len(header) > MOST_COLUMNS:
             raise DataError(f"The data has {len(header):,} columns; the limit is {MOST_COLUMNS:,}.")
         absent = {name_key(name): name for name in self.names if name not in header}
@@ -145,14 +145,16 @@ class SchemaHints:
         return names, notes, copies
 
 
-def wanted_by(spec: Spec | FileOptions | None, expected: TrainingSchema | None) -> SchemaHints:
-    expected = expected or TrainingSchema()
+def gather_hints(
+    spec: Spec | FileOptions | None, training_schema: TrainingSchema | None
+) -> SchemaHints:
+    training_schema = training_schema or TrainingSchema()
     # A model that names a column and knows no text there was trained on numbers.
-    coded = set(expected.columns)
+    coded = set(training_schema.columns)
     if not isinstance(spec, Spec):
-        known = (expected.columns, expected.dtypes, expected.values)
+        known = (training_schema.columns, training_schema.dtypes, training_schema.values)
         return SchemaHints(
-            spec or FileOptions(), *known, coded=frozenset(coded), blanks=expected.blanks
+            spec or FileOptions(), *known, coded=frozenset(coded), blanks=training_schema.blanks
         )
     names = (
         *spec.sensitive_columns,
@@ -161,7 +163,7 @@ def wanted_by(spec: Spec | FileOptions | None, expected: TrainingSchema | None) 
         *spec.bookkeeping_columns,
         *spec.domains,
         *spec.file.missing_in,
-        *expected.columns,
+        *training_schema.columns,
     )
     values: dict[str, tuple[Any, ...]] = {
         name: domain.values for name, domain in spec.domains.items() if domain.values
@@ -175,7 +177,7 @@ def wanted_by(spec: Spec | FileOptions | None, expected: TrainingSchema | None) 
         # Beside a threshold or a tolerance, these words are directions and no values of a column.
         scored = spec.threshold is not None or spec.tolerance is not None
         if not (scored and spec.favorable in ("higher", "lower")):
-            spelt = tuple(dict.fromkeys([*favorable, *expected.classes]))
+            spelt = tuple(dict.fromkeys([*favorable, *training_schema.classes]))
             values = dict.fromkeys(outcomes, spelt) | values
     if spec.favorable is not None and not set(outcomes) & set(values):
         coded.update(outcomes)
@@ -190,11 +192,11 @@ def wanted_by(spec: Spec | FileOptions | None, expected: TrainingSchema | None) 
     return SchemaHints(
         spec.file,
         tuple(dict.fromkeys(names)),
-        expected.dtypes,
-        values | dict(expected.values),
+        training_schema.dtypes,
+        values | dict(training_schema.values),
         frozenset(numbers),
         frozenset(categories),
         frozenset(coded),
-        expected.blanks,
-        expected.unlisted,
+        training_schema.blanks,
+        training_schema.unlisted,
     )

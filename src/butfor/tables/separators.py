@@ -13,14 +13,14 @@ SIGNS = ("\t", ";", "|", ",")
 SPACE = " "
 
 
-def find_separator(lines: Sequence[str], wanted: SchemaHints) -> str:
-    """The separator that gives the wanted columns, or else the most rows of one width.
+def find_separator(lines: Sequence[str], hints: SchemaHints) -> str:
+    """The separator that gives the hinted columns, or else the most rows of one width.
 
-    >>> from butfor.tables.schema_hints import wanted_by
-    >>> find_separator(["sex;pay", "F;1,5", "M;2,5"], wanted_by(None, None))
+    >>> from butfor.tables.schema_hints import gather_hints
+    >>> find_separator(["sex;pay", "F;1,5", "M;2,5"], gather_hints(None, None))
     ';'
     """
-    fits = {sign: _fit(lines, sign, wanted) for sign in (*SIGNS, SPACE)}
+    fits = {sign: _fit(lines, sign, hints) for sign in (*SIGNS, SPACE)}
     best = max(SIGNS, key=lambda sign: (*fits[sign][:2], fits[sign][2] == 1 and sign == ","))
     (named, regular, width), (spaced_named, spaced_regular, spaced_width) = fits[best], fits[SPACE]
     # Words are parted by spaces too, so spaces must do better than every sign.
@@ -29,8 +29,8 @@ def find_separator(lines: Sequence[str], wanted: SchemaHints) -> str:
     return SPACE if (spaced_named, tidier) > (named, False) else best
 
 
-def _fit(lines: Sequence[str], separator: str, wanted: SchemaHints) -> tuple[int, float, int]:
-    """How many wanted columns are found, how well the rows keep one width, and that width."""
+def _fit(lines: Sequence[str], separator: str, hints: SchemaHints) -> tuple[int, float, int]:
+    """How many hinted columns are found, how well the rows keep one width, and that width."""
     try:
         rows = [row for row, _ in split(lines, separator) if any(map(str.strip, row))]
     except csv.Error:
@@ -38,9 +38,9 @@ def _fit(lines: Sequence[str], separator: str, wanted: SchemaHints) -> tuple[int
     # Titles are at the top, so the later rows say how wide the table is.
     widths = Counter(map(len, rows[len(rows) // 2 :]))
     width = max(widths, key=lambda width: (widths[width], width), default=1)
-    named = max((wanted.count_named(row) for row in rows if len(row) <= width + 1), default=0)
-    if width == len(wanted.options.columns):
-        named = len(wanted.names) + 1
+    named = max((hints.count_named(row) for row in rows if len(row) <= width + 1), default=0)
+    if width == len(hints.options.columns):
+        named = len(hints.names) + 1
     table = list(dropwhile(lambda row: len(row) != width or width == 1, rows))
     return named, sum(1 if len(row) == width else -0.5 for row in table), width
 

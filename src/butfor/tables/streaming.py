@@ -20,7 +20,7 @@ from butfor.tables.table import Batch, Progress, Table, Tally
 class Reader:
     """Makes batches of any part. It is the same on a laptop and on a worker."""
 
-    plan: ReadSchema
+    read_schema: ReadSchema
     batch_size: int
 
     def batches(
@@ -28,7 +28,7 @@ class Reader:
     ) -> Iterator[Batch]:
         waiting: list[pd.DataFrame] = []
         for chunk in part(columns):
-            waiting.append(self.plan.frame(chunk, columns))
+            waiting.append(self.read_schema.frame(chunk, columns))
             rows = sum(map(len, waiting))
             if rows >= self.batch_size:
                 frame = pd.concat(waiting, ignore_index=True)
@@ -62,7 +62,7 @@ class StreamedTable(Table):
         progress: Progress | None,
         cluster: Cluster | None,
     ) -> None:
-        super().__init__(reader.plan.schema, sum(sizes), progress)
+        super().__init__(reader.read_schema.schema, sum(sizes), progress)
         self.reader, self.cluster = reader, cluster
         self.stretches = [
             (part, end - size, end)

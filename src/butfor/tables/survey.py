@@ -81,22 +81,22 @@ class Survey:
         )
 
 
-def survey_part(wanted: SchemaHints, part: Part) -> Survey:
-    return survey_chunks(part(None), wanted)
+def survey_part(hints: SchemaHints, part: Part) -> Survey:
+    return survey_chunks(part(None), hints)
 
 
-def survey_chunks(chunks: Iterable[Chunk], wanted: SchemaHints) -> Survey:
-    return sum((_survey(chunk, wanted) for chunk in chunks), Survey())
+def survey_chunks(chunks: Iterable[Chunk], hints: SchemaHints) -> Survey:
+    return sum((_survey(chunk, hints) for chunk in chunks), Survey())
 
 
-def _survey(chunk: Chunk, wanted: SchemaHints) -> Survey:
+def _survey(chunk: Chunk, hints: SchemaHints) -> Survey:
     rows, columns = len(chunk.frame), {}
     for name, raw in chunk.frame.items():
         if name in chunk.untyped:
-            cells = survey_cells(text_cells(raw), wanted.missing(name))
+            cells = survey_cells(text_cells(raw), hints.missing(name))
             columns[name] = Seen(name, rows, cells=cells)
         else:
-            distinct = raw.dropna().unique().tolist() if wanted.spellings(name) else ()
+            distinct = raw.dropna().unique().tolist() if hints.spellings(name) else ()
             texts = frozenset(value for value in distinct if isinstance(value, str))
             columns[name] = Seen(name, rows, int(raw.count()), raw.dtype, texts)
     return Survey(rows, columns, chunk.notes, chunk.decimal, chunk.semicolons)

@@ -26,15 +26,15 @@ class RowGroups:
     groups: tuple[int, ...]
     keys: dict[str, str]
     """Columns that a partitioned folder keeps in its paths, as in state=CA/."""
-    wanted: SchemaHints
+    hints: SchemaHints
 
     def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
         import pyarrow.parquet
 
         with self.file.reading(), pyarrow.parquet.ParquetFile(self.file.path) as parquet:
-            stored = _without_index(parquet.schema_arrow, self.wanted)
+            stored = _without_index(parquet.schema_arrow, self.hints)
             keys = {key: value for key, value in self.keys.items() if key not in stored}
-            matched, notes = self.wanted.match([*stored, *keys])
+            matched, notes = self.hints.match([*stored, *keys])
             names = dict(zip([*stored, *keys], matched, strict=True))
             read = [name for name in stored if columns is None or names[name] in columns]
             rows = max(CHUNK_CELLS // len(stored), 1)
@@ -44,12 +44,12 @@ class RowGroups:
                     for key, value in keys.items():
                         frame[key] = pd.arrays.ArrowExtensionArray(pa.repeat(value, len(frame)))
                     untyped = frozenset(names[key] for key in keys)
-                    frame = with_gaps(frame.rename(columns=names), self.wanted)
+                    frame = with_gaps(frame.rename(columns=names), self.hints)
                     yield Chunk(frame, tuple(notes), untyped)
 
 
 def parquet_parts(
-    file: File, folders: Sequence[str], wanted: SchemaHints, rows: int
+    file: File, folders: Sequence[str], hints: SchemaHints, rows: int
 ) -> list[RowGroups]:
     """The file's row groups, gathered into parts of about this many rows."""
     import pyarrow.parquet
@@ -65,13 +65,13 @@ def parquet_parts(
     for group in range(metadata.num_row_groups):
         gathered.setdefault(start // rows, []).append(group)
         start += metadata.row_group(group).num_rows
-    return [RowGroups(file, tuple(groups), keys, wanted) for groups in gathered.values()]
+    return [RowGroups(file, tuple(groups), keys, hints) for groups in gathered.values()]
 
 
 @dataclass(frozen=True)
 class JsonLines:
     file: File
-    wanted: SchemaHints
+    hints: SchemaHints
 
     def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
         with self.file.open() as stream:
@@ -79,7 +79,7 @@ class JsonLines:
                 table = self._parsed(block.removeprefix(codecs.BOM_UTF8))
                 if alike := look_alikes(table.column_names):
                     raise DataError(f"{self.file.name} has the keys {listed(alike)}. Use one.")
-                yield arrow_chunk(table, self.wanted)
+                yield arrow_chunk(table, self.hints)
 
     def _parsed(self, block: bytes) -> pa.Table:
         import pyarrow.json
@@ -114,19 +114,19 @@ class InMemory:
         yield self.chunk
 
 
-def arrow_chunk(table: pa.Table, wanted: SchemaHints) -> Chunk:
-    table = table.select(_without_index(table.schema, wanted))
-    names, notes = wanted.match(table.column_names)
-    return Chunk(with_gaps(_to_pandas(table).set_axis(names, axis=1), wanted), tuple(notes))
+def arrow_chunk(table: pa.Table, hints: SchemaHints) -> Chunk:
+    table = table.select(_without_index(table.schema, hints))
+    names, notes = hints.match(table.column_names)
+    return Chunk(with_gaps(_to_pandas(table).set_axis(names, axis=1), hints), tuple(notes))
 
 
-def with_gaps(frame: pd.DataFrame, wanted: SchemaHints) -> pd.DataFrame:
+def with_gaps(frame: pd.DataFrame, hints: SchemaHints) -> pd.DataFrame:
     """The frame, with nothing in the cells that the spec declares missing."""
-    options, changed = wanted.options, {}
+    options, changed = hints.options, {}
     for name in (
         frame.columns if options.missing else frame.columns.intersection([*options.missing_in])
     ):
-        texts, column = wanted.declared_missing(name), frame[name]
+        texts, column = hints.declared_missing(name), frame[name]
         is_category = isinstance(column.dtype, pd.CategoricalDtype)
         values = column.cat.categories if is_category else column
         if values.dtype.kind in "iuf":
@@ -140,9 +140,9 @@ def with_gaps(frame: pd.DataFrame, wanted: SchemaHints) -> pd.DataFrame:
     return frame.assign(**changed) if changed else frame
 
 
-def dask_part(partition: pd.DataFrame, wanted: SchemaHints) -> InMemory:
+def dask_part(partition: pd.DataFrame, hints: SchemaHints) -> InMemory:
     """Dask turns text into nullable strings, on which ``8 * (sex == "M")`` is no NumPy array."""
-    frame = with_gaps(with_text_names(partition), wanted).reset_index(drop=True)
+    frame = with_gaps(with_text_names(partition), hints).reset_index(drop=True)
     for name, dtype in frame.dtypes.items():
         if _is_nullable_text(dtype):
             frame[name] = frame[name].astype(TEXT).where(frame[name].notna(), None)
@@ -168,11 +168,11 @@ def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
     return frame if names.equals(frame.columns) else frame.set_axis(names, axis=1)
 
 
-def _without_index(schema: pa.Schema, wanted: SchemaHints) -> list[str]:
+def _without_index(schema: pa.Schema, hints: SchemaHints) -> list[str]:
     """An index that pandas saved is no column, as in a frame, unless it is asked for by name."""
     _refuse_repeats(schema.names)
     index = (schema.pandas_metadata or {}).get("index_columns", ())
-    return [name for name in schema.names if name not in index or wanted.count_named([name])]
+    return [name for name in schema.names if name not in index or hints.count_named([name])]
 
 
 def _refuse_repeats(names: Sequence[str]) -> None:

@@ -36,7 +36,7 @@ class Sheet:
             yield chunk.noting(self.notes)
 
 
-def sheet_part(file: File, wanted: SchemaHints) -> Sheet:
+def sheet_part(file: File, hints: SchemaHints) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook
 
     with file.open() as stream:
@@ -53,7 +53,7 @@ def sheet_part(file: File, wanted: SchemaHints) -> Sheet:
         }
     except CalamineError as error:
         raise DataError(f"Cannot read {file.name} as a workbook: {error}.") from None
-    name = _choose(sheets, wanted, file.name)
+    name = _choose(sheets, hints, file.name)
     last_row, last_column = sheets[name].end or (0, 0)
     if (last_row + 1) * (last_column + 1) > MOST_CELLS:
         raise DataError(
@@ -65,26 +65,26 @@ def sheet_part(file: File, wanted: SchemaHints) -> Sheet:
     for (top, left), (bottom, _) in sheets[name].merged_cell_ranges if has_merges else ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
-    mark = wanted.options.decimal or "."
-    layout = find_layout(_texts(rows[:HEAD_ROWS], mark), wanted, file.name)
+    mark = hints.options.decimal or "."
+    layout = find_layout(_texts(rows[:HEAD_ROWS], mark), hints, file.name)
     body = rows[layout.first_row :]
     if not body:
         raise DataError(f"{file.name} has no rows under its header.")
     columns = [pa.array(texts, pa.string()) for texts in _texts(zip(*body, strict=True), mark)]
     has_fractions = any(type(cell) is float and cell % 1 for row in body for cell in row)
     notes = (f"The sheet {name!r} was read, of {len(sheets)}.",) if len(sheets) > 1 else ()
-    decimal = mark if has_fractions else wanted.options.decimal
+    decimal = mark if has_fractions else hints.options.decimal
     return Sheet(file.name, pa.table(columns, names=layout.names), layout, notes, decimal)
 
 
-def _choose(sheets: dict[str, Any], wanted: SchemaHints, source: str) -> str:
-    """The sheet that is asked for, or the only one with the wanted columns."""
-    if (asked := wanted.options.sheet) is not None:
+def _choose(sheets: dict[str, Any], hints: SchemaHints, source: str) -> str:
+    """The sheet that is asked for, or the only one with the hinted columns."""
+    if (asked := hints.options.sheet) is not None:
         if asked not in sheets:
             raise DataError(f"{source} has no sheet {asked!r}. {suggestion(asked, sheets)}")
         return asked
     merit = {
-        name: (max(map(wanted.count_named, _texts(head, "."))), min(sheet.width, sheet.height) > 1)
+        name: (max(map(hints.count_named, _texts(head, "."))), min(sheet.width, sheet.height) > 1)
         for name, sheet in sheets.items()
         if (head := sheet.to_python(nrows=MOST_TITLE_ROWS))
     }

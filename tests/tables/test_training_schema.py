@@ -24,14 +24,18 @@ DTYPES = {
 def test_every_batch_has_the_trained_dtypes(save, tmp_path, streaming):
     path = tmp_path / f"a.{save.removeprefix('to_')}"
     getattr(people().rename(columns=str.upper), save)(path, index=False)
-    table = open_table(path, expected=TrainingSchema(tuple(people()), DTYPES), batch_size=100)
+    table = open_table(
+        path, training_schema=TrainingSchema(tuple(people()), DTYPES), batch_size=100
+    )
     assert_frame_equal(whole(table), people().astype(DTYPES), check_exact=True)
     for batch in frames(table):
         assert batch["sex"].cat.categories.tolist() == ["Male", "Other", "Female"]
 
 
 def test_a_pandas_frame_is_left_as_it_is():
-    assert_frame_equal(whole(open_table(people(), expected=TrainingSchema((), DTYPES))), people())
+    assert_frame_equal(
+        whole(open_table(people(), training_schema=TrainingSchema((), DTYPES))), people()
+    )
 
 
 @pytest.mark.parametrize(
@@ -48,7 +52,7 @@ def test_a_pandas_frame_is_left_as_it_is():
 )
 def test_cells_are_read_as_the_trained_dtype(cells, dtype, values, tmp_path):
     text = "x,y\n" + "".join(f"{cell},1\n" for cell in cells)
-    found = whole(read(tmp_path, text, expected=TrainingSchema(("x",), {"x": dtype})))["x"]
+    found = whole(read(tmp_path, text, training_schema=TrainingSchema(("x",), {"x": dtype})))["x"]
     assert (found.tolist(), found.dtype) == (values, pd.Series(values, dtype=dtype).dtype)
 
 
@@ -66,7 +70,9 @@ def test_cells_are_read_as_the_trained_dtype(cells, dtype, values, tmp_path):
 )
 def test_a_value_that_does_not_fit_is_an_error(cell, dtype, message, tmp_path):
     with pytest.raises(DataError, match=f"'x'.*{message}"):
-        read(tmp_path, f"x,y\n1,1\n{cell},1\n", expected=TrainingSchema(("x",), {"x": dtype}))
+        read(
+            tmp_path, f"x,y\n1,1\n{cell},1\n", training_schema=TrainingSchema(("x",), {"x": dtype})
+        )
 
 
 def test_a_model_of_categories_gives_the_same_flips_from_a_file(tmp_path):
