@@ -1,7 +1,7 @@
 """How results show themselves: a few sentences and tables, in a terminal or a notebook."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from shutil import get_terminal_size
 from textwrap import wrap
@@ -29,6 +29,11 @@ def joined(names: Sequence[str]) -> str:
     if len(names) > 1 and any(TIMES.strip() in name for name in names):
         names = [repr(name) for name in names]
     return TIMES.join(names) if names else EVERYONE
+
+
+def group_name(attributes: Iterable[str], values: Iterable[object]) -> str:
+    """Name a group in a sentence. What is stored withholds a tiny group's figures by this name."""
+    return ", ".join(f"{name} = {value}" for name, value in zip(attributes, values, strict=True))
 
 
 def percent(share: float | None) -> str:

@@ -25,7 +25,7 @@ from butfor.proof import Gap, Proof
 from butfor.proxies import Proxies
 from butfor.record.base import Check, rows_of
 from butfor.record.document import Document
-from butfor.record.threats import Threat, unsaid
+from butfor.record.threats import Threat
 from butfor.record.withholding import Withholding
 from butfor.search import Search
 from butfor.stats import Verdict
@@ -207,4 +207,4 @@ class Certificate(Shown):
             ],
             columns=["check", "verdict"],
         )
-        yield from unsaid(self.threats, self.whole.summary)
+        yield from map(str, self.whole.threats_beyond_summary)

@@ -36,6 +36,7 @@ from butfor.certificate.checks.score_gap import score_gap_check
 from butfor.certificate.rare import rare_values
 from butfor.certificate.remedies import find_remedies
 from butfor.certificate.stored_spec import spec_digest, stored_spec
+from butfor.certificate.summary import summarise
 from butfor.counterfactuals.settings import joint_settings
 from butfor.disparities import measure_disparity, most_rows_scored
 from butfor.errors import SpecError
@@ -181,27 +182,11 @@ def _document(
     threats: tuple[Threat, ...],
     timeout: float,
 ) -> Document:
-    verdict = overall_verdict(checks)
-    deciding = [check for check in checks if check.verdict is verdict]
-    if verdict.ok:
-        # Whatever else passed, a reader must learn what is known of flips.
-        deciding = [
-            check for check in checks if check.verdict is not None or check.name == "flip_rate"
-        ]
-    # The ratio restates the gap, unless it alone decides.
-    restated = {
-        check.name.replace("adjusted_gap", "adjusted_ratio")
-        for check in deciding
-        if check.name.endswith("adjusted_gap")
-    }
-    deciding = [check for check in deciding if check.name not in restated]
-    reasons = list(dict.fromkeys(check.reason for check in deciding))[:2]
-    if verdict.ok and evidence.disparity is not None:
-        reasons += filter(None, [remaining_gap(evidence.disparity.record())])
-    if verdict.ok and audit.spec.tolerance:
+    remarks = [] if evidence.disparity is None else [remaining_gap(evidence.disparity.record())]
+    if audit.spec.tolerance:
         # A tolerance in the wrong unit passes anything, and only the reader can tell.
-        reasons.append(str(audit.decider.rule))
-    steps = [check.next_step for check in deciding if check.next_step]
+        remarks.append(str(audit.decider.rule))
+    summary = summarise(checks, on_a_pass=[it for it in remarks if it])
     spec, table, flipping = stored_spec(audit.spec), audit.table, evidence.flipping
     sections = {
         "flips": flipping.flips,
@@ -219,10 +204,10 @@ def _document(
     }
     return Document(
         format=2,
-        verdict=verdict,
-        summary=" ".join(reasons),
-        next_step=steps[0] if steps else None,
-        checks=checks,
+        verdict=overall_verdict(checks),
+        summary=summary.text,
+        next_step=summary.next_step,
+        checks=summary.checks,
         threats=threats,
         issued=datetime.now(UTC).isoformat(timespec="seconds"),
         seed=audit.seed,

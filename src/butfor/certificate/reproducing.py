@@ -89,7 +89,11 @@ def _results(claimed: Document, found: Document) -> list[dict[str, Any]]:
     results = (claimed.proof, claimed.worst_gap, found.proof, found.worst_gap)
     if any(result is not None and result.timed_out for result in results):
         left_out |= dict.fromkeys(("proof", "worst_gap", "search", "summary", "next_step"), True)
-        left_out["checks"] = {"__all__": {"reason", "next_step"}}
+        left_out["checks"] = {"__all__": {"reason", "next_step", "in_summary"}} | {
+            place: {"value", "low", "high"}
+            for place, check in enumerate(found.checks)
+            if check.name == "score_gap"
+        }
     return [each.model_dump(mode="json", exclude=left_out) for each in (claimed, found)]
 
 

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from rich.table import Table
 from rich.text import Text
 
-from butfor.display import percent, visible
+from butfor.display import group_name, percent, visible
 
 if TYPE_CHECKING:
     from butfor.certificate.certificate import Certificate
@@ -63,8 +63,6 @@ def progress_display() -> Iterator[Callable[[str, int, int], None]]:
 def show_certificate(
     certificate: "Certificate", folder: Path, witnesses: bool, disclose: bool
 ) -> None:
-    from butfor.record.threats import unsaid
-
     # What is printed often ends up in a log, so it shows no more than is stored.
     console, document = Console(), certificate.stored(disclose)
     verdict = document.verdict.name
@@ -73,8 +71,8 @@ def show_certificate(
         console.print(plain("Next:", "bold"), plain(document.next_step))
     console.print()
     console.print(_checks(document))
-    for line in unsaid(document.threats, document.summary):
-        console.print(plain(line, "yellow"))
+    for threat in document.threats_beyond_summary:
+        console.print(plain(threat, "yellow"))
     console.print()
     console.print(plain(document.decision_rule))
     for note in document.groups.notes:
@@ -98,8 +96,7 @@ def _checks(document: "Document") -> Table:
     for check in document.checks:
         if check.verdict is None:
             continue
-        said = check.reason in document.summary
-        about = check.title if said else f"{check.title}. {check.reason}"
+        about = check.title if check.in_summary else f"{check.title}. {check.reason}"
         table.add_row(plain(check.verdict, STYLES[check.verdict.name]), plain(about))
     if unjudged := [
         check.name.replace("_", " ") for check in document.checks if check.verdict is None
@@ -122,7 +119,7 @@ def _groups(document: "Document") -> Table:
     for breakdown in document.groups.breakdowns:
         for group in breakdown.groups if len(breakdown.attributes) == 1 else ():
             name = breakdown.attributes[0]
-            line = {"group": f"{name} = {group.label}", "people": f"{group.people:,}"}
+            line = {"group": group_name([name], [group.label]), "people": f"{group.people:,}"}
             if selected := group.rates.get("selection_rate"):
                 line["favoured"] = percent(selected.value)
             elif group.mean is not None and group.mean.value is not None:

@@ -19,6 +19,7 @@ from butfor.proof.scope import Scope, scope_of
 from butfor.proof.structure import by_structure, with_assumptions
 from butfor.proof.twin_trials import Trials
 from butfor.proof.witnesses import RowBuilder
+from butfor.record.base import Finding
 from butfor.record.proof import Method
 from butfor.spec import Spec
 from butfor.spec.equations import kind_of
@@ -68,9 +69,8 @@ def prove(
 def under_threats(proof: Proof, audit: Audit) -> Proof:
     """Give the proof as it may be shown: with the audit's threats, and lowered by them."""
     threats = threats_of(audit, flipped=proof.witness is not None)
-    verdict, reason, step = downgraded(
-        (proof.verdict, proof.reason, proof.next_step), "proof", threats
-    )
+    found = downgraded(Finding(proof.verdict, proof.reason, proof.next_step), "proof", threats)
+    verdict, reason, step = found.verdict, found.reason, found.next_step
     assert verdict is not None
     return replace(proof, verdict=verdict, reason=reason, next_step=step, threats=threats)
 

@@ -11,7 +11,7 @@ from butfor.counterfactuals import Witness
 from butfor.display import Shown
 from butfor.record.base import rows_of
 from butfor.record.proof import GapRecord, Method, ProofRecord
-from butfor.record.threats import Threat, unsaid
+from butfor.record.threats import Threat, threats_told, unsaid
 from butfor.stats import Verdict
 
 
@@ -44,7 +44,7 @@ class Proof(Shown):
         yield from self.assumptions
         if self.next_step is not None:
             yield f"Next: {self.next_step}"
-        yield from unsaid(self.threats, self.reason)
+        yield from unsaid(self.threats, threats_told(self.verdict, "proof", self.threats))
 
 
 @dataclass(frozen=True, repr=False, eq=False)

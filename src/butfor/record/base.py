@@ -1,5 +1,7 @@
 """What every section of a certificate is made of."""
 
+from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -57,6 +59,60 @@ class Check(Record):
     next_step: str | None = None
     """What would settle an INCONCLUSIVE check, or where to look after a FAILED one."""
     limit: float | None = None
+    value: float | None = None
+    """The figure that the verdict turns on, in the limit's units. Null if none, or if withheld."""
+    low: float | None = None
+    high: float | None = None
+    """With ``low``, the bounds that were held against the limit. Null is unbounded."""
+    attribute: str | None = None
+    group: str | None = None
+    reference: str | None = None
+    """With ``attribute`` and ``group``, whom the figure compares, as the tables spell them."""
+    metric: str | None = None
+    bin: str | None = None
+    """With ``metric``, which of the groups' rates it compares: for calibration, a score bin's."""
+    in_summary: bool = False
+    """Whether the certificate's summary gives this check's reason."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """An estimate, its bounds and whom it is about. ``Check`` describes the fields."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    attribute: str | None = None
+    group: str | None = None
+    reference: str | None = None
+    metric: str | None = None
+    bin: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What was made of some evidence. Every ``Check`` is a finding that has been given a name."""
+
+    verdict: Verdict | None
+    reason: str
+    next_step: str | None = None
+    figure: Figure = Figure()
+
+    def check(self, name: str, title: str, limit: float | None = None) -> Check:
+        """Make the record of this finding, in which NaN and infinity are null."""
+        figure: dict[str, Any] = {
+            key: None if isinstance(it, float) and not isfinite(it) else it
+            for key, it in vars(self.figure).items()
+        }
+        return Check(
+            name=name,
+            title=title,
+            verdict=self.verdict,
+            reason=self.reason,
+            next_step=self.next_step,
+            limit=limit,
+            **figure,
+        )
 
 
 def overall_verdict(checks: tuple[Check, ...]) -> Verdict:

@@ -13,7 +13,7 @@ from butfor.record.proof import GapRecord, ProofRecord
 from butfor.record.proxies import ProxiesRecord
 from butfor.record.remedies import RemediesRecord
 from butfor.record.search import SearchRecord
-from butfor.record.threats import Threat
+from butfor.record.threats import Threat, evidence_of, threats_told
 from butfor.stats import Verdict
 
 DISCLAIMER = (
@@ -89,3 +89,14 @@ class Document(Record):
     """The SHA-256 digest of each file saved beside this one, so that a signature covers them."""
     signed: bool = False
     """Whether certificate.sig was saved with it."""
+
+    @property
+    def threats_beyond_summary(self) -> list[Threat]:
+        """The threats that the summary does not give, which are shown beside it."""
+        told = [
+            threat
+            for check in self.checks
+            if check.in_summary
+            for threat in threats_told(check.verdict, evidence_of(check), self.threats)
+        ]
+        return [threat for threat in self.threats if threat not in told]

@@ -12,7 +12,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from butfor.display import SENTENCE_END
+from butfor.display import SENTENCE_END, group_name
+from butfor.record.base import Figure
 from butfor.record.document import Document
 from butfor.record.groups import GroupsRecord
 from butfor.record.presets import PresetRecord
@@ -78,6 +79,7 @@ class Withholding:
     def document(self, document: Document) -> Document:
         limits = {document.confidence, *(it.limit for it in document.checks if it.limit)}
         fields = document.model_dump(exclude={"groups", "presets", "spec", "data", "model"})
+        fields["checks"] = [self._check(it) for it in fields["checks"]]
         stored = self._section(fields, {}, limits) | {
             "groups": self.groups(document.groups),
             "presets": self.presets(document.presets),
@@ -109,6 +111,14 @@ class Withholding:
             stored = [{"withheld": None} | row for row in stored]
             return [{name: row[name] for name in (*rows[0], "withheld")} for row in stored]
         return stored
+
+    def _check(self, check: Row) -> Row:
+        """Leave out a check's figure, and whom it compares, unless their figures are open."""
+        if not self._steps or check["group"] is None:
+            return check
+        whom = {(None, check["attribute"], check[side]) for side in ("group", "reference")}
+        is_open = whom <= self._people.keys() and not self._steps_of(check)[1]
+        return check if is_open else check | vars(Figure())
 
     def _steps_of(self, row: Row) -> tuple[float, float]:
         """The step for a row's own figures, and that for its comparisons."""
@@ -305,8 +315,7 @@ def _names(pairs: list[tuple[str, str]], label: str) -> list[str]:
     if not pairs:
         return []
     is_telling = label != "unknown" and len(re.findall(r"[^\W\d]", label)) > 2
-    spelt = ", ".join(f"{name} = {value}" for name, value in pairs)
-    return [spelt, label if is_telling else repr(label)]
+    return [group_name(*zip(*pairs, strict=True)), label if is_telling else repr(label)]
 
 
 def _is_in(name: str, sentence: str) -> bool:

@@ -97,14 +97,12 @@ def _opening(document: Document) -> Markup:
 def _caveats(document: Document) -> list[str]:
     if document.format == 1:
         return list(document.groups.notes) if document.groups.constant else []
-    return [
-        f"{it.cause} {it.next_step}" for it in document.threats if it.cause not in document.summary
-    ]
+    return [f"{it.cause} {it.next_step}" for it in document.threats_beyond_summary]
 
 
 def _check(check: Check, document: Document) -> Markup:
     step = None if check.next_step == document.next_step else check.next_step
-    said = check.verdict is not None and check.reason in document.summary
+    said = check.verdict is not None and check.in_summary
     return tag(
         "li",
         _badge(check.verdict),

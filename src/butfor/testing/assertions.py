@@ -12,10 +12,8 @@ from butfor.certificate.checks.flips import (
 from butfor.certificate.issuing import DEFAULT_TIMEOUT, issue
 from butfor.record.threats import unsaid
 from butfor.spec import Spec
-from butfor.stats import Verdict
 from butfor.testing.failures import Failures
 from butfor.testing.memory import caller_name
-from butfor.validity import downgraded
 
 
 def assert_no_flips(
@@ -85,9 +83,8 @@ def _problems(failures: Failures, budget: int | None, timeout: float) -> Iterato
     if evidence.witness is not None:
         yield failures.explain(evidence)
     threats, search = evidence.threats(audit), evidence.search
-    verdict, reason, next_step = downgraded((Verdict.PASSED, "", None), "flips", threats)
-    if verdict is not Verdict.PASSED:
-        yield "\n".join([reason, f"Next: {next_step}", *unsaid(threats, reason)])
+    if first := next((it for it in threats if "flips" in it.undermines), None):
+        yield "\n".join([first.cause, f"Next: {first.next_step}", *unsaid(threats, [first])])
     # Without data, the people made up for probing may all have been refused.
     if evidence.flips is None and search is not None and not search.decision_varied:
         yield "The model gave everyone the same decision, so this test could not have failed."

@@ -8,10 +8,18 @@ import numpy as np
 
 from butfor.audit import Audit
 from butfor.certificate.checks.clearing import Ruling, Standing, rule_on
+from butfor.certificate.checks.wording import (
+    limit_text,
+    none_large_enough,
+    plausibly,
+    run_on,
+    too_few,
+    too_small,
+)
 from butfor.disparities.limits import exempt, gap_excess, gap_limit, ratio_excess, ratio_limit
-from butfor.display import TIMES, percent
+from butfor.display import TIMES, group_name, percent
 from butfor.errors import listed
-from butfor.record.base import Check
+from butfor.record.base import Check, EstimateRecord, Figure, Finding
 from butfor.record.disparity import (
     ComparisonRecord,
     DisparityRecord,
@@ -22,13 +30,11 @@ from butfor.record.small_cells import FEWEST_PEOPLE
 from butfor.spec import Spec
 from butfor.stats import Verdict
 from butfor.stats.comparisons import Bounded
-from butfor.validity.downgrading import Finding
 
 TITLES = {
     "adjusted_gap": "Like people get like decisions",
     "adjusted_ratio": "Like people are favoured at like rates",
 }
-MOST_NAMED = 6
 MOST_DRIVERS = 3
 # An input is named if it carries this share of what the largest does.
 LEAST_CARRIED = 0.2
@@ -56,28 +62,17 @@ def disparity_checks(found: DisparityRecord | None, spec: Spec, by_default: bool
     limits = {"adjusted_gap": gap_limit(spec), "adjusted_ratio": ratio_limit(spec)}
     checks = []
     for name, limit in limits.items():
-        finding: Finding
         if found is None:
-            finding = None, "With no model and no `allowed`, nothing says who is alike.", None
+            finding = Finding(None, "With no model and no `allowed`, nothing says who is alike.")
         elif limit is None:
-            finding = None, "No limit is declared.", None
+            finding = Finding(None, "No limit is declared.")
         else:
             finding = _Question(found, spec, name == "adjusted_ratio", limit).finding()
             if not by_default and name not in spec.limits.model_fields_set:
-                shown = None, f"The test of flips decides. {finding[1]}", None
+                reason = f"The test of flips decides. {finding.reason}"
                 held = _beyond_flips(found, spec) if name == "adjusted_gap" else []
-                finding = _exclusive(held) if held else shown
-        verdict, reason, next_step = finding
-        checks.append(
-            Check(
-                name=name,
-                title=TITLES[name],
-                verdict=verdict,
-                reason=reason,
-                next_step=next_step,
-                limit=limit,
-            )
-        )
+                finding = _exclusive(held) if held else Finding(None, reason, None, finding.figure)
+        checks.append(finding.check(name, TITLES[name], limit))
     return checks
 
 
@@ -129,15 +124,14 @@ class _Question:
 
     @property
     def the_limit(self) -> str:
-        shown = f"{self.limit:g}"
-        if not self.as_ratio and not self.found.amount:
-            shown = f"{100 * self.limit:g} points"
-        return f"the limit of {shown}"
+        return limit_text(self.limit, in_points=not (self.as_ratio or self.found.amount))
 
     def finding(self) -> Finding:
         found, rows = self.found, self.found.comparisons
         if found.exact:
-            return Verdict.PROVED, "The model reads only allowed inputs.", None
+            no_gap = 1.0 if self.as_ratio else 0.0
+            reason = "The model reads only allowed inputs."
+            return Finding(Verdict.PROVED, reason, None, Figure(no_gap, no_gap, no_gap))
         excess = ratio_excess(rows, found.higher_is_better) if self.as_ratio else gap_excess(rows)
         ruling = rule_on(
             excess,
@@ -171,24 +165,35 @@ class _Question:
         if ruling.verdict is Verdict.PASSED:
             needed = ~exempt(rows) & (ruling.standing == Standing.CLEARED)
             row = rows[np.argmax(np.where(needed, excess.high, -1))] if needed.any() else row
-            return Verdict.PASSED, self._passed(row, ruling), None
+            return Finding(Verdict.PASSED, self._passed(row, ruling), None, self._figure(row))
         slack = row.slack / (max(abs(row.mean), 1e-9) if self.as_ratio else 1)
         if self.as_ratio and row.ratio.low is None and row.adjusted.value is not None:
             reason = f"The mean amount of {_group(row)}, or of like people, is not above 0."
             step = "Such amounts have no ratio. Leave out limits.adjusted_ratio."
-            return Verdict.INCONCLUSIVE, reason, step
+            return Finding(Verdict.INCONCLUSIVE, reason, step)
         if row.adjusted.value is None or (row.unmatched and slack > self.most / 2 > 0):
             return self._no_overlap(row)
-        doubt = f"There are too few people to tell whether that is within {self.the_limit}."
-        return Verdict.INCONCLUSIVE, f"{self._told(row)} {doubt}", self._to_settle(excess, ruling)
+        reason = f"{self._told(row)} {too_few(self.the_limit)}"
+        step = self._to_settle(excess, ruling)
+        return Finding(Verdict.INCONCLUSIVE, reason, step, self._figure(row))
+
+    def _estimate(self, row: ComparisonRecord) -> EstimateRecord:
+        """Pick the figure that the limit is on."""
+        return row.ratio if self.as_ratio else row.harmed if row.one_sided else row.absolute
+
+    def _figure(self, row: ComparisonRecord) -> Figure:
+        judged = self._estimate(row)
+        return Figure(
+            judged.value, judged.low, judged.high, row.attribute, row.group, row.reference
+        )
 
     def _told(self, row: ComparisonRecord) -> str:
-        found = self.found
+        found, judged = self.found, self._estimate(row)
         who, whom = _group(row), f"like people of {_group(row, reference=True)}"
         if self.as_ratio:
             value, low, high = (
                 "any" if it is None else f"{it:.3f}"
-                for it in (row.ratio.value, row.ratio.low, row.ratio.high)
+                for it in (judged.value, judged.low, judged.high)
             )
             noun = "mean amount" if found.amount else "selection rate"
             like = max(row.mean - (row.adjusted.value or 0), 0)
@@ -196,28 +201,26 @@ class _Question:
                 _rounded(it, 4) if found.amount else percent(it) for it in (row.mean, like)
             )
             return (
-                f"The {noun} of {who} is {ours}, against {theirs} for {whom}: a ratio of {value} "
-                f"(plausibly {low} to {high})."
+                f"The {noun} of {who} is {ours}, against {theirs} for {whom}: a ratio of "
+                f"{plausibly(value, low, high)}."
             )
-        judged = row.harmed if row.one_sided else row.absolute
         harmed, helped = row.harmed.value or 0, 0 if row.one_sided else row.helped.value or 0
-        ends = f"plausibly {_size(judged.low, found, '')} to {_size(judged.high, found, '')}"
+        size = _size(judged.value, found)
+        ends = [_size(it, found, "") for it in (judged.low, judged.high)]
         worse, better = "worse off", "better off"
         if found.amount and self.spec.favorable is None:
             worse, better = "lower", "higher"
         if not judged.low:
-            return f"The gap between {who} and {whom} is {_size(judged.value, found)} ({ends})."
+            return f"The gap between {who} and {whom} is {plausibly(size, *ends)}."
         if min(harmed, helped) > LEAST_CARRIED * max(harmed, helped):
             told = (
                 f"Some people of {who} are {worse} than {whom}, by {_size(harmed, found)} over the "
                 f"group, and others {better}, by {_size(helped, found)}: "
-                f"{_size(judged.value, found)} in all ({ends})"
+                f"{plausibly(f'{size} in all', *ends)}"
             )
         else:
             side = worse if harmed >= helped else better
-            told = (
-                f"People of {who} are {side} than {whom}, by {_size(judged.value, found)} ({ends})"
-            )
+            told = f"People of {who} are {side} than {whom}, by {plausibly(size, *ends)}"
         if found.amount:
             return f"{told}."
         affected = round((judged.value or 0) * row.people)
@@ -232,7 +235,7 @@ class _Question:
         )
         if carriers := _carriers(row):
             reason += f" It is carried by {', '.join(it.input for it in carriers)}."
-        return Verdict.FAILED, reason, self._to_change(row)
+        return Finding(Verdict.FAILED, reason, self._to_change(row), self._figure(row))
 
     def _to_change(self, row: ComparisonRecord) -> str:
         if self.found.recorded:
@@ -250,18 +253,14 @@ class _Question:
         return f"{step}. Then certify again, since another input may carry the same information."
 
     def _passed(self, row: ComparisonRecord, ruling: Ruling) -> str:
-        told = self._told(row)
-        reason = (
-            f"Every group is within {self.the_limit} of people with like allowed values. The "
-            f"closest to it: {told[0].lower()}{told[1:]}"
-        )
-        return reason + self._not_cleared(ruling)
+        within = f"Every group is within {self.the_limit} of people with like allowed values."
+        closest = run_on("The closest to it", self._told(row))
+        return f"{within} {closest}{self._not_cleared(ruling)}"
 
     def _not_cleared(self, ruling: Ruling) -> str:
         rows = zip(self.found.comparisons, ruling.standing, strict=True)
         names = [_group(it) for it, at in rows if at == Standing.TOO_SMALL and it.against_reference]
-        more = f"; and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
-        return f" Too small to clear: {'; '.join(names[:MOST_NAMED])}{more}." * bool(names)
+        return too_small(names)
 
     def _lacking(self, ruling: Ruling) -> Finding:
         name = ruling.lacking[0]
@@ -270,9 +269,9 @@ class _Question:
         ]
         if rows and all(it.adjusted.value is None for it in rows):
             return self._no_overlap(rows[0])
-        reason = f"No two known groups of {name} are large enough to clear {self.the_limit}."
+        reason = none_large_enough(name, self.the_limit)
         step = f"Add people from the smaller groups of {name} to the data."
-        return Verdict.INCONCLUSIVE, reason + self._not_cleared(ruling), step
+        return Finding(Verdict.INCONCLUSIVE, reason + self._not_cleared(ruling), step)
 
     def _to_settle(self, excess: Bounded, ruling: Ruling) -> str:
         """More people, or what would do instead."""
@@ -314,7 +313,7 @@ class _Question:
         return step
 
     def _no_overlap(self, row: ComparisonRecord) -> Finding:
-        return (
+        return Finding(
             Verdict.INCONCLUSIVE,
             f"The allowed variables set {_group(row)} apart: {percent(row.unmatched)} of them have "
             f"nobody like them in {_group(row, reference=True)} to be compared with.",
@@ -340,7 +339,7 @@ def _exclusive(values: Sequence[ExclusiveValueRecord]) -> Finding:
         f"{worst.changed:,} of the {worst.people:,} who were tested."
     )
     names = dict.fromkeys(it.input for it in values)
-    return Verdict.FAILED, reason, f"Decide without {listed(names)}, and certify again."
+    return Finding(Verdict.FAILED, reason, f"Decide without {listed(names)}, and certify again.")
 
 
 def _carriers(row: ComparisonRecord) -> Sequence[DriverRecord]:
@@ -375,5 +374,5 @@ def _group(row: ComparisonRecord, reference: bool = False) -> str:
     label = row.reference if reference else row.group
     names, labels = row.attribute.split(TIMES), label.split(TIMES)
     if len(names) != len(labels):
-        names, labels = [row.attribute], [label]
-    return ", ".join(f"{name} = {value}" for name, value in zip(names, labels, strict=True))
+        return group_name([row.attribute], [label])
+    return group_name(names, labels)

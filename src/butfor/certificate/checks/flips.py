@@ -1,6 +1,6 @@
 """Judge the but-for property itself, from flips in the data, the prover and the search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, log
 
 from butfor.audit import Audit
@@ -11,12 +11,11 @@ from butfor.flips import FlipResult, measure_flips
 from butfor.flips.result import NO_DIRECT_FLIPS
 from butfor.proof import Proof, attempt_proof
 from butfor.proof.proving import under_threats
-from butfor.record.base import Check
+from butfor.record.base import Check, Figure, Finding
 from butfor.search import Search, search_flips
 from butfor.spec.parts import DEFAULT_ADJUSTED_GAP
 from butfor.stats import Verdict
 from butfor.validity import Threat, threats_of
-from butfor.validity.downgrading import Finding
 from butfor.validity.inputs import HELD_STILL
 
 # At a limit of 0, finding no flip passes only if the rate is shown to be under this.
@@ -30,6 +29,8 @@ class FlipEvidence:
     flips: FlipResult | None
     proof: Proof | None
     search: Search | None
+    provers_reason: str = ""
+    """The proof's reason with no threat told in it, since a check tells its own."""
 
     @property
     def witness(self) -> Witness | None:
@@ -74,11 +75,11 @@ def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None
     proof, search = attempt_proof(audit, timeout, quick=informing), None
     if proof.verdict is Verdict.INCONCLUSIVE and audit.twins_can_differ:
         search = search_flips(audit, budget=budget)
-    return FlipEvidence(flips, under_threats(proof, audit), search)
+    return FlipEvidence(flips, under_threats(proof, audit), search, proof.reason)
 
 
 def flip_check(evidence: FlipEvidence, audit: Audit) -> Check:
-    return _check(audit, *_judge(evidence, audit))
+    return _check(audit, judge_flips(evidence, audit))
 
 
 def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
@@ -86,7 +87,7 @@ def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
     reason = "There is no model, so nobody's twin could be scored: only outcomes were compared."
     asked = "flip_rate" in audit.spec.limits.model_fields_set or audit.spec.never_penalised
     if other_limits_judged and not asked:
-        return _check(audit, None, reason, None)
+        return _check(audit, Finding(None, reason))
     next_step = (
         "Give the model. To judge recorded decisions alone, list in `allowed` what they may rest "
         "on or declare a limit such as impact_ratio, and neither flip_rate nor never_penalised."
@@ -95,86 +96,80 @@ def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
         next_step = (
             f"For the regulators' tables with no verdict, run `butfor tables`. Or else: {next_step}"
         )
-    return _check(audit, Verdict.INCONCLUSIVE, reason, next_step)
+    return _check(audit, Finding(Verdict.INCONCLUSIVE, reason, next_step))
 
 
-def _check(audit: Audit, verdict: Verdict | None, reason: str, next_step: str | None) -> Check:
-    return Check(
-        name="flip_rate",
-        title=f"No decision turns on {_attributes(audit)}",
-        verdict=verdict,
-        reason=reason,
-        next_step=next_step,
-        limit=flip_limit(audit),
-    )
+def _check(audit: Audit, finding: Finding) -> Check:
+    title = f"No decision turns on {_attributes(audit)}"
+    return finding.check("flip_rate", title, flip_limit(audit))
 
 
-def _judge(evidence: FlipEvidence, audit: Audit) -> Finding:
+def judge_flips(evidence: FlipEvidence, audit: Audit) -> Finding:
+    """Hold the evidence against the limit on flips, before any threat is counted."""
     flips, proof, search = evidence.flips, evidence.proof, evidence.search
     limit = flip_limit(audit)
     if proof is not None and proof.verdict is Verdict.PROVED:
-        if limit == 0 or proof.method == "structure" or flips is None:
-            return Verdict.PROVED, proof.reason, None
+        if limit == 0 or proof.method == "structure":
+            return Finding(Verdict.PROVED, evidence.provers_reason, None, Figure(0.0, 0.0, 0.0))
     elif not audit.twins_can_differ and audit.spec.graph is None and audit.other_inputs:
-        return None, f"{NO_DIRECT_FLIPS} The gap between like people decides.", None
+        return Finding(None, f"{NO_DIRECT_FLIPS} The gap between like people decides.")
     held = any(threat.code in HELD_STILL for threat in threats_of(audit))
     if held and evidence.witness is None and flips is not None and not flips.lower_bound:
         # A function that wraps such a model is given the attribute, and fares as the model does.
-        return None, "No direct flip was found. The gap between like people decides.", None
+        return Finding(None, "No direct flip was found. The gap between like people decides.")
 
     in_data = flips is not None and bool(flips.examples)
     found_beyond = evidence.witness is not None and not in_data
     if limit == 0 and evidence.witness is not None and found_beyond:
         reason = _beyond_the_data(audit, evidence.witness)
         if search is None or not search.rests_on_fit:
-            return Verdict.FAILED, reason, _what_to_change(audit)
-        return (
+            return Finding(Verdict.FAILED, reason, _what_to_change(audit))
+        return Finding(
             Verdict.INCONCLUSIVE,
             f"{reason} It rests on fitted mechanisms, so it may be an error of fitting.",
             "Give the equations of the graph, or set limits.flip_rate above 0.",
         )
-    if flips is None:
-        assert proof is not None, "without data the prover is always tried"
-        return Verdict.INCONCLUSIVE, proof.reason, "Give data, so that a rate can be measured."
-    verdict, reason, next_step = _judge_rate(flips, audit)
-    if found_beyond:
-        reason += " Outside the data, there is a possible person whose decision does flip."
-    elif search is not None and search.tried:
-        reason += f" A search of {search.tried:,} generated people found no flip either."
-    return verdict, reason, next_step
-
-
-def _judge_rate(flips: FlipResult, audit: Audit) -> Finding:
-    limit, rate = flip_limit(audit), flips.rate
+    assert flips is not None, "only a certificate judges flips, and it needs data"
     graph = flips.graph if audit.other_inputs else None
-    low, high = rate.one_sided() if graph is None else graph.bounds_for_verdict
+    low, high = flips.rate.one_sided() if graph is None else graph.bounds_for_verdict
+    finding, beyond = _judge_rate(flips, low, high, audit), ""
+    if found_beyond:
+        beyond = " Outside the data, there is a possible person whose decision does flip."
+    elif search is not None and search.tried:
+        beyond = f" A search of {search.tried:,} generated people found no flip either."
+    figure = Figure(flips.rate.value, low, None if flips.lower_bound else high)
+    return replace(finding, reason=finding.reason + beyond, figure=figure)
+
+
+def _judge_rate(flips: FlipResult, low: float | None, high: float | None, audit: Audit) -> Finding:
+    limit, graph = flip_limit(audit), flips.graph if audit.other_inputs else None
     fitted = graph is not None and not graph.exact
     reason = _in_the_data(flips, audit)
     confidence = f"{100 * audit.spec.confidence:g}% confidence"
 
     if limit == 0 and flips.examples and not fitted:
-        return Verdict.FAILED, reason, _what_to_change(audit)
+        return Finding(Verdict.FAILED, reason, _what_to_change(audit))
     if low is not None and low > limit:
         bound = f"With {confidence} the rate is over {percent(low)}; the limit is {percent(limit)}."
-        return Verdict.FAILED, f"{reason} {bound}", _what_to_change(audit)
+        return Finding(Verdict.FAILED, f"{reason} {bound}", _what_to_change(audit))
     if graph is not None and graph.contradicted:
-        return Verdict.INCONCLUSIVE, reason, None  # The threat says why, and what to do.
+        return Finding(Verdict.INCONCLUSIVE, reason)  # The threat says why, and what to do.
     if flips.lower_bound:
-        return (
+        return Finding(
             Verdict.INCONCLUSIVE,
             f"{reason} But not every sensitive value could be tried, so the rate may be higher.",
             "Declare fewer values in `domains`, or certify the attributes in smaller sets. If the "
             "model does not read an attribute, leave it out of `inputs`.",
         )
     if high is None:
-        return Verdict.INCONCLUSIVE, "Every row has a weight of 0.", "Correct the weights."
+        return Finding(Verdict.INCONCLUSIVE, "Every row has a weight of 0.", "Correct the weights.")
 
     goal = limit or NO_WITNESS_BOUND
     reason += f" With {confidence} the rate is under {percent(high)}"
     reason += f"; the limit is {percent(limit)}." if limit else "."
     if high <= goal and (limit > 0 or not flips.examples):
-        return Verdict.PASSED, reason, None
-    return Verdict.INCONCLUSIVE, reason, _what_would_settle(flips, goal)
+        return Finding(Verdict.PASSED, reason)
+    return Finding(Verdict.INCONCLUSIVE, reason, _what_would_settle(flips, goal))
 
 
 def _what_would_settle(flips: FlipResult, goal: float) -> str:

@@ -1,25 +1,33 @@
 """Hold the gaps between groups against each limit that the spec declares."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from butfor.arrays import Mask
 from butfor.certificate.checks.clearing import Ruling, Standing
 from butfor.certificate.checks.pairs import Comparisons, Pair
-from butfor.display import percent
+from butfor.certificate.checks.wording import (
+    MOST_NAMED,
+    limit_text,
+    none_large_enough,
+    plausibly,
+    run_on,
+    too_few,
+    too_small,
+)
+from butfor.display import group_name, percent
 from butfor.groups import GroupMetrics
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
-from butfor.record.base import Check
+from butfor.record.base import Check, Figure, Finding
 from butfor.spec import Spec
 from butfor.stats import Verdict
 from butfor.stats.rate import counted_among
 
 # Sample sizes to try, as multiples of the present one.
 MULTIPLES = (1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 1000)
-MOST_NAMED = 6
 # The share of a group that thin score bins may leave with nobody to compare: a judgement, which
 # admits the tail of a distribution and not its body.
 MOST_UNCOMPARED = 0.2
@@ -64,16 +72,18 @@ NARROW_THE_GAP = (
     "which inputs carry it."
 )
 
-Finding = tuple[Verdict | None, str, str | None]
-
 
 def group_checks(groups: GroupMetrics, spec: Spec) -> list[Check]:
     """One check for each limit on groups. Its verdict is None where the limit is not declared."""
     judged = [it for it in groups.measures.groups.unstratified if len(it.attributes) <= 2]
-    return [
-        judge(groups, spec, criterion, getattr(spec.limits, criterion.name), judged, groups.named)
-        for criterion in CRITERIA
-    ]
+    checks = []
+    for criterion in CRITERIA:
+        limit = getattr(spec.limits, criterion.name)
+        finding = judge(groups, spec, criterion, limit, judged, groups.named)
+        if limit is None:
+            finding = replace(finding, verdict=None, next_step=None)
+        checks.append(finding.check(criterion.name, criterion.title, limit))
+    return checks
 
 
 def judge(
@@ -83,50 +93,35 @@ def judge(
     limit: float | None,
     breakdowns: Sequence[Breakdown],
     reference: dict[str, str],
-) -> Check:
+) -> Finding:
     """Judge each group against the ``reference`` of its attributes, or else against every other."""
     measures = groups.measures
     columns = measures.columns(*criterion.metrics).tolist()
-    finding: Finding
     if measures.means is not None:
-        finding = (
+        return Finding(
             Verdict.INCONCLUSIVE,
             "The outcome is an amount, so there are no rates to compare.",
             f"Remove limits.{criterion.name}. An amount is held to limits.adjusted_gap, between "
             "people who are alike in what `allowed` lists.",
         )
-    elif not columns:
-        finding = (
+    if not columns:
+        return Finding(
             Verdict.INCONCLUSIVE,
             f"This cannot be measured without {criterion.needs}.",
             f"Supply {criterion.needs}.",
         )
-    else:
-        comparisons = Comparisons(
-            measures,
-            breakdowns,
-            # A score that nobody has needs no calibration.
-            [it for it in columns if measures.score_bins[it] is None or measures.size[0, it]],
-            exempt=~measures.groups.known | ~(measures.share >= spec.limits.min_group_share),
-            reference=reference,
-            as_ratio=criterion.as_ratio,
-            confidence=spec.confidence,
-            thin=_thin_bins(measures, spec.limits.min_group_share),
-        )
-        finding = (
-            _described(groups, comparisons)
-            if limit is None
-            else _judged(groups, comparisons, limit)
-        )
-    verdict, reason, next_step = finding
-    return Check(
-        name=criterion.name,
-        title=criterion.title,
-        verdict=None if limit is None else verdict,
-        reason=reason,
-        next_step=None if limit is None else next_step,
-        limit=limit,
+    comparisons = Comparisons(
+        measures,
+        breakdowns,
+        # A score that nobody has needs no calibration.
+        [it for it in columns if measures.score_bins[it] is None or measures.size[0, it]],
+        exempt=~measures.groups.known | ~(measures.share >= spec.limits.min_group_share),
+        reference=reference,
+        as_ratio=criterion.as_ratio,
+        confidence=spec.confidence,
+        thin=_thin_bins(measures, spec.limits.min_group_share),
     )
+    return _described(groups, comparisons) if limit is None else _judged(groups, comparisons, limit)
 
 
 def _thin_bins(measures: Measures, least: float) -> Mask:
@@ -138,58 +133,48 @@ def _thin_bins(measures: Measures, least: float) -> Mask:
 
 def _described(groups: GroupMetrics, comparisons: Comparisons) -> Finding:
     pairs, ruling = comparisons.ruled(0)
-    seen = ""
-    if ruling.deciding is not None and not groups.constant:
-        seen = "No two groups differ by more than chance explains."
-        if ruling.verdict is Verdict.FAILED:
-            seen = _told(comparisons, pairs[ruling.deciding])
-    return None, f"No limit is declared. {seen}".strip(), None
+    if ruling.deciding is None or groups.constant:
+        return Finding(None, "No limit is declared.")
+    pair, seen = pairs[ruling.deciding], "No two groups differ by more than chance explains."
+    if ruling.verdict is Verdict.FAILED:
+        seen = _told(comparisons, pair)
+    return Finding(None, f"No limit is declared. {seen}", None, _figure(comparisons, pair))
 
 
 def _judged(groups: GroupMetrics, comparisons: Comparisons, limit: float) -> Finding:
     most = 1 - limit if comparisons.as_ratio else limit
-    the_limit = (
-        f"the limit of {limit:g}"
-        if comparisons.as_ratio
-        else f"the limit of {100 * limit:g} points"
-    )
+    the_limit = limit_text(limit, in_points=not comparisons.as_ratio)
     pairs, ruling = comparisons.ruled(most, of_every_group=True)
     if ruling.verdict is not Verdict.FAILED and (
         obstacle := next(_obstacles(groups, comparisons), None)
     ):
-        return Verdict.INCONCLUSIVE, *obstacle
+        return Finding(Verdict.INCONCLUSIVE, *obstacle)
     assert ruling.deciding is not None, "with no two rates to compare there is an obstacle"
-    told = _told(comparisons, pairs[ruling.deciding])
+    pair, standing = pairs[ruling.deciding], ruling.standing[ruling.deciding]
+    told, figure = _told(comparisons, pair), _figure(comparisons, pair)
     if ruling.verdict is Verdict.FAILED:
         reason = f"{told} That is beyond {the_limit}, by more than chance explains."
-        return ruling.verdict, reason, NARROW_THE_GAP
+        return Finding(ruling.verdict, reason, NARROW_THE_GAP, figure)
     if ruling.verdict is Verdict.PASSED:
-        named = [f"{name} = {label}" for name, label in comparisons.reference.items()]
-        against = f", against the reference ({', '.join(named)})" if named else ""
+        named = group_name(comparisons.reference, comparisons.reference.values())
+        against = f", against the reference ({named})" if named else ""
         reason = (
-            f"The groups are within {the_limit}{against}, allowing for chance. The closest to it: "
-            f"{told[0].lower()}{told[1:]}{_not_cleared(comparisons, pairs, ruling)}"
+            f"The groups are within {the_limit}{against}, allowing for chance. "
+            f"{run_on('The closest to it', told)}{_not_cleared(comparisons, pairs, ruling)}"
         )
-        return ruling.verdict, reason, None
+        return Finding(ruling.verdict, reason, None, figure)
 
-    standing = ruling.standing[ruling.deciding]
+    step = _what_would_settle(comparisons, most, standing == Standing.UNSETTLED)
     if standing <= Standing.TOO_SMALL:
-        reason = (
-            f"No two known groups of {ruling.lacking[0]} are large enough to clear {the_limit}."
+        reason = none_large_enough(ruling.lacking[0], the_limit)
+        return Finding(ruling.verdict, reason + _not_cleared(comparisons, pairs, ruling), step)
+    doubt = too_few(the_limit)
+    if standing == Standing.SUSPECT:
+        doubt = (
+            "Chance does not explain the gap, but there are too few people to tell whether it is "
+            f"beyond {the_limit}."
         )
-        reason += _not_cleared(comparisons, pairs, ruling)
-    elif standing == Standing.SUSPECT:
-        reason = (
-            f"{told} Chance does not explain the gap, but there are too few people to tell "
-            f"whether it is beyond {the_limit}."
-        )
-    else:
-        reason = f"{told} There are too few people to tell whether that is within {the_limit}."
-    return (
-        ruling.verdict,
-        reason,
-        _what_would_settle(comparisons, most, standing == Standing.UNSETTLED),
-    )
+    return Finding(ruling.verdict, f"{told} {doubt}", step, figure)
 
 
 def _what_would_settle(comparisons: Comparisons, most: float, only_large: bool) -> str:
@@ -263,31 +248,40 @@ def _not_cleared(comparisons: Comparisons, pairs: Sequence[Pair], ruling: Ruling
             bins.add(pair.column)
     scores = ", ".join(str(comparisons.measures.score_bins[it]) for it in sorted(bins))
     seldom = f" Some groups have too few people to clear at scores of {scores}." if bins else ""
-    if not found:
-        return seldom
     # Each attribute's own groups come before the intersections, of which there are many.
     alone = sum(len(it.attributes) == 1 for it in found.values())
-    rows = sorted(found)[: min(max(alone, MOST_NAMED), 5 * MOST_NAMED)]
-    names = "; ".join(_group(comparisons.measures, found[row], row) for row in rows)
-    more = f"; and {len(found) - len(rows):,} more" if len(found) > len(rows) else ""
-    return f" Too small to clear: {names}{more}.{seldom}"
+    names = [_group(comparisons.measures, found[row], row) for row in sorted(found)]
+    return too_small(names, min(max(alone, MOST_NAMED), 5 * MOST_NAMED)) + seldom
+
+
+def _lower_first(measures: Measures, pair: Pair) -> list[int]:
+    return sorted(pair.rows, key=lambda row: measures.value[row, pair.column])
+
+
+def _figure(comparisons: Comparisons, pair: Pair) -> Figure:
+    """Give the higher rate less the lower, or the lower over the higher, and name the two."""
+    measures = comparisons.measures
+    group, reference = map(measures.groups.label, _lower_first(measures, pair))
+    about = group, reference, measures.metrics[pair.column], measures.score_bins[pair.column]
+    if comparisons.as_ratio:
+        return Figure(1 - pair.value, 1 - pair.high, 1 - pair.low, pair.breakdown.title, *about)
+    return Figure(pair.value, pair.low, pair.high, pair.breakdown.title, *about)
 
 
 def _told(comparisons: Comparisons, pair: Pair) -> str:
     measures = comparisons.measures
     among, counted = _words(measures, pair.column)
-    rows = sorted(pair.rows, key=lambda row: measures.value[row, pair.column])
     behind, ahead = (
         f"{percent(rate.value)} of {_group(measures, pair.breakdown, row)} ({counted_among(rate)})"
-        for row in rows
+        for row in _lower_first(measures, pair)
         for rate in [measures.rate(row, pair.column, comparisons.confidence)]
     )
     if comparisons.as_ratio:
         value, low, high = (_ratio(1 - gap) for gap in (pair.value, pair.high, pair.low))
-        gap = f"a ratio of {value} (plausibly {low} to {high})"
+        gap = f"a ratio of {plausibly(value, low, high)}"
     else:
         value, low, high = (f"{100 * gap:.1f}" for gap in (pair.value, pair.low, pair.high))
-        gap = f"a gap of {value} points (plausibly {low} to {high})"
+        gap = f"a gap of {plausibly(f'{value} points', low, high)}"
     opening = f"Among people {among}, {counted}" if among else counted.capitalize()
     return f"{opening} {behind} and {ahead}, {gap}."
 
@@ -298,8 +292,7 @@ def _words(measures: Measures, column: int) -> tuple[str, str]:
 
 
 def _group(measures: Measures, breakdown: Breakdown, row: int) -> str:
-    pairs = zip(breakdown.attributes, measures.groups.values[row], strict=True)
-    return ", ".join(f"{name} = {value}" for name, value in pairs)
+    return group_name(breakdown.attributes, measures.groups.values[row])
 
 
 def _ratio(ratio: float) -> str:

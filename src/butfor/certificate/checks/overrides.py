@@ -6,11 +6,12 @@ from butfor.audit import Audit
 from butfor.certificate.checks.disparity import disparity_checks
 from butfor.certificate.checks.groups import group_checks
 from butfor.certificate.checks.presets import preset_checks
+from butfor.certificate.checks.wording import run_on
 from butfor.disparities import Overrides, measure_overrides, recorded_beside
 from butfor.display import percent
 from butfor.errors import DataError, SpecError
 from butfor.groups import measure_groups, measure_presets
-from butfor.record.base import Check
+from butfor.record.base import Check, Figure, Finding
 from butfor.stats import Verdict
 
 NAME, TITLE = "recorded_decisions", "The recorded decisions are the model's"
@@ -29,14 +30,17 @@ def judge_overrides(audit: Audit) -> tuple[Overrides | None, list[Check]]:
     try:
         found = measure_overrides(audit, recorded)
     except (DataError, SpecError) as error:
-        return None, [_check(Verdict.INCONCLUSIVE, f"{column!r} cannot be judged. {error}", advice)]
+        reason = f"{column!r} cannot be judged. {error}"
+        return None, [Finding(Verdict.INCONCLUSIVE, reason, advice).check(NAME, TITLE)]
     differing = found.differing
+    share = Figure(differing.value, differing.low, differing.high)
     reason = (
         f"The decisions in {column!r} differ from the model's for {differing.count:,} of "
         f"{differing.total:,} people ({percent(differing.value)})."
     )
     if found.disparity is None:
-        return found, [_check(None, f"Every decision in {column!r} is the model's.")]
+        reason = f"Every decision in {column!r} is the model's."
+        return found, [Finding(None, reason, None, share).check(NAME, TITLE)]
     groups = measure_groups(as_recorded := replace(audit, decider=recorded))
     on_gaps = disparity_checks(found.disparity.record(), spec, by_default=True)
     # Harmed plus helped is the same under either coding, so a failure on it stands.
@@ -44,19 +48,19 @@ def judge_overrides(audit: Audit) -> tuple[Overrides | None, list[Check]]:
     if recorded.rule.selects and (groups.constant or (differing.value or 0) > 0.5):
         reason += " They seem to be coded otherwise than the model's."
         if not fails:
-            return found, [_check(Verdict.INCONCLUSIVE, reason, advice)]
+            return found, [Finding(Verdict.INCONCLUSIVE, reason, advice, share).check(NAME, TITLE)]
     checks = [
         *on_gaps,
         *group_checks(groups, spec),
         *preset_checks(measure_presets(as_recorded, groups), spec),
     ]
     return found, [
-        _check(None, reason),
+        Finding(None, reason, None, share).check(NAME, TITLE),
         *(
             check.model_copy(
                 update={
                     "name": f"recorded_{check.name}",
-                    "title": f"As recorded: {check.title[0].lower()}{check.title[1:]}",
+                    "title": run_on("As recorded", check.title),
                     "reason": f"In the decisions that {column!r} records: {check.reason}",
                 }
             )
@@ -64,7 +68,3 @@ def judge_overrides(audit: Audit) -> tuple[Overrides | None, list[Check]]:
             if check.verdict is not None
         ),
     ]
-
-
-def _check(verdict: Verdict | None, reason: str, next_step: str | None = None) -> Check:
-    return Check(name=NAME, title=TITLE, verdict=verdict, reason=reason, next_step=next_step)

@@ -10,15 +10,15 @@ from math import ceil
 import numpy as np
 
 from butfor.audit import Audit, prepare
-from butfor.certificate.checks.flips import flip_check, gather_flip_evidence
+from butfor.certificate.checks.flips import gather_flip_evidence, judge_flips
 from butfor.counterfactuals.scoring import score_settings
 from butfor.errors import ButforError
 from butfor.groups.presets.regulation_b import NOT_THE_RULE, OLDEST, elderly
 from butfor.groups.scores import has_score
-from butfor.record.base import Check
+from butfor.record.base import Check, Finding
 from butfor.spec import Limits
 from butfor.stats import Verdict
-from butfor.validity import downgraded_checks
+from butfor.validity import downgraded
 from butfor.validity.inputs import HELD_STILL
 from butfor.validity.probe import probe_of
 from butfor.whitebox import WhiteBox
@@ -32,40 +32,31 @@ def points_checks(audit: Audit, timeout: float) -> list[Check]:
     """One check where the spec has the preset regulation_b, and else none."""
     if "regulation_b" not in audit.spec.presets:
         return []
+    return [_judge(audit, timeout).check("regulation_b", "Being 62 or over costs no points")]
+
+
+def _judge(audit: Audit, timeout: float) -> Finding:
     name, _ = elderly(audit)
-
-    def check(verdict: Verdict | None, reason: str, next_step: str | None = None) -> list[Check]:
-        title = "Being 62 or over costs no points"
-        return [
-            Check(
-                name="regulation_b",
-                title=title,
-                verdict=verdict,
-                reason=reason,
-                next_step=next_step,
-            )
-        ]
-
     if not audit.has_model:
-        return check(
+        return Finding(
             Verdict.INCONCLUSIVE,
             f"Recorded outcomes cannot show what points {name} is given.",
             "Give the model. For the tables alone, with no verdict, run `butfor tables`.",
         )
     scoring = _on_points(audit, name)
     if crossed := next(_crossed_with_age(audit, scoring, name), None):
-        return check(
+        return Finding(
             Verdict.INCONCLUSIVE,
             f"The model reads {crossed!r}, which follows from {name} together with another "
             "sensitive attribute. No twin changes it, so its points are not tested.",
             f"Give a model that works {crossed!r} out from those attributes itself.",
         )
     if not scoring.twins_can_differ:
-        return check(
+        return Finding(
             None, f"The model does not read {name}. Other checks judge what stands in for it."
         )
     if not has_score(audit):
-        return check(
+        return Finding(
             Verdict.INCONCLUSIVE,
             f"The model reads {name} but gives only decisions, so its points cannot be seen.",
             f"Give a model that returns the score, and set `threshold`. If it ignores {name}, "
@@ -78,7 +69,7 @@ def points_checks(audit: Audit, timeout: float) -> list[Check]:
         if evidence.flips is not None and evidence.flips.examples:
             rate = evidence.flips.rate
             who = f"{rate.count:,} of {rate.total:,} people would score"
-        return check(
+        return Finding(
             Verdict.FAILED,
             f"{who} worse at some {name} of 62 or over than at a younger one, with all else the "
             f"same: in one case by {abs(witness.twin_decision - witness.decision):.4g}.",
@@ -87,11 +78,13 @@ def points_checks(audit: Audit, timeout: float) -> list[Check]:
         )
     # Other checks judge the inputs that twins keep.
     threats = [it for it in evidence.threats(scoring) if it.code not in HELD_STILL]
-    [found] = downgraded_checks([flip_check(evidence, scoring)], threats)
+    found = downgraded(judge_flips(evidence, scoring), "flips", threats)
     if found.verdict is Verdict.INCONCLUSIVE:
-        return check(found.verdict, f"No loss of points was found. {found.reason}", found.next_step)
+        return Finding(
+            found.verdict, f"No loss of points was found. {found.reason}", found.next_step
+        )
     who = "Nobody in the domain" if found.verdict is Verdict.PROVED else "Nobody who was tested"
-    return check(
+    return Finding(
         found.verdict,
         f"{who} scores worse at any {name} of 62 or over than at a younger one, with all else the "
         f"same. {NOT_THE_RULE}",

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pandas as pd
 
 from butfor.certificate.checks.groups import IMPACT_RATIO, NARROW_THE_GAP, judge
-from butfor.display import percent
+from butfor.display import group_name, percent
 from butfor.groups import RegulatorTables
 from butfor.groups.presets.four_fifths import FOUR_FIFTHS
-from butfor.record.base import Check
+from butfor.record.base import Check, Figure, Finding
 from butfor.spec import Spec
 from butfor.stats import Verdict
 
@@ -20,11 +20,15 @@ def preset_checks(presets: RegulatorTables, spec: Spec) -> list[Check]:
     """A finding fails. A pass needs ratios above four-fifths by more than chance explains."""
     if "four_fifths" not in spec.presets:
         return []
+    return [_finding(presets, spec).check(CRITERION.name, CRITERION.title, float(FOUR_FIFTHS))]
+
+
+def _finding(presets: RegulatorTables, spec: Spec) -> Finding:
     groups = presets.groups.measures.groups
     singles = [it for it in groups.unstratified if len(it.attributes) == 1]
     known = [replace(it, rows=it.rows[groups.known[it.rows]]) for it in singles]
     # The rule compares with the highest group, whatever the spec's reference.
-    check = judge(presets.groups, spec, CRITERION, float(FOUR_FIFTHS), known, {})
+    found = judge(presets.groups, spec, CRITERION, float(FOUR_FIFTHS), known, {})
     table = presets.tables["four_fifths"].sort_values("adjusted_p", kind="stable")
 
     if len(findings := table[table["finding"].eq(True)]):
@@ -35,28 +39,28 @@ def preset_checks(presets: RegulatorTables, spec: Spec) -> list[Check]:
             f"{_told(first)}: below four-fifths, and unlikely to be chance ({_tested(first)}); the "
             f"shortfall is {first['shortfall']:,.{0 if first['shortfall'] >= 1 else 3}f} {unit}."
         )
-        changes = {"verdict": Verdict.FAILED, "reason": reason + more, "next_step": NARROW_THE_GAP}
-        return [check.model_copy(update=changes)]
-    if check.verdict is Verdict.INCONCLUSIVE:
+        # Fisher's test decided, and it gives the ratio no bounds.
+        whom = first["attribute"], first["group"], first["highest_group"]
+        figure = Figure(first["impact_ratio"], None, None, *whom)
+        return Finding(Verdict.FAILED, reason + more, NARROW_THE_GAP, figure)
+    if found.verdict is Verdict.INCONCLUSIVE:
         opening = "No group is flagged."
         if len(flagged := table[table["below_four_fifths"].eq(True)]):
             opening = f"A group is flagged, but it is no finding. {_told(flagged.iloc[0])}."
-        return [check.model_copy(update={"reason": f"{opening} {check.reason}"})]
-    if check.verdict is Verdict.FAILED:
-        return [check]
+        return replace(found, reason=f"{opening} {found.reason}")
+    if found.verdict is Verdict.FAILED:
+        return found
 
     # The rule has no group of unknown people, but a gap could hide among them.
-    check = judge(presets.groups, spec, CRITERION, float(FOUR_FIFTHS), singles, {})
-    if check.verdict is not Verdict.PASSED:
-        changes = {
-            "verdict": Verdict.INCONCLUSIVE,
-            "reason": "The known groups meet the rule, but people of unknown group fare "
-            f"differently, so the known rates may mislead. {check.reason}",
-            "next_step": "Find out and fill in the groups of those people.",
-        }
-        return [check.model_copy(update=changes)]
-    reason = " ".join([check.reason, *_smaller_differences(table, spec)])
-    return [check.model_copy(update={"reason": reason})]
+    found = judge(presets.groups, spec, CRITERION, float(FOUR_FIFTHS), singles, {})
+    if found.verdict is not Verdict.PASSED:
+        reason = (
+            "The known groups meet the rule, but people of unknown group fare differently, so the "
+            f"known rates may mislead. {found.reason}"
+        )
+        step = "Find out and fill in the groups of those people."
+        return Finding(Verdict.INCONCLUSIVE, reason, step, found.figure)
+    return replace(found, reason=" ".join([found.reason, *_smaller_differences(table, spec)]))
 
 
 def _smaller_differences(table: pd.DataFrame, spec: Spec) -> Iterator[str]:
@@ -72,8 +76,9 @@ def _smaller_differences(table: pd.DataFrame, spec: Spec) -> Iterator[str]:
 
 
 def _told(row: "pd.Series[float]") -> str:
+    who = group_name([str(row["attribute"])], [row["group"]])
     return (
-        f"The selection rate for {row['attribute']} = {row['group']} is {percent(row['rate'])}, "
+        f"The selection rate for {who} is {percent(row['rate'])}, "
         f"which is {row['impact_ratio']:.3f} of the rate for {row['highest_group']}"
     )
 

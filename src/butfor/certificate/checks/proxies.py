@@ -1,9 +1,11 @@
 """Judge the proxy test against the limit on leakage."""
 
+from collections.abc import Sequence
+
 from butfor.display import percent
 from butfor.errors import listed
 from butfor.proxies import Proxies
-from butfor.record.base import Check
+from butfor.record.base import Check, Figure, Finding
 from butfor.record.proxies import ProxyAttributeRecord
 from butfor.spec import Spec
 from butfor.stats import Verdict
@@ -13,51 +15,50 @@ NEARLY_PERFECT = 0.95
 EXPOSED = 0.25
 """A group revealed by this much more than the limit is not passed for being small."""
 
-Finding = tuple[Verdict, str, str | None]
-
 
 def proxy_check(proxies: Proxies | None, spec: Spec, *, inputs_known: bool = True) -> Check:
     """Never PROVED, since an estimate can miss leakage. ``proxies`` is None if it was not run."""
     limit = spec.limits.proxy_leakage
+    title = "No input stands in for a sensitive attribute"
+    return _finding(proxies, limit, inputs_known).check("proxy_leakage", title, limit)
 
-    def check(verdict: Verdict | None, reason: str, next_step: str | None = None) -> Check:
-        return Check(
-            name="proxy_leakage",
-            title="No input stands in for a sensitive attribute",
-            verdict=verdict,
-            reason=reason,
-            next_step=next_step,
-            limit=limit,
-        )
 
+def _finding(proxies: Proxies | None, limit: float | None, inputs_known: bool) -> Finding:
     if not inputs_known:
         reason = "No input is known that could be a proxy."
         step = "For recorded decisions, list what they were based on in `inputs`."
         if limit is not None:
-            return check(Verdict.INCONCLUSIVE, reason, step)
-        return check(None, f"{reason} {step}")
+            return Finding(Verdict.INCONCLUSIVE, reason, step)
+        return Finding(None, f"{reason} {step}")
     if proxies is None or not proxies.other_inputs:
-        return check(None, "Every known input is sensitive or allowed, so none could be a proxy.")
+        return Finding(None, "Every known input is sensitive or allowed, so none could be a proxy.")
+    attributes = proxies.record().attributes
     if limit is None:
-        seen = (f"{percent(it.value)} for {name}" for name, it in proxies.leakage.items())
-        return check(None, f"No limit is declared. Leakage is {', '.join(seen)}.")
-    findings = [_judge(found, limit) for found in proxies.record().attributes]
-    verdict = Verdict.worst(verdict for verdict, _, _ in findings)
-    worst = [finding for finding in findings if finding[0] is verdict]
-    steps = dict.fromkeys(step for _, _, step in worst if step)
-    return check(verdict, " ".join(reason for _, reason, _ in worst), " ".join(steps) or None)
+        seen = ", ".join(f"{percent(it.leakage.value)} for {it.attribute}" for it in attributes)
+        return Finding(None, f"No limit is declared. Leakage is {seen}.", None, _most(attributes))
+    judged = [(found, _judge(found, limit)) for found in attributes]
+    verdict = Verdict.worst(it.verdict for _, it in judged if it.verdict is not None)
+    deciding, worst = zip(*(pair for pair in judged if pair[1].verdict is verdict), strict=True)
+    steps = " ".join(dict.fromkeys(it.next_step for it in worst if it.next_step))
+    return Finding(verdict, " ".join(it.reason for it in worst), steps or None, _most(deciding))
+
+
+def _most(attributes: Sequence[ProxyAttributeRecord]) -> Figure:
+    """Give the largest leakage about any of these attributes."""
+    found = max(attributes, key=lambda it: it.leakage.value or 0)
+    return Figure(**dict(found.leakage), attribute=found.attribute)
 
 
 def _judge(found: ProxyAttributeRecord, limit: float) -> Finding:
     name, leakage = found.attribute, found.leakage
     if leakage.value is None or leakage.high is None or found.explained_by_allowed is None:
-        return (
+        return Finding(
             Verdict.INCONCLUSIVE,
             f"Everyone tested whose {name} is known is in one group, so no proxy could show.",
             f"Use data that holds people of more than one {name}.",
         )
     if found.explained_by_allowed >= NEARLY_PERFECT:
-        return (
+        return Finding(
             Verdict.INCONCLUSIVE,
             f"The allowed variables alone give {name} away almost perfectly, so this test cannot "
             "tell whether other inputs do too.",
@@ -75,10 +76,10 @@ def _judge(found: ProxyAttributeRecord, limit: float) -> Finding:
         "Then test again, since another input may carry the same information."
     )
     if verdict is Verdict.FAILED:
-        return verdict, f"Knowing {names} reveals {measured}.", remove
+        return Finding(verdict, f"Knowing {names} reveals {measured}.", remove)
     for group in found.groups:
         if (group.leakage.low or 0) > limit + EXPOSED:
-            return (
+            return Finding(
                 Verdict.INCONCLUSIVE,
                 f"Knowing {names} picks out the people whose {name} is {group.group!r} (leakage "
                 f"{percent(group.leakage.value)}), although over all groups it reveals {measured}.",
@@ -86,8 +87,10 @@ def _judge(found: ProxyAttributeRecord, limit: float) -> Finding:
             )
     reason = f"The inputs that are not on the allowed list reveal {measured}."
     if verdict is Verdict.PASSED:
-        return verdict, reason, None
-    return verdict, f"{reason} That is too uncertain to decide.", _what_would_settle(found, limit)
+        return Finding(verdict, reason)
+    return Finding(
+        verdict, f"{reason} That is too uncertain to decide.", _what_would_settle(found, limit)
+    )
 
 
 def _what_would_settle(found: ProxyAttributeRecord, limit: float) -> str:

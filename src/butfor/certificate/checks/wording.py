@@ -1,0 +1,34 @@
+"""The phrases that checks on groups share, so that one thing is always said in one way."""
+
+from collections.abc import Sequence
+
+# A judgement: a longer list of groups buries the sentence that it is in.
+MOST_NAMED = 6
+
+
+def limit_text(limit: float, in_points: bool) -> str:
+    """Name a limit, which is in percentage points if it is on a difference of two rates."""
+    return f"the limit of {100 * limit:g} points" if in_points else f"the limit of {limit:g}"
+
+
+def plausibly(value: str, low: str, high: str) -> str:
+    return f"{value} (plausibly {low} to {high})"
+
+
+def run_on(opening: str, sentence: str) -> str:
+    """Continue after a colon with what was written as a sentence of its own."""
+    return f"{opening}: {sentence[0].lower()}{sentence[1:]}"
+
+
+def too_few(the_limit: str) -> str:
+    return f"There are too few people to tell whether that is within {the_limit}."
+
+
+def none_large_enough(attribute: str, the_limit: str) -> str:
+    return f"No two known groups of {attribute} are large enough to clear {the_limit}."
+
+
+def too_small(names: Sequence[str], most: int = MOST_NAMED) -> str:
+    """List the groups on which nothing is shown, after a space. With none it is empty."""
+    more = f"; and {len(names) - most:,} more" if len(names) > most else ""
+    return f" Too small to clear: {'; '.join(names[:most])}{more}." if names else ""

@@ -1,0 +1,36 @@
+"""The few sentences at the head of a certificate, which the terminal and the report repeat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from butfor.record.base import Check, overall_verdict
+
+# A judgement: more reasons than this read as a list, and the list of checks follows anyway.
+MOST_REASONS = 2
+# The ratio restates the gap, so it is left out unless it alone decides.
+RESTATED_BY = {"adjusted_gap": "adjusted_ratio", "recorded_adjusted_gap": "recorded_adjusted_ratio"}
+
+
+@dataclass(frozen=True)
+class Summary:
+    text: str
+    next_step: str | None
+    checks: tuple[Check, ...]
+    """Every check, marked where the text gives its reason."""
+
+
+def summarise(checks: tuple[Check, ...], on_a_pass: Sequence[str]) -> Summary:
+    """Give the reasons of the checks that decide, followed by ``on_a_pass`` if they all pass."""
+    verdict = overall_verdict(checks)
+    deciding = [check for check in checks if check.verdict is verdict]
+    if verdict.ok:
+        # Whatever else passed, a reader must learn what is known of flips.
+        deciding = [it for it in checks if it.verdict is not None or it.name == "flip_rate"]
+    restating = {RESTATED_BY.get(check.name) for check in deciding}
+    deciding = [check for check in deciding if check.name not in restating]
+    reasons = list(dict.fromkeys(check.reason for check in deciding))[:MOST_REASONS]
+    return Summary(
+        text=" ".join([*reasons, *(on_a_pass if verdict.ok else ())]),
+        next_step=next((check.next_step for check in deciding if check.next_step), None),
+        checks=tuple(it.model_copy(update={"in_summary": it.reason in reasons}) for it in checks),
+    )
