@@ -7,19 +7,19 @@ value from its parents and from noise of its own. A twin is a counterfactual in 
 - ``equations`` holds the mechanisms that the user wrote, and ``fitted`` those learned from data.
   A fitted one is the first of the ``families`` that fits. Each family pairs one of the
   ``noise_models`` with one of the ``learners``.
-- ``mechanisms`` fits them all, and ``propagation`` computes counterfactuals with them.
+- ``mechanisms`` fits them all, and ``model`` computes counterfactuals with them.
 - ``checks`` tests the graph and the mechanisms against the data.
 """
 
 from butfor.causal.checks import GraphCheck, check_graph
 from butfor.causal.mechanisms import Mechanisms, fit_mechanisms, mechanisms_of
-from butfor.causal.propagation import Propagation
+from butfor.causal.model import StructuralCausalModel
 from butfor.causal.structure import Structure
 
 __all__ = [
     "GraphCheck",
     "Mechanisms",
-    "Propagation",
+    "StructuralCausalModel",
     "Structure",
     "check_graph",
     "fit_mechanisms",

@@ -19,14 +19,16 @@ from butfor.causal.dependence import (
 )
 from butfor.causal.equations import (
     UNDESCRIBED,
-    Additive,
-    Custom,
-    Derived,
+    AdditiveEquation,
+    CustomEquation,
+    DeterministicEquation,
+    LookupEquation,
     StructuralEquation,
-    Tabled,
 )
+from butfor.causal.fitted import FittedMechanism
 from butfor.causal.independences import Claim, independence_tests
 from butfor.causal.mechanisms import Mechanisms
+from butfor.causal.model import Mechanism
 from butfor.causal.noise_models import Draws, rank_features, ranks
 from butfor.causal.people import CHECK_ROWS, FIT_ROWS, sample_people, some_of
 from butfor.causal.variables import Variable, read_all, variables_of
@@ -119,7 +121,7 @@ def _doubtful(mechanisms: Mechanisms, failed: list[GraphFindingRecord]) -> tuple
     return tuple(
         node
         for node, mechanism in mechanisms.by_node.items()
-        if not isinstance(mechanism, Derived | Tabled)
+        if not isinstance(mechanism, DeterministicEquation | LookupEquation)
         if any(
             finding.kind == "mechanism"
             or (node in mechanisms.fitted and not tied.isdisjoint(finding.nodes))
@@ -134,15 +136,16 @@ def _fit_tests(
 ) -> Iterator[Claim]:
     """Test that each mechanism's noise is independent of its parents."""
     for node, mechanism in mechanisms.by_node.items():
-        draws = Draws(mechanisms.seed, node, people.index.to_numpy())
-        if not isinstance(mechanism, StructuralEquation):
-            found = mechanism.misfit(people, draws)
-        elif isinstance(mechanism, Custom) or not (has_graph or isinstance(mechanism, Additive)):
+        if isinstance(mechanism, FittedMechanism):
+            found = mechanism.misfit(people, mechanisms.seed)
+        elif isinstance(mechanism, CustomEquation) or not (
+            has_graph or isinstance(mechanism, AdditiveEquation)
+        ):
             continue
         else:
             parents = tuple(variables[each] for each in mechanisms.structure.parents[node])
             features = parent_features(parents, read_all(parents, people))
-            found = dependence(_residuals(mechanism, people, draws), features)
+            found = dependence(_residuals(mechanism, people, mechanisms.seed), features)
         text = (
             f"The mechanism for {node!r} ({mechanism.description}) fits badly: what it leaves "
             "unexplained still follows the parents"
@@ -166,7 +169,7 @@ def _decision_tests(
         if node in inputs:
             draws, parent = Draws(mechanisms.seed, node, positions), mechanism.parents[0]
             strangers = people.take(draws.uniform("stranger").argsort())
-            lent = mechanism.evaluate(strangers, mechanism.noise(people, draws))
+            lent = mechanism.evaluate(strangers, mechanism.abduce(people, mechanisms.seed))
             strangers[node] = pd.Series(lent, strangers.index, people[node].dtype)
             decided = ranks(outcome(strangers))[:, None]
             found = dependence(decided, features_of(parent, parent.read(people)))
@@ -177,9 +180,9 @@ def _decision_tests(
             yield Claim("mechanism", (node,), found, text)
 
 
-def _residuals(mechanism: StructuralEquation, people: pd.DataFrame, draws: Draws) -> Floats:
-    noise, own = mechanism.noise(people, draws), mechanism.variable.read(people)
-    if isinstance(mechanism, Additive):
+def _residuals(mechanism: Mechanism, people: pd.DataFrame, seed: int) -> Floats:
+    noise, own = mechanism.abduce(people, seed), mechanism.variable.read(people)
+    if isinstance(mechanism, AdditiveEquation):
         # Rounding errors follow the parents, and mean nothing.
         unit = 1e-5 * (np.abs(np.nan_to_num(own)).max() or 1)
         return rank_features(ranks(np.round(noise / unit)))
@@ -190,7 +193,7 @@ def _residuals(mechanism: StructuralEquation, people: pd.DataFrame, draws: Draws
 def _unexplained(mechanisms: Mechanisms, people: pd.DataFrame) -> Iterator[GraphFindingRecord]:
     for node, mechanism in mechanisms.by_node.items():
         if isinstance(mechanism, StructuralEquation):
-            noise = mechanism.noise(people, Draws(mechanisms.seed, node, people.index.to_numpy()))
+            noise = mechanism.abduce(people, mechanisms.seed)
             if (share := mechanism.unexplained(people, noise).mean()) > MOST_UNEXPLAINED:
                 text = f"The equation for {node!r} does not hold for {percent(share)} of people."
                 yield GraphFindingRecord(kind="mechanism", nodes=(node,), text=text)

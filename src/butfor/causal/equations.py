@@ -13,7 +13,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.arrays import Codes, Floats, Mask
-from butfor.causal.noise_models import Draws
 from butfor.causal.variables import Variable
 from butfor.errors import SpecError, listed, suggestion
 from butfor.spec.equations import Lookup, kind_of
@@ -34,11 +33,14 @@ class StructuralEquation:
     discrete = False
     width = 1
 
-    def noise(self, people: pd.DataFrame, draws: Draws) -> NDArray[Any]:
+    def abduce(self, people: pd.DataFrame, seed: int) -> NDArray[Any]:
         raise NotImplementedError
 
     def evaluate(self, twins: pd.DataFrame, noise: NDArray[Any]) -> Any:
         raise NotImplementedError
+
+    def redraw(self, twins: pd.DataFrame, noise: NDArray[Any], uniform: Floats) -> Any:
+        return self.evaluate(twins, noise)
 
     def unexplained(self, people: pd.DataFrame, noise: NDArray[Any]) -> Mask:
         """Mark the people whose own value the equation cannot account for."""
@@ -77,12 +79,12 @@ class StructuralEquation:
         return self.variable.write(np.where(np.isnan(numbers), self.variable.read(twins), numbers))
 
 
-class Additive(StructuralEquation):
+class AdditiveEquation(StructuralEquation):
     """The value is function(parents) + noise."""
 
     description = "your function, plus noise"
 
-    def noise(self, people: pd.DataFrame, draws: Draws) -> Floats:
+    def abduce(self, people: pd.DataFrame, seed: int) -> Floats:
         return self.variable.read(people) - self._numbers(self._call(self.equation, people))
 
     def evaluate(self, twins: pd.DataFrame, noise: Floats) -> Any:
@@ -95,12 +97,12 @@ class Additive(StructuralEquation):
         return np.isnan(noise) & ~np.isnan(self.variable.read(people))
 
 
-class Derived(StructuralEquation):
+class DeterministicEquation(StructuralEquation):
     """The value is function(parents), a level. Someone whom it does not describe keeps theirs."""
 
     description = "your function"
 
-    def noise(self, people: pd.DataFrame, draws: Draws) -> Floats:
+    def abduce(self, people: pd.DataFrame, seed: int) -> Floats:
         derived = self._numbers(self._call(self.equation, people))
         described = (derived == self.variable.read(people)) | _lacks_a_parent(people, self.parents)
         return np.where(described, 0, UNDESCRIBED)
@@ -114,12 +116,12 @@ class Derived(StructuralEquation):
         return _contrary(self.variable.read(people), results, noise == UNDESCRIBED)
 
 
-class Tabled(StructuralEquation):
+class LookupEquation(StructuralEquation):
     """The value is looked up. A person's noise is their value's place among a row's results."""
 
     description = "your lookup table"
 
-    def noise(self, people: pd.DataFrame, draws: Draws) -> Floats:
+    def abduce(self, people: pd.DataFrame, seed: int) -> Floats:
         own, rows, results = self.variable.read(people), self._rows(people), self._results()
         matches = results[rows] == own[:, None]
         lacking = np.flatnonzero(rows < 0)
@@ -154,12 +156,12 @@ class Tabled(StructuralEquation):
         return np.array([place.get(key, -1) for key in distinct], dtype=np.intp)[kinds]
 
 
-class Custom(StructuralEquation):
+class CustomEquation(StructuralEquation):
     """The user's object abduces by ``noise(parents, values)`` and has ``evaluate`` to undo it."""
 
     description = "your mechanism"
 
-    def noise(self, people: pd.DataFrame, draws: Draws) -> NDArray[Any]:
+    def abduce(self, people: pd.DataFrame, seed: int) -> NDArray[Any]:
         own = people[self.variable.name].reset_index(drop=True)
         return self._call(self.equation.noise, people, own)
 
@@ -180,10 +182,12 @@ def structural_equation(
     if not set(variable.levels) <= {0, 1} or not variable.levels:
         variable = variable.as_quantity()
     if isinstance(equation, Lookup):
-        return Tabled(variable, equation.parents, equation)
+        return LookupEquation(variable, equation.parents, equation)
     if kind_of(equation) == "mechanism":
-        return Custom(variable, parents, equation)
-    return (Derived if variable.levels else Additive)(variable, parents, equation)
+        return CustomEquation(variable, parents, equation)
+    return (DeterministicEquation if variable.levels else AdditiveEquation)(
+        variable, parents, equation
+    )
 
 
 def _lacks_a_parent(frame: pd.DataFrame, parents: tuple[str, ...]) -> Mask:

@@ -19,7 +19,7 @@ from butfor.causal.people import CHECK_ROWS, some_of
 from butfor.causal.variables import Variable, read_all
 from butfor.errors import ButforError, DataError, SpecError
 
-# Trying a more flexible form costs little, so it takes less evidence than a finding does.
+# Trying a more flexible family costs little, so it takes less evidence than a finding does.
 LEAST_P_VALUE = 0.05
 # These are judgements. More pseudo-rows widen the error of fitting, and with very many groups they
 # would swamp the data.
@@ -33,7 +33,7 @@ class FittedMechanism:
 
     variable: Variable
     parents: tuple[Variable, ...]
-    form: ModelFamily
+    family: ModelFamily
     noise_model: NoiseModel
 
     @staticmethod
@@ -55,27 +55,27 @@ class FittedMechanism:
                 raise DataError(f"Column {each.name!r} holds infinity, so nothing fits it.")
         families = families_for(variable, values, estimator)
         try:
-            form, noise_model = families[0], None
+            family, noise_model = families[0], None
             if len(families) > 1 and not linear:
                 rows = some_of(len(values), CHECK_ROWS, seed)
                 draws = Draws(seed, variable.name, people.index.to_numpy()[rows])
-                form, noise_model = _simplest_that_fits(
+                family, noise_model = _simplest_that_fits(
                     families, parents, causes[:, rows], values[rows], draws
                 )
             if noise_model is None or len(values) > CHECK_ROWS:
-                rows = some_of(len(values), form.most_rows, seed)
-                noise_model = form.fit(parents, causes[:, rows], values[rows])
+                rows = some_of(len(values), family.most_rows, seed)
+                noise_model = family.fit(parents, causes[:, rows], values[rows])
         except Exception as error:
             if estimator is None or isinstance(error, ButforError):
                 raise
             raise SpecError(
                 f"The estimator for {variable.name!r} raised {type(error).__name__}: {error!s:.400}"
             ) from error
-        return FittedMechanism(variable, parents, form, noise_model)
+        return FittedMechanism(variable, parents, family, noise_model)
 
     def refitted(self, people: pd.DataFrame, seed: int, round_: int) -> "FittedMechanism":
         """Fit the same family on a bootstrap resample of the people that this was fitted on."""
-        used = np.arange(len(people))[some_of(len(people), self.form.most_rows, seed)]
+        used = np.arange(len(people))[some_of(len(people), self.family.most_rows, seed)]
         generator = np.random.default_rng([seed % 2**64, round_])
         causes, values = read_all(self.parents, people)[:, used], self.variable.read(people)[used]
         rows = generator.integers(len(used), size=len(used))
@@ -89,21 +89,22 @@ class FittedMechanism:
         rows = np.concatenate([rows, *members * PSEUDO_ROWS])
         any_values = generator.choice(np.unique(values), len(rows) - len(used))
         values = np.append(values[rows[: len(used)]], any_values)
-        return replace(self, noise_model=self.form.fit(self.parents, causes[:, rows], values))
+        return replace(self, noise_model=self.family.fit(self.parents, causes[:, rows], values))
 
     @property
     def description(self) -> str:
-        return self.form.name
+        return self.family.name
 
     @property
     def discrete(self) -> bool:
-        return self.form.discrete
+        return self.family.discrete
 
     @property
     def width(self) -> int:
         return self.noise_model.width
 
-    def noise(self, people: pd.DataFrame, draws: Draws) -> Floats:
+    def abduce(self, people: pd.DataFrame, seed: int) -> Floats:
+        draws = Draws(seed, self.variable.name, people.index.to_numpy())
         return self.noise_model.abduce(
             read_all(self.parents, people), self.variable.read(people), draws
         )
@@ -116,8 +117,9 @@ class FittedMechanism:
             self.noise_model.redraw(read_all(self.parents, twins), noise, uniform)
         )
 
-    def misfit(self, people: pd.DataFrame, draws: Draws) -> Dependence:
+    def misfit(self, people: pd.DataFrame, seed: int) -> Dependence:
         """Test whether the parents predict the residuals, as they do not if the family is right."""
+        draws = Draws(seed, self.variable.name, people.index.to_numpy())
         causes = read_all(self.parents, people)
         residuals = self.noise_model.residuals(causes, self.variable.read(people), draws)
         return dependence(residuals, parent_features(self.parents, causes))
@@ -132,10 +134,10 @@ def _simplest_that_fits(
 ) -> tuple[ModelFamily, NoiseModel]:
     """Find the first family whose noise is independent of the parents, or else the nearest."""
     features, tried = parent_features(parents, causes), []
-    for form in families:
-        noise_model = form.fit(parents, causes, values)
+    for family in families:
+        noise_model = family.fit(parents, causes, values)
         misfit = dependence(noise_model.residuals(causes, values, draws), features)
         if misfit.p_value >= LEAST_P_VALUE:
-            return form, noise_model
-        tried.append((misfit.correlation, form, noise_model))
+            return family, noise_model
+        tried.append((misfit.correlation, family, noise_model))
     return min(tried, key=lambda attempt: attempt[0])[1:]

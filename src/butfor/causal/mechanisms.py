@@ -9,8 +9,8 @@ import pandas as pd
 
 from butfor.causal.equations import structural_equation
 from butfor.causal.fitted import FittedMechanism
+from butfor.causal.model import Mechanism, StructuralCausalModel
 from butfor.causal.people import FIT_ROWS, sample_people
-from butfor.causal.propagation import Mechanism, Propagation
 from butfor.causal.structure import Structure
 from butfor.causal.variables import Variable, variables_of
 from butfor.display import Shown
@@ -51,18 +51,18 @@ class Mechanisms(Shown):
             node: each for node, each in self.by_node.items() if isinstance(each, FittedMechanism)
         }
 
-    def propagation(self, seed: int) -> Propagation:
+    def causal_model(self, seed: int) -> StructuralCausalModel:
         """Build the causal model. ``seed`` draws the noise that people's values do not reveal."""
-        return Propagation(self.structure, self.by_node, seed)
+        return StructuralCausalModel(self.structure, self.by_node, seed)
 
-    def refitted(self, seed: int) -> Iterator[Propagation]:
+    def refitted(self, seed: int) -> Iterator[StructuralCausalModel]:
         """Yield the causal model again and again, each time fitted on a bootstrap resample."""
         for round_ in range(REFITS if self.fitted else 0):
             for node, mechanism in self.fitted.items():
                 if (node, round_) not in self._refits:
                     self._refits[node, round_] = mechanism.refitted(self.people, self.seed, round_)
             refits = {node: self._refits[node, round_] for node in self.fitted}
-            yield Propagation(self.structure, self.by_node | refits, seed)
+            yield StructuralCausalModel(self.structure, self.by_node | refits, seed)
 
     def narrowed(self, population: Population, nodes: Iterable[str]) -> "Mechanisms":
         """Keep only these nodes, for an audit whose graph and data must be the ones fitted."""

@@ -15,7 +15,7 @@ import pandas as pd
 
 from butfor.arrays import Codes, Mask
 from butfor.audit.audit import Audit, prepare_data
-from butfor.causal import Mechanisms, Propagation
+from butfor.causal import Mechanisms, StructuralCausalModel
 from butfor.counterfactuals.draws import permutation, resampling
 from butfor.counterfactuals.generators import Effect, EverySetting, Interventions
 from butfor.counterfactuals.settings import SensitiveValues, Settings, joint_settings, with_settings
@@ -65,8 +65,8 @@ class Twinner:
         return tuple(dict.fromkeys([*read, *self.settings.stored.columns]))
 
     @property
-    def graph(self) -> Propagation | None:
-        return next((it for it in self.effects if isinstance(it, Propagation)), None)
+    def graph(self) -> StructuralCausalModel | None:
+        return next((it for it in self.effects if isinstance(it, StructuralCausalModel)), None)
 
     @property
     def draw(self) -> Interventions | None:
@@ -151,7 +151,7 @@ def twinner_for(
     if given_allowed and method != "resample":
         raise SpecError("given_allowed goes with method='resample'.")
     mechanisms = audit.mechanisms
-    effects = (mechanisms.propagation(audit.seed),) if mechanisms and mechanisms.by_node else ()
+    effects = (mechanisms.causal_model(audit.seed),) if mechanisms and mechanisms.by_node else ()
     attributes, seed = audit.twin_attributes, audit.seed
     if method == "flip":
         if draws is not None:

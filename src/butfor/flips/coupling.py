@@ -16,8 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.adapters import Model
-from butfor.arrays import Codes, Mask
-from butfor.causal.variables import Numbers
+from butfor.arrays import Codes, Floats, Mask
 from butfor.counterfactuals.flip import FlipRule
 from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_rows
 from butfor.counterfactuals.settings import with_settings
@@ -30,7 +29,7 @@ DRAWS = 2 * DRAWS_IN_A_HALF
 
 def coupling_bounds(
     model: Model, twinner: Twinner, rule: FlipRule, people: pd.DataFrame, reads: tuple[str, ...]
-) -> Numbers:
+) -> Floats:
     """Shape (2, people). Averaged over people, the least and the greatest flip rate."""
     step = max(1, TWINS_PER_CHUNK // (DRAWS * (twinner.per_person + 1)))
     chunks = (people.iloc[start : start + step] for start in range(0, len(people), step))
@@ -39,7 +38,7 @@ def coupling_bounds(
 
 def _bounds(
     model: Model, twinner: Twinner, rule: FlipRule, people: pd.DataFrame, reads: tuple[str, ...]
-) -> Numbers:
+) -> Floats:
     graph, stored = twinner.graph, twinner.settings.stored
     assert graph is not None, "only a graph has couplings"
     choices = np.arange(len(stored))[:, None]
@@ -72,7 +71,7 @@ def _bounds(
     return _frechet(drawn.decision, differs)
 
 
-def _frechet(decisions: NDArray[np.generic], differs: Mask) -> Numbers:
+def _frechet(decisions: NDArray[np.generic], differs: Mask) -> Floats:
     """At least the distance to the furthest twin; at most all but the chance that all agree."""
     halves = decisions.reshape(2, DRAWS_IN_A_HALF, *decisions.shape[1:])
     # Shape (halves, outcomes, worlds, people).
@@ -96,12 +95,12 @@ def _lattice(
     positions: NDArray[np.int64],
     person: Codes,
     node: str,
-) -> Numbers:
+) -> Floats:
     """Evenly spaced numbers with a random start, which all of a person's worlds share."""
     steps = np.tile(np.arange(DRAWS_IN_A_HALF), (len(positions), 2, 1))
     if node != nodes[0]:  # or the nodes would rise and fall together
         slots = positions[:, None, None] * DRAWS + np.arange(DRAWS).reshape(2, -1)
         steps = uniform_noise(seed, f"order:{node}", slots).argsort(axis=2)
     starts = uniform_noise(seed, f"start:{node}", positions[:, None] * 2 + np.arange(2))
-    numbers: Numbers = (starts[:, :, None] + steps / DRAWS_IN_A_HALF) % 1
+    numbers: Floats = (starts[:, :, None] + steps / DRAWS_IN_A_HALF) % 1
     return numbers[person].ravel()

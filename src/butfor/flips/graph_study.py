@@ -7,11 +7,10 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from butfor.arrays import Codes, Mask
+from butfor.arrays import Codes, Floats, Mask
 from butfor.audit import Audit
-from butfor.causal import Propagation
+from butfor.causal import StructuralCausalModel
 from butfor.causal.people import sample_people
-from butfor.causal.variables import Numbers
 from butfor.counterfactuals import Twinner, flip_rule
 from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_each_twin
 from butfor.counterfactuals.settings import SensitiveValues, with_settings
@@ -53,7 +52,7 @@ class OneMediator:
     sensitive values and so their own ``derived`` columns, which are part of the direct path.
     """
 
-    graph: Propagation
+    graph: StructuralCausalModel
     node: str
     derived: tuple[str, ...]
 
@@ -91,7 +90,9 @@ def _with_error(audit: Audit, twinner: Twinner, who: Flipped) -> tuple[Rate, Fit
     return rate_among(audit, people, flipped), error
 
 
-def flips_by_mediator(audit: Audit, twinner: Twinner, graph: Propagation) -> dict[str, Rate]:
+def flips_by_mediator(
+    audit: Audit, twinner: Twinner, graph: StructuralCausalModel
+) -> dict[str, Rate]:
     """For each child of a sensitive attribute, the flips if nothing else saw the change."""
     structure = graph.structure
     own = {name for each in twinner.attributes for name in each.columns}
@@ -161,7 +162,7 @@ def _flips(audit: Audit, twinner: Twinner, people: pd.DataFrame) -> Mask:
     return np.hstack(flipped)
 
 
-def rate_among(audit: Audit, people: pd.DataFrame, chances: Numbers | Mask) -> Rate:
+def rate_among(audit: Audit, people: pd.DataFrame, chances: Floats | Mask) -> Rate:
     """The weighted mean of a number from 0 to 1, which varies no more than a count would."""
     # A sample of people has one row of each, which is then the whole person.
     layers = replace(audit.population.weights, shares=None).layers(people)

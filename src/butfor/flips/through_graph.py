@@ -209,7 +209,7 @@ class GraphFlips(Shown):
     @property
     def _sizes(self) -> str:
         fitted, size = self.mechanisms.fitted.values(), self.mechanisms.size
-        sizes = sorted({min(size, each.form.most_rows) for each in fitted})
+        sizes = sorted({min(size, each.family.most_rows) for each in fitted})
         return " or ".join(f"{each:,}" for each in sizes)
 
     @property

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from butfor.arrays import Mask
-from butfor.causal import Propagation
-from butfor.causal.equations import UNDESCRIBED, Derived, Tabled
-from butfor.causal.noise_models import Draws
+from butfor.causal import StructuralCausalModel
+from butfor.causal.equations import UNDESCRIBED, DeterministicEquation, LookupEquation
 from butfor.counterfactuals import Twinner, Witness, compare, flip_rule, twinner_for
 from butfor.counterfactuals.scoring import score_rows
 from butfor.proof.budget import Budget, Unrepeatable, Unsettled
@@ -69,11 +68,11 @@ class Trials:
         audit = self.people.audit
         mechanisms, table = audit.fit_mechanisms(), audit.population.table
         assert mechanisms is not None, "there are equations"
-        graph = mechanisms.propagation(audit.seed)
+        graph = mechanisms.causal_model(audit.seed)
         examples = {
             node: self._described(graph, node, spans)
             for node, mechanism in graph.mechanisms.items()
-            if isinstance(mechanism, Derived | Tabled)
+            if isinstance(mechanism, DeterministicEquation | LookupEquation)
         }
         # Nobody goes against an equation, unless the data shows that some people do.
         obeyed = table is None or not table.fold(
@@ -85,13 +84,15 @@ class Trials:
                 return witness
         return None
 
-    def _described(self, graph: Propagation, node: str, spans: Sequence[ValueSet]) -> pd.DataFrame:
+    def _described(
+        self, graph: StructuralCausalModel, node: str, spans: Sequence[ValueSet]
+    ) -> pd.DataFrame:
         """Find, for each value that the node's equation can give, someone to whom it gives it."""
         mechanism, near = graph.mechanisms[node], (node, *graph.structure.parents[node])
         own = [span for span in spans if span.name in near]
         found = []
         for rows in every_row(pd.DataFrame(index=[0]), own, 1, self.budget):
-            noise = mechanism.noise(rows, Draws(graph.seed, node, rows.index.to_numpy()))
+            noise = mechanism.abduce(rows, graph.seed)
             found.append(rows[noise != UNDESCRIBED].drop_duplicates(node))
         return pd.concat(found).drop_duplicates(node)
 
@@ -120,18 +121,22 @@ class Trials:
         return again.witness(0)
 
 
-def _contrary(graph: Propagation, examples: dict[str, pd.DataFrame], rows: pd.DataFrame) -> Mask:
+def _contrary(
+    graph: StructuralCausalModel, examples: dict[str, pd.DataFrame], rows: pd.DataFrame
+) -> Mask:
     """Mark who has a value that an equation gives to others, but not to them: a female Husband."""
     contrary = np.zeros(len(rows), dtype=bool)
     for node, described in examples.items():
         mechanism = graph.mechanisms[node]
         # A function is known only by what it gives, so the rows are judged beside the examples.
         people = pd.concat([rows[described.columns], described], ignore_index=True)
-        noise = mechanism.noise(people, Draws(graph.seed, node, people.index.to_numpy()))
-        if isinstance(mechanism, Derived | Tabled) and len(described):
+        noise = mechanism.abduce(people, graph.seed)
+        if isinstance(mechanism, DeterministicEquation | LookupEquation) and len(described):
             contrary |= mechanism.unexplained(people, noise)[: len(rows)]
     return contrary
 
 
-def _count_contrary(graph: Propagation, examples: dict[str, pd.DataFrame], batch: Batch) -> int:
+def _count_contrary(
+    graph: StructuralCausalModel, examples: dict[str, pd.DataFrame], batch: Batch
+) -> int:
     return int(_contrary(graph, examples, batch.frame).sum())

@@ -14,9 +14,8 @@ import pandas as pd
 
 from butfor.arrays import Codes, Floats
 from butfor.audit import Audit
-from butfor.causal.equations import Additive, Custom, StructuralEquation
-from butfor.causal.noise_models import Draws
-from butfor.causal.propagation import Mechanism
+from butfor.causal.equations import AdditiveEquation, CustomEquation, StructuralEquation
+from butfor.causal.model import Mechanism
 from butfor.counterfactuals import Twinner, twinner_for
 from butfor.counterfactuals.settings import MOST_SETTINGS
 from butfor.population import Domain
@@ -126,9 +125,13 @@ class Space:
         for node, mechanism in self._equations.items():
             # What goes against an equation is judged by what it gives for other people.
             judged = pd.concat([rows, self._bystanders])
-            noise = mechanism.noise(judged, Draws(0, node, judged.index.to_numpy()))
+            noise = mechanism.abduce(judged, 0)
             if (contrary := mechanism.unexplained(judged, noise)[: len(rows)]).any():
-                noise = noise[: len(rows)] if isinstance(mechanism, Custom) else np.zeros(len(rows))
+                noise = (
+                    noise[: len(rows)]
+                    if isinstance(mechanism, CustomEquation)
+                    else np.zeros(len(rows))
+                )
                 rows[node] = rows[node].mask(contrary, mechanism.evaluate(rows, noise))
         return rows
 
@@ -152,7 +155,8 @@ class Space:
         return {
             node: mechanism
             for node, mechanism in self.mechanisms.items()
-            if isinstance(mechanism, StructuralEquation) and not isinstance(mechanism, Additive)
+            if isinstance(mechanism, StructuralEquation)
+            and not isinstance(mechanism, AdditiveEquation)
         }
 
     @cached_property

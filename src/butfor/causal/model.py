@@ -1,43 +1,76 @@
-"""Carry a twin's sensitive values down the graph, with the person's own noise."""
+"""A structural causal model, and the counterfactuals that it gives by Pearl's three steps.
+
+1. Abduction infers each person's noise from their own values.
+2. The intervention replaces the sensitive values, which the caller has done in ``twins``.
+3. Prediction evaluates each mechanism, causes first, on the twin's parents and the person's noise.
+
+A node is evaluated only for the twins in which one of its parents has changed. The others keep the
+person's value to the last bit, as the axiom of composition demands.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from butfor.arrays import Codes, Floats, Mask
-from butfor.causal.equations import StructuralEquation
-from butfor.causal.fitted import FittedMechanism
-from butfor.causal.noise_models import Draws
 from butfor.causal.structure import Structure
+from butfor.causal.variables import Variable
 
-Mechanism = FittedMechanism | StructuralEquation
-
+# Rows are worked on in blocks of about this many numbers, or 4 MiB, which bounds the memory.
 NUMBERS_AT_ONCE = 2**19
 
 
+class Mechanism(Protocol):
+    """A mechanism gives one node's value from its parents and from a person's own noise."""
+
+    @property
+    def variable(self) -> Variable: ...
+
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def discrete(self) -> bool:
+        """Say whether data leaves it open whose value would change."""
+
+    @property
+    def width(self) -> int:
+        """Say about how many numbers it holds for each person while it works."""
+
+    def abduce(self, people: pd.DataFrame, seed: int) -> NDArray[Any]:
+        """Infer each person's noise. What their values leave open is drawn by seed and index."""
+
+    def evaluate(self, twins: pd.DataFrame, noise: NDArray[Any]) -> Any:
+        """Compute the node's column from these parents and this noise."""
+
+    def redraw(self, twins: pd.DataFrame, noise: NDArray[Any], uniform: Floats) -> Any:
+        """Evaluate, but with these numbers from 0 to 1 in place of any discrete noise."""
+
+
 @dataclass(frozen=True)
-class Propagation:
-    """The mechanisms of the columns that twins change. It holds no data, so workers can have it."""
+class StructuralCausalModel:
+    """This is a graph with its mechanisms. It holds no data, so workers can be sent a copy."""
 
     structure: Structure
     mechanisms: dict[str, Mechanism]
-    """Causes first."""
+    """Only the nodes that twins change have one. They are in topological order."""
     seed: int
     doubled: tuple[str, ...] = ()
-    """Nodes that move twice as far as their mechanisms say, to show what rests on those."""
+    """These nodes move twice as far as their mechanisms say, to show what rests on those."""
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns that ``follow`` reads."""
+        """List the columns that ``follow`` reads."""
         nodes = [each for node in self.mechanisms for each in (*self.structure.parents[node], node)]
         return tuple(dict.fromkeys(self.structure.columns(nodes)))
 
     @property
     def discrete(self) -> tuple[str, ...]:
-        """The nodes whose twins the data cannot identify."""
+        """List the nodes whose counterfactuals the data cannot identify."""
         return tuple(node for node, mechanism in self.mechanisms.items() if mechanism.discrete)
 
     def follow(
@@ -76,17 +109,17 @@ class Propagation:
             elif only_through is not None:
                 parents = [column for column in parents if column not in sensitive]
             uniform = redraw(node) if redraw is not None and mechanism.discrete else None
-            stirred = np.full(len(twins), uniform is not None)
+            affected = np.full(len(twins), uniform is not None)
             for column in moved.keys() & parents:
-                stirred |= moved[column]
-            if len(rows := np.flatnonzero(stirred)):
+                affected |= moved[column]
+            if len(rows := np.flatnonzero(affected)):
                 own = result[node]
-                values = self._values(node, people, seen, source, rows, uniform)
+                values = self._predict(node, people, seen, source, rows, uniform)
                 result[node] = new = _with_values(own, rows, list(values))
                 moved[node] = _differ(own.array, new.array)
         return result
 
-    def _values(
+    def _predict(
         self,
         node: str,
         people: pd.DataFrame,
@@ -95,7 +128,7 @@ class Propagation:
         rows: Codes,
         uniform: Floats | None,
     ) -> Iterator[Any]:
-        """The node's new values in these rows, a bounded number at a time."""
+        """Abduce the people's noise, and yield the node's new values in these rows, in blocks."""
         mechanism = self.mechanisms[node]
         columns = self.structure.columns([*self.structure.parents[node], node])
         step = max(1, NUMBERS_AT_ONCE // mechanism.width)
@@ -104,10 +137,10 @@ class Propagation:
             whose = source[these]
             is_new = np.append(True, whose[1:] != whose[:-1])
             own = _rows(people, whose[is_new], columns)
-            noise = mechanism.noise(own, Draws(self.seed, node, own.index.to_numpy()))
+            noise = mechanism.abduce(own, self.seed)
             noise = noise if is_new.all() else noise[is_new.cumsum() - 1]
             theirs = _rows(twins, these, columns)
-            if uniform is not None and isinstance(mechanism, FittedMechanism):
+            if uniform is not None:
                 yield mechanism.redraw(theirs, noise, uniform[these])
             elif node in self.doubled:
                 yield mechanism.variable.twice_as_far(theirs, mechanism.evaluate(theirs, noise))
@@ -121,7 +154,7 @@ def _rows(frame: pd.DataFrame, rows: Codes, columns: list[str]) -> pd.DataFrame:
 
 
 def _differ(first: Any, second: Any) -> Mask:
-    """Two missing values are the same."""
+    """Mark where two arrays differ, counting two missing values as the same."""
     if isinstance(first, pd.arrays.NumpyExtensionArray) and first.dtype.kind in "biuf":
         first, second = np.asarray(first), np.asarray(second)
         return np.asarray((first != second) & ((first == first) | (second == second)))
