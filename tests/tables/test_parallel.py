@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
 
 import butfor
+from butfor.audit import prepare
 from butfor.errors import ButforError, DataError, ModelError
 from butfor.tables import open_table, parallel
 from tests.tables.people import SPEC, people, whole
@@ -144,3 +145,32 @@ def test_a_model_that_cannot_travel_is_named():
     lock = threading.Lock()
     with pytest.raises(ModelError, match="cannot be sent to another process"):
         open_table(pd.DataFrame({"a": [1, 2]}), workers=2).fold(lambda _: [lock.locked()], "Going")
+
+
+@pytest.mark.parametrize("where", ["workers", "cluster"])
+def test_workers_are_sent_what_is_remembered_and_send_back_what_they_learn(
+    where, cluster, parquet, tmp_path
+):
+    log = tmp_path / "sent"
+
+    def model(rows):
+        with log.open("a") as file:
+            file.write(f"{len(rows)}\n")
+        return rows["income"] > 55
+
+    running = {"workers": 2} if where == "workers" else {"scheduler": cluster.scheduler_address}
+    spec = butfor.Spec(sensitive=["sex"], inputs=["income"])
+    audit = prepare(model, parquet, spec, batch_size=250, **running)
+    scored = audit.model
+
+    def decisions(batch):
+        return scored(batch.frame).decision.tolist()
+
+    with scored.remembering():
+        first = audit.table.fold(decisions, "Scoring")
+        assert log.read_text()
+        log.write_text("")
+        again = audit.table.fold(decisions, "Scoring")
+        here = scored(audit.table.sample(len(PEOPLE), 0)).decision.tolist()
+    assert first == again == here == (PEOPLE["income"] > 55).tolist()
+    assert not log.read_text()
