@@ -23,6 +23,7 @@ from butfor.audit import prepare
 from butfor.search import DEFAULT_BUDGET
 from butfor.search.searcher import Searcher
 from butfor.search.space import space_of
+from butfor.search.trial import Trial
 from butfor.testing import assert_no_flips
 
 sys.path.insert(0, str(ROOT / "tests" / "search"))
@@ -41,7 +42,8 @@ class Stop(Exception):
 
 def by_search(model, number):
     audit = prepare(model, applicants(), SPEC, seed=number)
-    return Searcher(audit, space_of(audit, audit.model.inputs)).run(DEFAULT_BUDGET) is not None
+    trial = Trial(audit, space_of(audit, audit.model.inputs))
+    return Searcher(trial, audit.spec, audit.seed).run(DEFAULT_BUDGET) is not None
 
 
 def by_given(model, number):

@@ -1,4 +1,9 @@
-"""Predict one thing about people from others, and judge it only on people held out."""
+"""Predict one thing about people from others, and judge it only on people held out.
+
+This is cross-fitting: each person is predicted by a model that was fitted on the other folds. The
+learner is a small additive model in NumPy, which searches for interactions more thoroughly than
+boosted trees do. The proxy test and the doubly robust estimates rest on it.
+"""
 
 from butfor.learning.columns import Feature, encode
 from butfor.learning.learner import Fit, learn, one_thread

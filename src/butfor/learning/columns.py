@@ -1,4 +1,4 @@
-"""Any column of a frame, in the forms that a learner can use.
+"""Turn any column of a frame into the features that a learner can use.
 
 Nothing is assumed about what a column means. Numbers may be codes, so their repeated values are
 also levels; sorted text may hold a hierarchy, as postcodes do, so it is also cut into bins.
@@ -15,8 +15,10 @@ from butfor.arrays import Codes, Floats, Mask
 from butfor.spec import Spec
 from butfor.tables.profile import is_number
 
+# These are judgements: more cosines follow finer curves, and take more time and memory.
 WAVES = 12
 RIPPLES = 24
+# Past this skewness, a judgement, an amount also gets a logarithm. An exponential's skewness is 2.
 SKEWED = 1.5
 
 
@@ -24,13 +26,13 @@ SKEWED = 1.5
 class Feature:
     name: str
     ranks: Codes
-    """Each row's place in ``distinct``, or one past its end where the value is missing."""
+    """This is each row's place in ``distinct``, or one past its end for a missing value."""
     distinct: pd.Index
-    """The values held, in order."""
+    """These are the values that the column holds, in order."""
     numbers: Floats | None
-    """Each row's value as a quantity, NaN where missing. None for an unordered category."""
+    """This is each row's quantity, NaN where missing. An unordered category has None."""
     derived: bool = False
-    """Whether it was worked out from other columns."""
+    """This says whether it was worked out from other columns."""
     _bins: dict[int, Codes] = field(default_factory=dict, init=False, repr=False)
 
     @staticmethod
@@ -39,7 +41,7 @@ class Feature:
 
     @cached_property
     def counts(self) -> Codes:
-        """Rows with each rank."""
+        """Count the rows with each rank."""
         return np.bincount(self.ranks, minlength=len(self.distinct) + 1)
 
     @property
@@ -48,12 +50,12 @@ class Feature:
 
     @cached_property
     def levels(self) -> Codes:
-        """A cell for each value that repeats, and one cell for all the rest."""
+        """Make a cell for each value that repeats, and one cell for all the rest."""
         repeats = self.counts > 1
         return _without_gaps(np.where(repeats, np.cumsum(repeats), 0))[self.ranks]
 
     def bins(self, count: int) -> Codes:
-        """At most ``count`` cells of neighbouring values, evenly filled, and one for missing."""
+        """Make up to ``count`` evenly filled cells of neighbouring values, and one for missing."""
         if count not in self._bins:
             few = len(self.distinct) <= count
             cells = np.arange(len(self.distinct)) if few else self._quantiles * count
@@ -62,13 +64,13 @@ class Feature:
 
     @cached_property
     def tails(self) -> Codes:
-        """Cells that halve in size towards each end, where a small group may stand apart."""
+        """Make cells that halve in size towards each end, where a small group may stand apart."""
         odds = (self._quantiles + 1e-9) / (1 - self._quantiles + 1e-9)
         return self._cells(np.trunc(np.log2(odds)).astype(np.intp) + 64)
 
     @cached_property
     def last_digits(self) -> Codes | None:
-        """The last two digits of whole numbers, where identity numbers keep sex or region."""
+        """Give the last two digits of whole numbers, where identity numbers keep sex or region."""
         if self.numbers is None or len(self.distinct) <= 100:
             return None
         whole = np.nan_to_num(self.numbers, posinf=0, neginf=0)
@@ -76,13 +78,13 @@ class Feature:
 
     @cached_property
     def standard(self) -> Floats:
-        """The quantity with mean 0 and variance 1, and 0 where it is missing."""
+        """Give the quantity with mean 0 and variance 1, and 0 where it is missing."""
         assert self.numbers is not None
         return _standardised(self.numbers)
 
     @cached_property
     def logarithm(self) -> Floats | None:
-        """Like ``standard``, for an amount with a long tail: a ratio is a difference of these."""
+        """Give the standardised logarithm of a long-tailed amount, so that ratios become sums."""
         assert self.numbers is not None
         if len(self.distinct) <= WAVES or (self.numbers < 0).any():
             return None
@@ -94,12 +96,12 @@ class Feature:
 
     @cached_property
     def waves(self) -> Floats:
-        """Cosines of the quantile, slowest first: a basis for curves that no outlier can upset."""
+        """Give cosines of the quantile, slowest first: a basis that no outlier can upset."""
         return np.pad(_cosines(self._quantiles, WAVES), ((0, 0), (0, 1))).take(self.ranks, axis=1)
 
     @cached_property
     def ripples(self) -> Floats:
-        """Cosines of the quantity itself, which follow a curve where few people are too."""
+        """Give cosines of the quantity itself, which follow a curve where few people are too."""
         return _cosines(self.standard.clip(-3.5, 3.5) / 7 + 0.5, RIPPLES)
 
     @cached_property
@@ -114,7 +116,7 @@ class Feature:
 
 
 def encode(frame: pd.DataFrame, names: Iterable[str], spec: Spec) -> list[Feature]:
-    """These columns of the frame, whatever their dtypes."""
+    """Make features of these columns of the frame, whatever their dtypes."""
     kinds = {name: domain.kind for name, domain in spec.domains.items()}
     return [_column(name, frame[name], kinds.get(name)) for name in names]
 

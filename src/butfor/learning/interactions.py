@@ -14,6 +14,7 @@ from butfor.arrays import Codes, Floats
 from butfor.learning.columns import Feature
 from butfor.learning.terms import Tables, TableTerm, coarse_views
 
+# These limits are judgements, which trade the interactions that can be found against time.
 MOST_FOUND = 8
 MOST_COLUMNS_IN_THREES = 50
 MOST_COLUMNS_IN_FOURS = 16
@@ -24,14 +25,14 @@ CELLS_AT_ONCE = 1_000_000
 
 
 def price(candidates: int) -> float:
-    """The log Bayes factor that one of so many candidates needs, to be more than luck."""
+    """Give the log Bayes factor that one of so many candidates needs, to be more than luck."""
     return 1 + log(max(candidates, 1))
 
 
 def pairs(
     columns: Sequence[Feature], rows: Codes, slope: Floats, curve: Floats
 ) -> Iterator[tuple[TableTerm, float]]:
-    """The most promising tables of two columns, each with its price."""
+    """Yield the most promising tables of two columns, each with its price."""
     views = [(column, view) for column in columns for view in coarse_views(column)]
     sizes = np.array([view.max() + 1 for _, view in views])
     tried = np.array(
@@ -65,7 +66,7 @@ def pairs(
 def larger_sets(
     columns: Sequence[Feature], rows: Codes, slope: Floats, curve: Floats
 ) -> Iterator[tuple[TableTerm, float]]:
-    """The table of all columns at once, and the most promising of three or four halved ones."""
+    """Yield the table of all columns, and the most promising of three or four halved ones."""
     if not 3 <= len(columns) <= MOST_COLUMNS_IN_THREES:
         return
     if np.prod([column.bins(4).max() + 1.0 for column in columns]) <= len(rows) / 3:
@@ -91,7 +92,7 @@ def larger_sets(
 def _thinned(
     tables: int, rows: Codes, slope: Floats, curve: Floats
 ) -> tuple[Codes, Floats, Floats]:
-    """Fewer rows, drawn in proportion to their slopes so that a rare class keeps its members."""
+    """Draw fewer rows, in proportion to their slopes so that a rare class keeps its members."""
     wanted = max(FEWEST_SEARCH_ROWS, SEARCH_CELLS // tables)
     if len(rows) <= wanted:
         return rows, slope, curve

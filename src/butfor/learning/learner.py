@@ -1,4 +1,4 @@
-"""A learner that adds up terms for as long as the evidence for one exceeds its price.
+"""Fit an additive model by adding terms for as long as one's Bayes factor exceeds its price.
 
 It makes several fits at once, one for each row of weights, which is how all the folds of a
 cross-fit cost little more than one. A person with no weight in a fit is only predicted by it.
@@ -29,32 +29,34 @@ from butfor.learning.terms import (
     sums,
 )
 
+# These limits are judgements, which trade a closer fit against time.
 MOST_SWEEPS = 8
 MOST_SEARCHES = 3
 MOST_NEWTON_STEPS = 8
 FEWEST_ROWS = 10
+# The few sums of all columns must reach this log Bayes factor, about ``price`` of four candidates.
 SUM_PRICE = 2.5
 COLUMNS_AT_ONCE = 64
 """A column's terms take about 1 kB for each row, so those of more columns are not all kept."""
 TERMS_OF_A_COLUMN = 8
-"""What ``single_terms`` gives for a quantity."""
+"""This is how many terms ``single_terms`` gives for a typical quantity."""
 SETTLED = 1.0
-"""A gain in log likelihood too small to take another step for."""
+"""A gain in log likelihood below this is not worth another step."""
 
 Offer = tuple[Term, Term, float]
-"""A term, the same for the people fitted only, and its price."""
+"""An offer holds a term, the same term for the fitted people only, and its price."""
 
 
 @dataclass(frozen=True)
 class Fit:
     scores: Floats
-    """For each fit and person: log-odds for a yes or no, else the predicted amount."""
+    """Each fit and person has the log-odds of a yes, or else the predicted amount."""
     credit: Counter[str]
-    """The log likelihood gained by each column."""
+    """This is the log likelihood that each column gained."""
 
 
 def one_thread() -> AbstractContextManager[Any]:
-    """Keeps sums of products in one order, so results do not depend on the number of cores."""
+    """Keep sums of products in one order, so that no result depends on the number of cores."""
     from threadpoolctl import threadpool_limits
 
     limit: AbstractContextManager[Any] = threadpool_limits(1, user_api="blas")
@@ -154,7 +156,7 @@ class _Learner:
         self.screens: list[Tables | Bases] = []
 
     def slopes(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each person's slope and curvature of the log likelihood, and each fit's unit of score."""
+        """Give each person's slope and curvature of the log likelihood, and each fit's unit."""
         if self.yes_or_no:
             chance = 1 / (1 + np.exp(-scores.clip(-30, 30)))
             slope, curve = weights * (self.target - chance), weights * chance * (1 - chance)
@@ -165,7 +167,7 @@ class _Learner:
         return weights * errors / unit, weights, unit
 
     def offer(self, priced: list[tuple[Term, float]], if_worth_it: bool = False) -> bool:
-        """Put terms among those that a sweep chooses from. Says whether there were any."""
+        """Put terms among those that a sweep chooses from, and say whether there were any."""
         offers = [(term, term.among(self.rows, self.shares), cost) for term, cost in priced]
         offers.sort(key=lambda offer: isinstance(offer[0], BasisTerm))
         if if_worth_it:
@@ -176,7 +178,7 @@ class _Learner:
         return bool(offers)
 
     def sweep(self) -> bool:
-        """Add terms until none is worth its price. Says whether any was."""
+        """Add terms until none is worth its price, and say whether any was."""
         for sweeps in range(MOST_SWEEPS):
             surplus = self._surplus(self.offers, self.screens)
             added = set()
@@ -189,7 +191,7 @@ class _Learner:
         return True
 
     def _surplus(self, offers: list[Offer], screens: list[Tables | Bases]) -> Floats:
-        """How far the evidence for each term exceeds its price, in the fit with the most."""
+        """Find how far the evidence for each term exceeds its price, in the fit with the most."""
         slope, curve, _ = self.slopes(self.scores, self.weights)
         strengths = [screen.evidence(slope, curve).max(axis=(0, 1)) for screen in screens]
         surplus: Floats = np.concatenate([[], *strengths]) - [cost for _, _, cost in offers]
@@ -218,7 +220,7 @@ class _Learner:
     def _settle(
         self, term: Term, fits: Codes, precision: Floats, step: Floats
     ) -> tuple[Floats, float]:
-        """Newton's method from a first step, halving any that overshoots. Also gives the gain."""
+        """Run Newton's method, shortening steps that overshoot. Give the result and the gain."""
         scores, weights, against = self.scores[fits], self.weights[fits], 1 - 2 * self.target
 
         def loss(moved: Floats, coefficients: Floats) -> Floats:
@@ -265,7 +267,7 @@ class _Learner:
 
 
 def _screens(offers: list[Offer]) -> list[Tables | Bases]:
-    """What finds the evidence for all these offers, of which the tables come first."""
+    """Gather the offers' terms so as to find their evidence at once. Tables come first."""
     tables = [term for _, term, _ in offers if isinstance(term, TableTerm)]
     curves = [term for _, term, _ in offers if isinstance(term, BasisTerm)]
     screens: list[Tables | Bases] = [Bases(curves)] if curves else []
@@ -276,6 +278,6 @@ def _screens(offers: list[Offer]) -> list[Tables | Bases]:
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
-    """A column of quotients, with 0 for a fit that has nobody in it."""
+    """Give a column of quotients, with 0 for a fit that has nobody in it."""
     quotients: Floats = top / np.where(bottom > 0, bottom, np.inf)
     return quotients[:, None]

@@ -1,4 +1,4 @@
-"""The people that a learner is fitted on, their weights and their folds."""
+"""Draw the people that a learner is cross-fitted on, with their weights and their folds."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ from butfor.stats import Estimate, uniform_noise
 from butfor.stats.rate import REPLICATE_FACTOR
 from butfor.tables import Batch
 
+# Five is customary: each fit learns from 80% of the people.
 FOLDS = 5
 FEWEST_SAMPLED = 100
 
@@ -28,25 +29,25 @@ FEWEST_SAMPLED = 100
 @dataclass(frozen=True)
 class Sample:
     frame: pd.DataFrame
-    """One row for each person."""
+    """This has one row for each person."""
     columns: dict[str, Feature]
     groups: dict[str, Codes]
-    """For each sensitive attribute, each person's group."""
+    """This gives each person's group for each sensitive attribute."""
     weights: Floats
     replicates: Floats
-    """A row for each replicate weight, if there are any."""
+    """This has a row for each replicate weight, if there are any."""
     folds: Codes
     rows_used: int
     notes: tuple[str, ...]
-    """Sentences on how these people differ from the rows of the data."""
+    """These sentences say how the people differ from the rows of the data."""
 
     def training(self, among: Mask | bool = True) -> Floats:
-        """For each fold, the weights of the people outside it."""
+        """Give, for each fold, the weights of the people outside it."""
         weights: Floats = self.weights * among * (self.folds != np.arange(FOLDS)[:, None])
         return weights
 
     def held_out(self, values: Floats) -> Floats:
-        """Of each person's values, one from each fit, that from the fit which never saw them."""
+        """Pick, of each person's values from all fits, that from the fit which never saw them."""
         return values[self.folds, np.arange(len(self.folds))]
 
     def predict(
@@ -56,7 +57,7 @@ class Sample:
         among: Mask | bool = True,
         most: float = inf,
     ) -> Floats:
-        """Everyone's expected ``target``, learnt from those ``among`` who are in other folds.
+        """Predict everyone's ``target`` from those ``among`` who are in other folds.
 
         To save time, about ``most`` people are learnt from: so many of each answer to a yes-or-no
         question, which keeps all of a rare one.
@@ -73,7 +74,7 @@ class Sample:
         return chances
 
     def error(self, influence: Floats) -> float:
-        """The standard error of a weighted total whose parts add up to 0."""
+        """Give the standard error of a weighted total from each person's centred influence."""
         variance = np.sum((self.weights * influence) ** 2)
         if len(self.replicates):
             spread = REPLICATE_FACTOR * np.mean((self.replicates @ influence) ** 2)
@@ -89,7 +90,7 @@ class Sample:
         outcome: NDArray[Any],
         guessed: float = 0.0,
     ) -> Estimate:
-        """A difference in ``outcome`` between two groups. Each end is wrong with chance ``tail``.
+        """Put an interval on a gap between two groups. Each end is wrong with chance ``tail``.
 
         A normal interval has no width where a group's outcomes are all alike, so it is widened as
         a score interval would be. It is widened again for the share of outcomes that are
@@ -105,7 +106,7 @@ class Sample:
 def splits(
     order: Sequence[int], sizes: NDArray[Any]
 ) -> Iterator[tuple[Sequence[int], Sequence[int]]]:
-    """Yes-or-no questions that between them tell every group apart, the broadest first.
+    """Yield yes-or-no questions that between them tell every group apart, the broadest first.
 
     Each splits some groups into two sides of about equal size. Neighbours are told apart last.
     """
@@ -129,7 +130,7 @@ def draw_sample(
     merge_repeats: bool = True,
     inclusion: Callable[[Batch], Floats] | None = None,
 ) -> Sample:
-    """About ``most`` people at most, with these columns encoded.
+    """Draw up to about ``most`` people, and make features of these columns.
 
     ``inclusion`` gives each row's chance of being drawn, for a stratified sample. The weights undo
     it.
@@ -211,7 +212,7 @@ def _groups(population: Population, frame: pd.DataFrame) -> dict[str, Codes]:
 
 
 def _one_row_each(people: NDArray[np.int64], most: int, seed: int) -> Codes:
-    """The row of each of at most ``most`` people, where a row stands for several."""
+    """Give the row of each of at most ``most`` people, where a row stands for several."""
     total = int(people.sum())
     drawn = np.sort(np.random.default_rng(abs(seed)).choice(total, min(most, total), replace=False))
     return np.searchsorted(np.cumsum(people), drawn, side="right")

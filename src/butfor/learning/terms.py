@@ -1,4 +1,4 @@
-"""The pieces that a prediction is added up from, and the evidence for each.
+"""Make the terms that a prediction is added up from, and find the evidence for each.
 
 A term has a few coefficients: one for each cell of a table, or for each curve of a basis. With a
 normal prior on them, the slope and curvature of the loss give the term's Bayes factor in closed
@@ -19,16 +19,17 @@ from butfor.arrays import Codes, Floats
 from butfor.learning.columns import Feature
 
 PRECISIONS = np.array([1.0, 6.0, 36.0, 216.0, 1296.0])
-"""The priors tried, from the widest."""
+"""These prior precisions are tried, from the widest. Their spacing trades fit against time."""
 FARTHEST = 6.0
-"""Standard deviations at which a straight line levels off, so that outliers do no harm."""
+"""A straight line levels off at so many standard deviations, so that outliers do no harm."""
+# These are judgements, which bound a Newton step in log-odds and the cost of whitening.
 MOST_TABLE_STEP = 3.0
 MOST_BENDS = 50
 
 
 @dataclass(frozen=True, eq=False)
 class TableTerm:
-    """A coefficient for each cell of a table."""
+    """This term has a coefficient for each cell of a table."""
 
     columns: tuple[Feature, ...]
     cells: Codes
@@ -36,7 +37,7 @@ class TableTerm:
 
     @staticmethod
     def of(columns: tuple[Feature, ...], *parts: Codes) -> "TableTerm":
-        """The table that crosses these partitions."""
+        """Make the table that crosses these partitions."""
         cells = parts[0]
         for part in parts[1:]:
             cells = cells.astype(np.intp) * (part.max() + 1) + part
@@ -68,12 +69,12 @@ class TableTerm:
 
 @dataclass(frozen=True, eq=False)
 class BasisTerm:
-    """A coefficient for each row of a basis."""
+    """This term has a coefficient for each row of a basis."""
 
     columns: tuple[Feature, ...]
     basis: Floats
     mixing: Floats | None = None
-    """For a sum over all columns: how the basis is made from them."""
+    """In a sum over all columns, this says how the basis is made from them."""
     centre: Floats | float = 0.0
 
     @property
@@ -81,14 +82,14 @@ class BasisTerm:
         return len(self.basis)
 
     def among(self, rows: Codes, shares: Floats) -> "BasisTerm":
-        """For these people only, centred on them so that no curve has to move their level."""
+        """Keep these people only, and centre on them so that no curve has to move their level."""
         basis = self.basis.take(rows, axis=1)
         centre = basis @ shares.astype(basis.dtype)
         basis -= centre[:, None]
         return replace(self, basis=basis, centre=centre)
 
     def offset(self, coefficients: Floats) -> Floats:
-        """What centring took from each fit's scores."""
+        """Give what centring took from each fit's scores."""
         offset: Floats = (coefficients * self.centre).sum(axis=1, keepdims=True)
         return offset
 
@@ -111,14 +112,14 @@ Term = TableTerm | BasisTerm
 
 
 def evidence(slopes: Floats, curves: Floats, starts: Any = (0,)) -> Floats:
-    """Log Bayes factors, by precision, fit and term. Terms' coefficients begin at ``starts``."""
+    """Give log Bayes factors by precision, fit and term. Each term begins at one of ``starts``."""
     precision = PRECISIONS[:, None, None]
     each = slopes**2 / (curves + precision) - np.log1p(curves / precision)
     return np.add.reduceat(each, starts, axis=-1) / 2
 
 
 class Tables:
-    """Many tables side by side, totalled in one pass. ``cells`` has a row for each person."""
+    """This totals many tables in one pass. ``cells`` has a row for each person."""
 
     def __init__(self, cells: Codes, sizes: Codes) -> None:
         from scipy.sparse import csc_array
@@ -137,7 +138,7 @@ class Tables:
 
 
 class Bases:
-    """Many sets of curves side by side, totalled in one pass."""
+    """This totals many sets of curves in one pass."""
 
     def __init__(self, terms: Sequence[BasisTerm]) -> None:
         self.starts = np.cumsum([0, *(term.size for term in terms[:-1])])
@@ -151,7 +152,7 @@ class Bases:
 
 
 def sums(columns: Sequence[Feature]) -> Iterator[BasisTerm]:
-    """Straight lines in all quantities at once, and the same with a bend in each."""
+    """Yield straight lines in all quantities at once, and the same with a bend in each."""
     lines = [
         (column, line)
         for column in columns
@@ -198,7 +199,7 @@ def single_terms(column: Feature) -> Iterator[Term]:
 
 
 def coarse_views(column: Feature) -> list[Codes]:
-    """The partitions of a column that are crossed with others in the search for interactions."""
+    """Give the partitions of a column that the search for interactions crosses with others."""
     views = [column.bins(4)]
     mostly_repeats = (column.counts == 1).sum() < len(column.ranks) / 10
     if len(column.distinct) > 4 and mostly_repeats:
@@ -207,7 +208,7 @@ def coarse_views(column: Feature) -> list[Codes]:
 
 
 def joint_terms(found: TableTerm, others: Sequence[Feature]) -> Iterator[Term]:
-    """Other shapes for an interaction that was found, and its crossings with a further column."""
+    """Yield other shapes for an interaction that was found, and its crossings with a column."""
     yield found
     columns = found.columns
     most = max(len(column.distinct) for column in columns)

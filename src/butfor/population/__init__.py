@@ -1,4 +1,10 @@
-"""The data as the spec sees it: domains, sensitive attributes, groups and weights."""
+"""Describe the data as the spec sees it.
+
+A ``Domain`` says which values a column may take, and a ``Variable`` turns those values into numbers
+and back. An ``Attribute`` is a sensitive variable, with the values that an intervention may set it
+to. A ``Grouping`` sorts people into groups, and ``Weights`` say how much each row counts. The
+``Population`` holds them all.
+"""
 
 from butfor.population.attributes import MISSING, OFF_GRID, Attribute
 from butfor.population.domains import Domain

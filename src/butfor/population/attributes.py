@@ -1,4 +1,4 @@
-"""A sensitive attribute: the values that a twin can be given, and how they are stored."""
+"""Find the values that an intervention may give a sensitive attribute, and how they are stored."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ from butfor.tables import Batch, Table
 
 MISSING = -1
 OFF_GRID = -2
+# These are judgements. Every age in years fits, and each further value costs everyone a twin.
 MOST_NUMBERS = 128
 GRID_POINTS = 64
 GRID_SAMPLE = 100_000
@@ -28,17 +29,17 @@ NONE_HOT = "none of these"
 class Attribute:
     name: str
     values: tuple[Any, ...]
-    """The values that twins take. For a one-hot attribute, the names of its levels."""
+    """Twins take these values. For a one-hot attribute they are the names of its levels."""
     stored: pd.DataFrame
-    """One row for each value: the attribute's column or columns, in the data's dtypes.
+    """This has a row for each value, with the attribute's columns in the data's dtypes.
 
     In an audit's ``twin_attributes``, the columns that are derived from it come after those.
     """
     grouping: Grouping
     complete: bool = True
-    """False where ``values`` is only a grid over a number, so flips between points are missed."""
+    """This is False where ``values`` is only a grid, so that flips between points are missed."""
     ranged: bool = False
-    """Whether the spec, or a fraction in the data, says that it is a quantity."""
+    """This says whether the spec, or a fraction in the data, says that it is a quantity."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -46,11 +47,11 @@ class Attribute:
 
     @property
     def is_quantity(self) -> bool:
-        """Whether it is a number whose neighbouring values are alike, unlike a few codes."""
+        """Say whether it is a number whose neighbouring values are alike, unlike a few codes."""
         return bool(self.grouping.edges) or not self.complete or self.ranged
 
     def with_values(self, values: Iterable[Any]) -> "Attribute":
-        """A one-column attribute with other values, each new one in a group of its own or a bin."""
+        """Give a one-column attribute other values. Each new one joins a bin or makes a group."""
         dtype, grouping = self.stored.dtypes.iloc[0], self.grouping
         ordered = in_order(pd.Series(list(values), dtype=dtype).tolist(), dtype)
         if not grouping.edges:
@@ -66,7 +67,7 @@ class Attribute:
         return tuple(by_value.get(value, value_label(value)) for value in self.values)
 
     def codes(self, batch: Batch) -> Codes:
-        """Each row's index into ``values``, or MISSING, or OFF_GRID."""
+        """Give each row's index into ``values``, or MISSING, or OFF_GRID."""
         if len(self.columns) > 1:
             return hot_columns(batch.frame, self.columns)
         codes, distinct = batch.factorised(self.columns[0])
@@ -75,7 +76,7 @@ class Attribute:
 
 
 def column_attribute(domain: Domain, bins: tuple[float, ...], table: Table | None) -> Attribute:
-    """The attribute that one column holds."""
+    """Make the attribute that one column holds."""
     values, complete = (domain.values, True) if domain.values else _numbers(domain, bins, table)
     if len(values) < 2:
         held = f"only the value {listed(values)}" if values else "no values"
@@ -93,7 +94,7 @@ def column_attribute(domain: Domain, bins: tuple[float, ...], table: Table | Non
 def _numbers(
     domain: Domain, bins: tuple[float, ...], table: Table | None
 ) -> tuple[tuple[Any, ...], bool]:
-    """The values of a numeric attribute, and whether they are all that it can take."""
+    """Give the values of a numeric attribute, and whether they are all that it can take."""
     ends = [end for end in (domain.low, domain.high) if isfinite(end)]
     if domain.kind == "codes" and domain.seen is not None:
         counts = domain.seen.counts
@@ -127,7 +128,7 @@ def _numbers(
 def one_hot_attribute(
     name: str, columns: tuple[str, ...], declared: tuple[Any, ...] | None, table: Table | None
 ) -> Attribute:
-    """The attribute that several 0/1 columns hold. Rows with no 1 are a level of their own.
+    """Make the attribute that several 0/1 columns hold. Rows with no 1 are a level of their own.
 
     Without data that level is there unless ``declared`` lacks it, since dummies may drop one.
     """
@@ -155,7 +156,7 @@ def one_hot_attribute(
 
 
 def with_none_hot(attribute: Attribute) -> Attribute:
-    """A one-hot attribute with the level at which every column is 0."""
+    """Add to a one-hot attribute the level at which every column is 0."""
     levels, columns = (*attribute.values, NONE_HOT), list(attribute.columns)
     stored = pd.DataFrame(np.eye(len(levels), len(columns), dtype=int), columns=columns)
     stored = stored.astype(attribute.stored.dtypes[columns])

@@ -1,4 +1,4 @@
-"""Columns that are a function of a sensitive attribute, such as age squared, a band or a title.
+"""Find the columns that are a function of a sensitive attribute, such as age squared or a title.
 
 Such a column is part of the attribute, so a twin's follows the twin's value. In small data any
 column can look like a function, so one is believed only if chance is a poor explanation.
@@ -27,6 +27,7 @@ from butfor.tables.distinct import distinct_rows
 from butfor.tables.profile import is_number
 from butfor.tables.schema_hints import name_key
 
+# This affects speed only, since a column that passes is then checked on every row.
 SCREENED_ROWS = 2_000
 # Low enough for thousands of columns. A title then takes about 22 people, or 3 of a rare group.
 UNLIKELY = 1e-6
@@ -36,17 +37,18 @@ FORMULAS: tuple[tuple[Callable[[Floats], Floats], int], ...] = (
     *((np.positive, degree) for degree in (1, 2, 3, 4)),
     *((transform, 1) for transform in (np.log, np.log1p, np.sqrt, np.reciprocal)),
 )
+# A formula must fit so many more points than its degree, which is a judgement against chance.
 SPARE_POINTS = 4
 SINGLE_PRECISION = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Derivation:
-    """A column's value at each value of the attribute that the data holds."""
+    """This holds a column's value at each value of the attribute that the data holds."""
 
     attribute: Attribute
     values: pd.Series
-    """Named after the column. Indexed by the attribute's value, or by a one-hot level's place."""
+    """This is named after the column, and indexed by the attribute's value or one-hot place."""
 
     @property
     def column(self) -> str:
@@ -59,17 +61,17 @@ class Derivation:
 
     @cached_property
     def starts(self) -> Codes:
-        """Where each run of equal values begins."""
+        """Find where each run of equal values begins."""
         return np.flatnonzero(np.diff(self.codes, prepend=-1))
 
     @property
     def is_stepwise(self) -> bool:
-        """Whether it cuts a quantity into bands, of three values or more on average."""
+        """Say whether it cuts a quantity into bands, of three values or more on average."""
         return self.attribute.is_quantity and 3 * len(self.starts) <= len(self.values)
 
     @cached_property
     def formula(self) -> Callable[[Floats], Floats] | None:
-        """A usual formula that gives every value, and so gives those that nobody has."""
+        """Find a usual formula that gives every value, and so gives those that nobody has."""
         if not self.attribute.is_quantity or not is_number(self.values.dtype):
             return None
         if 3 * (self.codes.max() + 1) <= len(self.values):  # No formula repeats itself so often.
@@ -86,7 +88,7 @@ class Derivation:
         return None
 
     def at(self, rows: pd.DataFrame) -> tuple[pd.Series, Mask]:
-        """The column for these rows, and where that is known. Elsewhere it is a neighbour's."""
+        """Give the column for these rows, and where it is known. Elsewhere it is a neighbour's."""
         keys = _keys(self.attribute, rows)
         place = self.values.index.get_indexer(keys)
         known, found = place >= 0, self.values.take(np.maximum(place, 0))
@@ -119,7 +121,7 @@ def _evaluated(transform: Any, fit: Polynomial, whole: bool, numbers: Floats) ->
 def find_derivations(
     table: Table, spec: Spec, attributes: Sequence[Attribute], weights: Weights
 ) -> tuple[Derivation, ...]:
-    """The declared and the found. Only columns that a sample leaves in doubt cost a pass."""
+    """Find derived columns, declared or not. Only those that a sample leaves open cost a pass."""
     sample = table.sample(SCREENED_ROWS, seed=0)
     # An equation says how its column arises, and a cause must stay in the graph for its effects.
     placed = {*spec.equations, *(cause for cause, _ in spec.graph or ())}
@@ -173,23 +175,19 @@ def _screened(attribute: Attribute, sample: pd.DataFrame, columns: list[str]) ->
         return columns
     keys = _keys(attribute, rows)
     codes, distinct = keys.factorize(sort=attribute.is_quantity)
-    example = np.empty(len(distinct), dtype=np.intp)
-    example[codes] = np.arange(len(codes))
     likely = []
-    for name in columns:
-        held = rows[name].factorize()[0]
-        if (held == held[example][codes]).all():
-            derivation = Derivation(attribute, rows[name].take(example).set_axis(distinct))
-            # Where everyone has a value of their own, every column has passed so far.
-            if attribute.complete or 2 * len(distinct) < len(rows) or _has_a_shape(derivation):
-                likely.append(name)
+    for values in _functions_of(codes, rows, columns):
+        derivation = Derivation(attribute, values.set_axis(distinct))
+        # Where everyone has a value of their own, every column has passed so far.
+        if attribute.complete or 2 * len(distinct) < len(rows) or _has_a_shape(derivation):
+            likely.append(derivation.column)
     return likely
 
 
 def _tabulated(
     table: Table, attribute: Attribute, columns: list[str], weights: Weights
 ) -> Iterator[tuple[Derivation, Floats]]:
-    """Each of the columns that is a function in all of the data, and the people at each value."""
+    """Yield each column that is a function in all of the data, and the people at each value."""
     if not columns:
         return
     needed = [*attribute.columns, *columns, *weights.columns]
@@ -210,20 +208,27 @@ def _tabulated(
 def _pairs(
     attribute: Attribute, columns: list[str], weights: Weights, batch: Batch
 ) -> list[dict[str, pd.DataFrame]]:
-    """For each column that is a function in this batch, its value and the people at each key."""
+    """Give the value and the people at each key, for each column that is a function here."""
     rows = _with_a_value(attribute, batch.frame)
     layers = weights.layers(rows, batch.start)
     codes, keys = _keys(attribute, rows).factorize()
     people = np.bincount(codes, None if layers is None else layers[0])
-    example = np.empty(len(keys), dtype=np.intp)
+    return [
+        {
+            str(values.name): pd.DataFrame({"key": keys, "value": values, "people": people})
+            for values in _functions_of(codes, rows, columns)
+        }
+    ]
+
+
+def _functions_of(codes: Codes, rows: pd.DataFrame, columns: list[str]) -> Iterator[pd.Series]:
+    """Yield each column that is a function of the codes, as its value at each code."""
+    example = np.empty(codes.max(initial=-1) + 1, dtype=np.intp)
     example[codes] = np.arange(len(codes))
-    pairs = {}
     for name in columns:
         held = rows[name].factorize()[0]
         if (held == held[example][codes]).all():
-            values = rows[name].take(example).reset_index(drop=True)
-            pairs[name] = pd.DataFrame({"key": keys, "value": values, "people": people})
-    return [pairs]
+            yield rows[name].take(example).reset_index(drop=True)
 
 
 def _has_a_shape(derivation: Derivation) -> bool:
@@ -237,7 +242,7 @@ def _is_monotone(derivation: Derivation) -> bool:
 
 
 def _is_beyond_chance(derivation: Derivation, people: Floats) -> bool:
-    """Whether a column with these shares, dealt at random, would hardly ever come out so neat."""
+    """Say whether a column with these shares, dealt at random, would hardly ever be so neat."""
     attribute, codes, runs = derivation.attribute, derivation.codes, len(derivation.starts)
     people = np.maximum(people, 1)
     if runs == 1:

@@ -1,4 +1,4 @@
-"""The values that a column may take: what the spec declares, completed from the data."""
+"""Find the values that a column may take: what the spec declares, completed from the data."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -15,6 +15,7 @@ from butfor.tables import Profile, numpy_dtype
 from butfor.tables.profile import MOST_COUNTED_VALUES, is_number
 from butfor.tables.schema_hints import look_alikes
 
+# These are judgements: a rarer value may identify someone, and a longer list goes unread.
 FEWEST_NAMED = 10
 MOST_NAMED = 12
 
@@ -23,7 +24,7 @@ Kind = Literal["number", "integer", "codes", "ordered", "category"]
 
 @dataclass(frozen=True)
 class Domain:
-    """A column's possible values: those in ``values``, or else numbers from ``low`` to ``high``.
+    """A column may take the values in ``values``, or else numbers from ``low`` to ``high``.
 
     The kind "codes" is a column of whole numbers that the spec says nothing about. A proof covers
     every whole number there, but nothing may assume that the numbers are quantities.
@@ -31,27 +32,27 @@ class Domain:
 
     name: str
     dtype: Any
-    """The pandas dtype in which the model gets the column."""
+    """The model gets the column in this pandas dtype."""
     kind: Kind
     values: tuple[Any, ...] | None
     low: float
     high: float
     missing: bool
     seen: Profile | None
-    """What the data holds; None without data."""
+    """This is what the data holds. It is None without data."""
     public: bool = False
-    """Whether ``values`` is a closed list that may be shown, as a declared one is."""
+    """This says whether ``values`` is a closed list that may be shown, as a declared one is."""
 
     @property
     def whole(self) -> bool:
         return self.kind in ("integer", "codes")
 
     def array(self, values: Iterable[Any]) -> Any:
-        """These values as a pandas array of the column's dtype. None and NaN are missing."""
+        """Make a pandas array of these values in the column's dtype. None and NaN are missing."""
         return pd.Series(list(values), dtype=self.dtype).array
 
     def holds(self, value: Any) -> bool:
-        """Whether the column's dtype can store this value as it is."""
+        """Say whether the column's dtype can store this value as it is."""
         if isinstance(self.dtype, pd.CategoricalDtype):
             return value in self.dtype.categories
         held = numpy_dtype(self.dtype)
@@ -72,7 +73,7 @@ class Domain:
         return f"{text}, or missing" if self.missing else text
 
     def _named(self) -> str:
-        """A value that few people have, or only the model knows, may be someone's address."""
+        """List only common or declared values, since a rare one may be someone's address."""
         values, counts = self.values or (), (self.seen and self.seen.counts) or Counter[Any]()
         named = [
             value
@@ -87,7 +88,7 @@ class Domain:
 
 
 def in_order(values: Iterable[Any], dtype: Any) -> tuple[Any, ...]:
-    """Distinct values in an order that does not depend on the order of the rows."""
+    """Put the distinct values in an order that does not depend on the order of the rows."""
     distinct = set(values)
     if isinstance(dtype, pd.CategoricalDtype):
         return tuple(value for value in dtype.categories.tolist() if value in distinct)
@@ -98,7 +99,7 @@ def in_order(values: Iterable[Any], dtype: Any) -> tuple[Any, ...]:
 
 
 def observed_domain(name: str, declared: DeclaredDomain, dtype: Any, seen: Profile) -> Domain:
-    """The domain of a column of the data, which must lie inside what is declared."""
+    """Make the domain of a column of the data, which must lie inside what is declared."""
     if not is_number(dtype) and (declared.ranged or declared.kind in ("number", "integer")):
         raise SpecError(f"domains.{name} describes numbers, but the column holds {dtype} values.")
     _check_inside(name, declared, seen)
@@ -141,7 +142,7 @@ def check_spellings(name: str, declared: DeclaredDomain | None, seen: Profile) -
 
 
 def declared_domain(name: str, declared: DeclaredDomain, trained: Any = None) -> Domain:
-    """The domain of a column where there is no data, in the model's dtype if that is a category."""
+    """Make a column's domain without data, in the model's dtype if that is a category."""
     kind: Kind
     missing = bool(declared.missing)
     if declared.values is not None:
@@ -168,7 +169,7 @@ def _ends(declared: DeclaredDomain) -> tuple[float, float]:
 
 
 def _check_inside(name: str, declared: DeclaredDomain, seen: Profile) -> None:
-    """A proof over the domain must cover the people in the data."""
+    """Refuse data outside the declared domain, since a proof must cover the people in it."""
     low, high = _ends(declared)
     outside: list[Any] = [end for end in (seen.low, seen.high) if not low <= end <= high]
     if seen.low > seen.high:

@@ -1,4 +1,4 @@
-"""How people are sorted into named groups, for tables of rates."""
+"""Sort people into named groups, for tables of rates."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,6 +14,7 @@ from butfor.population.domains import Domain, in_order
 from butfor.population.variables import hot_columns, places
 from butfor.tables import Batch, Table
 
+# These are judgements: more groups give finer tables, with fewer people in each.
 MOST_GROUPS = 1_000
 MOST_UNBINNED_NUMBERS = 20
 QUARTILE_SAMPLE = 100_000
@@ -21,13 +22,13 @@ QUARTILE_SAMPLE = 100_000
 
 @dataclass(frozen=True)
 class Grouping:
-    """One group for each value, or for each bin. The last group is people with no value."""
+    """There is one group for each value, or for each bin. The last is people with no value."""
 
     name: str
     columns: tuple[str, ...]
-    """One column, or the columns of a one-hot attribute."""
+    """This is one column, or the columns of a one-hot attribute."""
     values: tuple[Any, ...]
-    """The value of each group, the unknown one aside; for bins, their labels."""
+    """Each group but the unknown one has a value here. A bin has its label."""
     edges: tuple[float, ...] = ()
     """A bin holds its lower edge and not its upper one."""
 
@@ -39,7 +40,7 @@ class Grouping:
         return (*known, "unknown (missing)" if "unknown" in known else "unknown")
 
     def codes(self, batch: Batch) -> Codes:
-        """Each row's index into ``labels``."""
+        """Give each row's index into ``labels``."""
         unknown = len(self.values)
         if len(self.columns) > 1:
             codes = hot_columns(batch.frame, self.columns)
@@ -53,7 +54,7 @@ class Grouping:
         return groups
 
     def index(self, value: Any) -> int:
-        """The group that a value of the data, or a label, names. None names the unknown group."""
+        """Find the group that a value or a label names. None names the unknown group."""
         if value is None or pd.isna(value) is True:
             return len(self.values)
         if self.edges and isinstance(value, Real):
@@ -65,7 +66,7 @@ class Grouping:
 
 
 def value_label(value: Any) -> str:
-    """A value as text. 1.0 reads as 1, so a gap in a column does not rename its groups."""
+    """Write a value as text. 1.0 reads as 1, so a gap in a column does not rename its groups."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
@@ -77,7 +78,7 @@ def banded(name: str, edges: tuple[float, ...]) -> Grouping:
 
 
 def grouping_of(domain: Domain, bins: tuple[float, ...], table: Table | None) -> Grouping:
-    """Declared bins; else a group for each value; else, for many numbers, quartiles."""
+    """Group by declared bins, or else by value. Many different numbers are cut at quartiles."""
     name, seen = domain.name, domain.seen
     values = domain.values
     if values is None and seen is not None and seen.counts is not None:

@@ -81,14 +81,14 @@ def _bit_columns(table: Table, columns: list[str]) -> list[str]:
 
 
 def _together(columns: list[str], batch: Batch) -> Floats:
-    """The rows in which each two columns are both 1. The first column stands for every row."""
+    """Count the rows in which each two columns are both 1. The first column is 1 in every row."""
     bits = batch.frame[columns].dropna().to_numpy(dtype=np.float64)
     bits = np.column_stack([np.ones(len(bits)), bits])
     return np.asarray(bits.T @ bits)
 
 
 def _exclusive_groups(together: pd.DataFrame, columns: list[str]) -> list[list[str]]:
-    """The columns, in groups within which no row has two 1s."""
+    """Put the columns in groups within which no row has two 1s."""
     groups: list[list[str]] = []
     for column in columns:
         for group in groups:

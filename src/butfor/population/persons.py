@@ -1,4 +1,4 @@
-"""Which rows are one person: those that share the spec's ``person``, or that plainly repeat.
+"""Find which rows are one person: those that share the spec's ``person``, or plainly repeat.
 
 People who are merely alike must not be merged, and they give themselves away twice. They often
 match in all but one column, and their columns have too few values to tell so many people apart.
@@ -37,24 +37,24 @@ IDENTIFIER = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class Persons:
-    """The person of each row, where some people have several rows."""
+    """This gives the person of each row, where some people have several rows."""
 
     numbers: Codes
-    """Counted from 0, in the order of the rows."""
+    """People are numbered from 0, in the order of the rows."""
     note: str
 
     def of(self, positions: NDArray[np.integer] | pd.Index) -> Codes:
         return self.numbers[np.asarray(positions)]
 
     def first_rows(self, preferring: Mask | None = None) -> Codes:
-        """The position of each person's first row, among the preferred ones if they have any."""
+        """Find each person's first row, among the preferred ones if they have any."""
         order = np.arange(len(self.numbers))
         if preferring is not None:
             order = np.argsort(~preferring, kind="stable")
         return order[np.unique(self.numbers[order], return_index=True)[1]]
 
     def shares(self) -> Floats:
-        """Each row's part of its person, in binary fractions that add up to exactly 1."""
+        """Give each row's part of its person, in binary fractions that add up to exactly 1."""
         rows = np.bincount(self.numbers)
         each = np.floor(2.0**40 / rows) / 2.0**40
         shares: Floats = each[self.numbers]
@@ -63,7 +63,7 @@ class Persons:
 
 
 def find_persons(table: Table, spec: Spec, attributes: tuple[Attribute, ...]) -> Persons | None:
-    """None where every row is another person. Only rows that do repeat cost a pass."""
+    """Find repeated people, or give None if there are none. Only repeats cost a pass."""
     if spec.person is not None:
         return _persons(table, [spec.person], f"share a value of {spec.person!r}")
     if spec.frequency is not None:
@@ -95,7 +95,7 @@ def find_persons(table: Table, spec: Spec, attributes: tuple[Attribute, ...]) ->
 
 
 def _is_identifier(column: pd.Series, groups: Codes) -> bool:
-    """Whether serial numbers repeat a few times each, and never once across groups."""
+    """Say whether serial numbers repeat a few times each, and never once across groups."""
     if column.dtype.kind not in "iuO":
         return False
     keys, values = column.factorize(use_na_sentinel=False)
@@ -108,7 +108,7 @@ def _is_identifier(column: pd.Series, groups: Codes) -> bool:
 
 
 def _multiplied(kinds: Codes, advice: str) -> Persons | None:
-    """Coarse rows in a table that was copied whole, so that every count has the same factor.
+    """Find the people of a table that was copied whole, so that all counts share a factor.
 
     Equal counts show nothing, since a designed table has those.
     """
@@ -127,7 +127,7 @@ def _multiplied(kinds: Codes, advice: str) -> Persons | None:
 def _are_copies(
     table: Table, sample: pd.DataFrame, examples: Codes, attributes: tuple[Attribute, ...]
 ) -> bool:
-    """Whether equal rows are too fine for chance to have made them so."""
+    """Say whether equal rows are too fine for chance to have made them so."""
     # An attribute with as many values as people is itself what tells them apart.
     few = tuple(
         each for each in attributes if each.complete and 2 * len(each.values) <= len(examples)
@@ -142,7 +142,7 @@ def _are_copies(
 
 
 def single_valued(rows: pd.DataFrame) -> list[str]:
-    """The columns that hold no lists or other collections."""
+    """List the columns that hold no lists or other collections."""
     return [
         str(name)
         for name, column in rows.items()
@@ -163,14 +163,14 @@ def _persons(table: Table, columns: list[str], how: str, advice: str = "") -> Pe
 
 
 def _keys(columns: list[str], batch: Batch) -> list[NDArray[np.uint64]]:
-    """A hash of each row. A row without an identifier is a person of its own."""
+    """Hash each row. A row without an identifier is a person of its own."""
     rows = batch.frame[columns]
     hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
     return [np.where(rows.isna().all(axis=1), ~batch.positions.astype(np.uint64), hashes)]
 
 
 def _repeats(keys: Codes, rows: int) -> bool:
-    """Whether a table of so many rows, with this sample of keys, holds enough copies to matter."""
+    """Say whether a table of so many rows, with these sampled keys, has enough copies to matter."""
     sizes = np.bincount(keys)
     return bool(sizes @ (sizes - 1) * rows > FEWEST_COPIES_PER_ROW * len(keys) ** 2)
 
@@ -180,7 +180,7 @@ def _groups(attributes: tuple[Attribute, ...], rows: pd.DataFrame) -> Codes:
 
 
 def _has_near_misses(rows: pd.DataFrame, people: int) -> bool:
-    """Whether rows often match in all but one coarse column, as they do where chance makes them."""
+    """Say whether rows often match in all but one coarse column, as they do by chance."""
     codes = [column.factorize(use_na_sentinel=False)[0] for _, column in rows.items()]
     hashes = [pd.util.hash_array(each * len(codes) + at) for at, each in enumerate(codes)]
     whole = np.sum(hashes, axis=0)
@@ -192,7 +192,7 @@ def _has_near_misses(rows: pd.DataFrame, people: int) -> bool:
 
 
 def _tells_of(people: pd.DataFrame, name: str, attributes: tuple[Attribute, ...]) -> bool:
-    """Whether the column is an attribute, follows from one, or is a category that implies one."""
+    """Say whether the column is an attribute, follows from one, or implies one."""
     values = people[name].nunique(dropna=False)
     for attribute in attributes:
         if name in attribute.columns:
@@ -207,7 +207,7 @@ def _tells_of(people: pd.DataFrame, name: str, attributes: tuple[Attribute, ...]
 
 
 def _lookalikes(people: pd.DataFrame) -> float:
-    """How many others would match a typical person by chance, were the columns independent."""
+    """Estimate how many others would match a typical person, were the columns independent."""
     chances, most = np.ones(len(people)), 0
     for name, column in people.items():
         codes, values = column.factorize(use_na_sentinel=False)

@@ -1,4 +1,4 @@
-"""A table and a spec that have been checked against each other."""
+"""Check a table and a spec against each other, and hold what that shows about the people."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -23,11 +23,11 @@ from butfor.tables.profile import is_number
 @dataclass(frozen=True)
 class Population:
     table: Table | None
-    """None where the spec's domains stand in for data."""
+    """This is none where the spec's domains stand in for data."""
     spec: Spec
     attributes: tuple[Attribute, ...]
     persons: Persons | None = None
-    """None where every row is another person."""
+    """This is none where every row is another person."""
     trained_dtypes: Mapping[str, Any] = field(default_factory=dict)
     derivations: tuple[Derivation, ...] = ()
 
@@ -38,14 +38,14 @@ class Population:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences on who counts as one person."""
+        """Say in sentences who counts as one person."""
         return () if self.persons is None else (self.persons.note,)
 
     def derivations_of(self, attribute: Attribute) -> list[Derivation]:
         return [each for each in self.derivations if each.attribute.name == attribute.name]
 
     def with_derivations(self) -> "Population":
-        """The population with the columns that follow from an attribute, for making twins."""
+        """Add the columns that follow from an attribute, which twins need."""
         spec = self.spec
         if self.table is None:
             if spec.derived:
@@ -64,11 +64,11 @@ class Population:
         return columns_at_hand(self.table, self.spec)
 
     def domains(self, columns: Iterable[str]) -> dict[str, Domain]:
-        """Ask for all that you need at once: each call may be a pass over the data."""
+        """Find these columns' domains. Ask for all at once, since each call may be a pass."""
         return _domains(self.table, self.spec, list(columns), self.trained_dtypes)
 
     def grouping(self, column: str) -> Grouping:
-        """Groups by any column, such as an allowed one that makes strata."""
+        """Group people by any column, such as an allowed one that makes strata."""
         return grouping_of(
             self.domains([column])[column], _declared(self.spec, column).bins, self.table
         )
@@ -83,7 +83,7 @@ def columns_at_hand(table: Table | None, spec: Spec) -> tuple[str, ...]:
 def describe_population(
     table: Table | None, spec: Spec, trained_dtypes: Mapping[str, Any] | None = None
 ) -> Population:
-    """``trained_dtypes`` are the model's. Without data, declared categories take them."""
+    """Describe the people. Without data, declared categories take the ``trained_dtypes``."""
     trained = trained_dtypes or {}
     if table is not None:
         spec = with_named_one_hot(spec, table)

@@ -1,4 +1,4 @@
-"""How much each row counts: survey weights, replicate weights, a frequency, or part of a person."""
+"""Say how much each row counts, by survey weight, replicate weight, frequency or share."""
 
 from dataclasses import dataclass
 
@@ -16,14 +16,14 @@ class Weights:
     replicates: tuple[str, ...]
     frequency: str | None
     shares: Floats | None = None
-    """Where some people have several rows, each row's part of its person, by position."""
+    """Where some people have several rows, this is each row's part of its person."""
 
     @property
     def columns(self) -> tuple[str, ...]:
         return (*filter(None, (self.weight, self.frequency)), *self.replicates)
 
     def layers(self, frame: pd.DataFrame, start: int = 0) -> Floats | None:
-        """What ``count_by`` takes; layer 1 is each row's whole weight. None if unweighted.
+        """Give what ``count_by`` takes, or None if unweighted. Layer 1 is a row's whole weight.
 
         A row's position in the table is its index plus ``start``. A person's rows count as one
         observation however much they differ, which can only widen an interval.

@@ -1,4 +1,8 @@
-"""Look for a flip beyond the data, on a model that can only be called."""
+"""Look for a counterfactual flip beyond the data, on a black box that can only be called.
+
+People are generated from the domains, and each is compared with a twin. A flip that is found is a
+witness, and is then simplified. Finding none proves nothing.
+"""
 
 from butfor.search.run import DEFAULT_BUDGET, Search, search_flips
 from butfor.search.searcher import MOST_CALLS

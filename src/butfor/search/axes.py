@@ -1,4 +1,4 @@
-"""One dimension of the search: a variable, with where to look along it and what is ordinary."""
+"""Describe one dimension of the search: where to look along a variable, and what is ordinary."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,20 +25,20 @@ MOST_DIGITS = 12
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SearchDimension(Variable):
-    """A variable to search along. A category's range is that of its encoded levels."""
+    """The search moves along this variable. A category's range is that of its encoded levels."""
 
     missing: bool
     seen: Floats
-    """The values in the data, in order. Empty without data."""
+    """These are the values in the data, in order. There are none without data."""
     usual: tuple[float, float]
-    """Where most of the search goes: the declared range, or else the observed one."""
+    """Most of the search goes here: to the declared range, or else the observed one."""
     ordinary: float
-    """What a witness is simplified toward."""
+    """A witness is simplified toward this value."""
     coded: bool = False
-    """Whole numbers that may be codes, so that those not in the data may mean nothing."""
+    """This says that the numbers may be codes, so that those not in the data may mean nothing."""
     only_seen: bool = False
     marks: tuple[float, ...] = ()
-    """The edges of declared bins."""
+    """These are the edges of declared bins."""
 
     @property
     def width(self) -> float:
@@ -46,7 +46,7 @@ class SearchDimension(Variable):
 
     @property
     def count(self) -> float:
-        """How many values ``at`` gives."""
+        """Count the values that ``at`` gives."""
         if self._draws_seen:
             return len(self.seen)
         return self.width + 1 if self.whole and isfinite(self.width) else inf
@@ -57,7 +57,7 @@ class SearchDimension(Variable):
 
     @cached_property
     def edges(self) -> Floats:
-        """The values at which hand-written code most often goes wrong."""
+        """List the values at which hand-written code most often goes wrong."""
         low, high = self.usual
         values = [low, high]
         if self.levels is None:
@@ -70,7 +70,7 @@ class SearchDimension(Variable):
         return self.valid(np.array([*values, *gaps], dtype=np.float64))
 
     def valid(self, values: Floats) -> Floats:
-        """The nearest values that the variable can take."""
+        """Give the nearest values that the variable can take."""
         if not self.missing:
             values = np.where(np.isnan(values), self.ordinary, values)
         return self.nearest_seen(values) if self.only_seen else self.nearest(values)
@@ -89,7 +89,7 @@ class SearchDimension(Variable):
         return replace(self.kept_to_range(), only_seen=True, ordinary=ordinary)
 
     def at(self, shares: Floats) -> Floats:
-        """Numbers from 0 to 1, spread evenly over the usual range."""
+        """Spread numbers from 0 to 1 evenly over the usual range."""
         if self._draws_seen:
             return self.seen.take((shares * len(self.seen)).astype(np.intp), mode="clip")
         if self.whole:
@@ -97,7 +97,7 @@ class SearchDimension(Variable):
         return self.usual[0] + shares * self.width
 
     def simpler(self, value: float) -> Floats:
-        """Values to try in place of this one, the simplest first. The last is the value itself."""
+        """List values to try in place of this one, the simplest first and the value itself last."""
         ladder = [self.ordinary]
         if self.levels is None and isfinite(value) and value != self.ordinary:
             ladder += self._rounder(value)
@@ -109,7 +109,7 @@ class SearchDimension(Variable):
         return np.asarray(steps[: last.argmax() + 1])
 
     def _rounder(self, value: float) -> list[float]:
-        """Round numbers from the ordinary value to just past this one.
+        """List round numbers from the ordinary value to just past this one.
 
         Down to about a tenth of the range, nearer is simpler, so that a witness ends at the number
         where a rule starts. Below that, fewer digits are.
@@ -135,10 +135,10 @@ class SearchDimension(Variable):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JointDimension(SearchDimension):
-    """A category that several columns store, such as a one-hot attribute."""
+    """Several columns store this category, as they do a one-hot attribute."""
 
     stored: pd.DataFrame
-    """The columns' values at each level."""
+    """These are the columns' values at each level."""
 
     def encode(self, frame: pd.DataFrame) -> Floats:
         both = pd.concat([self.stored.astype(object), frame[self.stored.columns].astype(object)])
@@ -202,7 +202,7 @@ def attribute_axis(
 
 
 def sampled_domain(column: pd.Series) -> Domain:
-    """Stands in for the domain of an identifier, such as a name or a 64-bit hash."""
+    """Make a stand-in for the domain of an identifier, such as a name or a 64-bit hash."""
     values = in_order(column.dropna().tolist(), column.dtype)
     return Domain(
         str(column.name), column.dtype, "category", values, -inf, inf, column.hasnans, None

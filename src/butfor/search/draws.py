@@ -1,4 +1,4 @@
-"""Ways to make people that need no answer from the model."""
+"""Generate people without asking the model: evenly, by crossover, by mutation and at edges."""
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +9,7 @@ from butfor.stats import uniform_noise
 
 # Gaps come together in a few people, so that most are complete however many columns have gaps.
 PATCHY_SHARE, MISSING_CHANCE = 0.08, 0.5
+# Like the share above this is a judgement, which trades odd people against realistic ones.
 UNSEEN_CODE_SHARE = 0.1
 # An axis with more values than MOST_PARTS is cut in FRACTION_PARTS.
 MOST_PARTS, FRACTION_PARTS = 100_000, 10
@@ -16,7 +17,7 @@ LONGEST_PERIOD = 10**7
 
 
 def spread(space: Space, random: Generator, seed: int, start: int, count: int) -> Floats:
-    """People ``start`` onward of a shuffled list of the domain's cells, in which none comes twice.
+    """Give people ``start`` onward of a shuffled list of the domain's cells, without repeats.
 
     A person's number gives one digit for each axis, shifted at random by the digits before it. So
     the first axes run through all their combinations in turn, where independent draws would repeat
@@ -48,7 +49,7 @@ def some_of(people: Floats, random: Generator, count: int) -> Floats:
 
 
 def crossings(space: Space, random: Generator, people: Floats, count: int) -> Floats:
-    """Some of these people, each with a few or many values taken from others."""
+    """Give some of these people, each with a few or many values taken from others."""
     points = some_of(people, random, count)
     partner = random.integers(people.shape[1], size=count)
     for index, chosen in enumerate(_some_axes(space, random, count)):
@@ -59,7 +60,7 @@ def crossings(space: Space, random: Generator, people: Floats, count: int) -> Fl
 
 
 def at_edges(space: Space, random: Generator, points: Floats) -> Floats:
-    """The points, changed in place to have some values extreme, zero or missing."""
+    """Change the points in place, so that some values are extreme, zero or missing."""
     for index, chosen in enumerate(_some_axes(space, random, points.shape[1])):
         edges = space.axes[index].edges
         points[index, chosen] = edges[random.integers(len(edges), size=len(chosen))]
@@ -67,7 +68,7 @@ def at_edges(space: Space, random: Generator, points: Floats) -> Floats:
 
 
 def mutated(space: Space, random: Generator, points: Floats) -> Floats:
-    """The points, changed in place by steps of every size. Some land on round numbers."""
+    """Change the points in place by steps of every size. Some land on round numbers."""
     for index, chosen in enumerate(_some_axes(space, random, points.shape[1])):
         axis, count = space.axes[index], len(chosen)
         values = axis.at(random.random(count))
@@ -85,7 +86,7 @@ def mutated(space: Space, random: Generator, points: Floats) -> Floats:
 
 
 def _some_axes(space: Space, random: Generator, count: int) -> list[Codes]:
-    """For each axis, the people who change on it. A person changes on about one axis, up to all."""
+    """Choose who changes on each dimension. A person changes on about one of them, up to all."""
     share = len(space.axes) ** -random.random(count)
     return [np.flatnonzero(row) for row in random.random((len(space.axes), count)) < share]
 
@@ -99,7 +100,7 @@ def keep_codes_real(space: Space, random: Generator, points: Floats) -> None:
 
 
 def give_twins(space: Space, random: Generator, points: Floats, keep: bool) -> None:
-    """Choose each person's twin, in place. With ``keep``, only where it equals the person.
+    """Choose each person's twin, in place. With ``keep``, replace only one that equals them.
 
     A rare bias is met sooner by many people with one twin than by a few with all of theirs. Of two
     settings the one that changes more wins, since it tests more attributes at once.

@@ -1,4 +1,4 @@
-"""Ways to make people that follow the model's answers: to its boundary, and to larger gaps."""
+"""Generate people by following the model's answers to its boundary, and to larger gaps."""
 
 import numpy as np
 from numpy.random import Generator
@@ -11,11 +11,12 @@ from butfor.search.space import Space
 
 # A bracket is cut in 16 parts 6 times, which leaves a part in 16 million of its length.
 CUTS, ROUNDS_PER_BRACKET = 15, 6
+# This is a judgement: more leaders climb more hills, each more slowly.
 LEADERS = 16
 
 
 class Boundary:
-    """Closes in on the decision boundary, where the smallest bias changes a decision.
+    """This closes in on the decision boundary, where the smallest bias changes a decision.
 
     A bracket is two people with different decisions. It needs no score.
     """
@@ -26,7 +27,7 @@ class Boundary:
         self.ages = np.empty(0, dtype=np.intp)
 
     def propose(self, space: Space, random: Generator, most: int) -> Floats:
-        """At most so many people, on the way from one end of each bracket to the other."""
+        """Propose at most so many people, on the way from one end of each bracket to the other."""
         count = most // CUTS
         self.ends = self.ends[:, :count]
         self.decisions, self.ages = self.decisions[:count], self.ages[:count]
@@ -69,7 +70,7 @@ class Boundary:
 
 
 class Climb:
-    """Varies the people whose twin moves the score most, or whose score is nearest to turning."""
+    """This varies the people whose twin moves the score most, or who are nearest to turning."""
 
     def __init__(self, space: Space, rule: DecisionRule) -> None:
         self.turn = rule.turning_score
@@ -103,7 +104,7 @@ class Climb:
 
 
 def _least(values: Floats) -> Codes:
-    """The places of the smallest few. Ties go to the earliest, whatever the machine."""
+    """Find the places of the smallest few. Ties go to the earliest, whatever the machine."""
     if len(values) <= LEADERS:
         return np.arange(len(values))
     near = np.flatnonzero(values <= np.partition(values, LEADERS)[LEADERS])

@@ -1,4 +1,4 @@
-"""What to do when the model fails on generated people whom it may never meet in life."""
+"""Narrow the search when the model fails on generated people whom it may never meet in life."""
 
 from dataclasses import replace
 
@@ -47,7 +47,7 @@ def narrow(trial: Trial, spec: Spec, points: Floats, error: ModelError) -> dict[
 
 
 def _narrowings(axis: SearchDimension) -> list[SearchDimension]:
-    """The observed range, then the observed values; each with missing values, then without."""
+    """List the observed range, then the observed values: with missing values, then without."""
     if not len(axis.seen):
         return []
     narrower = [axis.kept_to_range(), axis.kept_to_seen()]
@@ -57,7 +57,7 @@ def _narrowings(axis: SearchDimension) -> list[SearchDimension]:
 def _refuse_if_declared(
     spec: Spec, axis: SearchDimension, narrower: SearchDimension, error: ModelError
 ) -> None:
-    """The spec says that such people exist, so a model that cannot decide them is at fault."""
+    """Blame the model if it cannot decide people whom the spec declares to exist."""
     if (declared := spec.domains.get(axis.name)) is None:
         return
     bounded = declared.values is not None or None not in (declared.min, declared.max)

@@ -14,30 +14,31 @@ from butfor.record.search import SearchRecord
 from butfor.search.searcher import Searcher
 from butfor.search.simplify import simplify
 from butfor.search.space import POSITION, space_of
+from butfor.search.trial import Trial
 
 DEFAULT_BUDGET = 2_000_000
-"""How many rows a search gives the model before it gives up. A person and twin are two."""
+"""A search gives up after so many rows, two for each person. It trades time against reach."""
 LEAST_BUDGET = 1_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Search(Shown):
-    """What a search found. It is no sample of anyone, so no rate can be taken from it."""
+    """This is what a search found. It is no sample of anyone, so no rate can be taken from it."""
 
     witness: Witness | None
     tried: int
-    """How many generated people the model decided, each with one twin."""
+    """The model decided so many generated people, each with one twin."""
     budget: int
     decision_varied: bool = False
-    """Whether those people got more than one decision between them."""
+    """This says whether the generated people got more than one decision between them."""
     rests_on_fit: bool = False
-    """Whether the witness's twin has values from mechanisms that were fitted to the data."""
+    """This says whether the witness's twin has values from mechanisms fitted to the data."""
     unsearched: tuple[str, ...] = ()
-    """A sentence for each part of the domain that was left out because the model fails there."""
+    """Each sentence names a part of the domain that was left out since the model fails there."""
     undecided: int = 0
-    """How many generated people were lost in calls on which the model failed."""
+    """So many generated people were lost in calls on which the model failed."""
     position: int = 0
-    """Where in a table the witness stood, which decides the noise that mechanisms draw."""
+    """The witness stood here in a table, which decides the noise that mechanisms draw."""
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -91,12 +92,13 @@ def search_flips(audit: Audit, *, budget: int | None = None) -> Search:
 
 
 def run_search(audit: Audit, budget: int) -> Search:
-    """``search_flips``, even where no twin differs from its person in what the model reads."""
-    searcher = Searcher(audit, space_of(audit, audit.model.inputs))
+    """Search, even where no twin differs from its person in what the model reads."""
+    trial = Trial(audit, space_of(audit, audit.model.inputs))
+    searcher = Searcher(trial, audit.spec, audit.seed)
     # The model may have been sent a few rows already, to learn what kind of answer it gives.
     finding, notes = searcher.run(budget - FEW_ROWS), list(searcher.narrowed.values())
     if finding is not None:
-        finding = simplify(searcher.trial, finding)
+        finding = simplify(trial, finding)
     elif searcher.undecided:
         notes.append(
             "The model fails on some combinations of values, so only "

@@ -1,4 +1,4 @@
-"""Rounds of generated people, each round one call to the model, until someone flips."""
+"""Put rounds of generated people to the model, one call for each round, until someone flips."""
 
 from math import inf, prod
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from butfor.arrays import Floats
-from butfor.audit import Audit
 from butfor.counterfactuals import Comparison
 from butfor.errors import ModelError
 from butfor.search import draws
@@ -14,7 +13,10 @@ from butfor.search.guides import Boundary, Climb
 from butfor.search.narrowing import narrow
 from butfor.search.space import Space
 from butfor.search.trial import FoundFlip, Trial
+from butfor.spec import Spec
 
+# The sizes here are judgements. Small first rounds find a plain bias cheaply, and growing ones
+# keep the calls few for a model that is slow to call.
 MOST_CALLS = 400
 SMALLEST_ROUND, FIRST_ROUND = 16, 1_024
 # Each of the five other tactics makes this share of a round, and whole-domain samples the rest.
@@ -25,16 +27,18 @@ MOST_CONFIRMATIONS = 3
 
 
 class Searcher:
-    def __init__(self, audit: Audit, space: Space) -> None:
-        self.spec, self.trial = audit.spec, Trial(audit, space)
-        self.random = np.random.default_rng(audit.seed)
-        self.boundary, self.climb = Boundary(space), Climb(space, audit.model.rule)
+    """This runs the rounds of one search, and keeps what its tactics have learnt."""
+
+    def __init__(self, trial: Trial, spec: Spec, seed: int) -> None:
+        self.spec, self.trial, space = spec, trial, trial.space
+        self.random = np.random.default_rng(seed)
+        self.boundary, self.climb = Boundary(space), Climb(space, trial.model.rule)
         self.tried = self.undecided = 0
         self.decisions: set[Any] = set()
-        """The extreme decisions of each call, until they vary."""
+        """These are the extreme decisions of each call, until they vary."""
         self.decision_varied = False
         self.narrowed: dict[str, str] = {}
-        self._seed, self._size, self._spread = audit.seed, FIRST_ROUND, 0
+        self._seed, self._size, self._spread = seed, FIRST_ROUND, 0
         self._apart = False
 
     def run(self, budget: int) -> FoundFlip | None:
@@ -50,7 +54,7 @@ class Searcher:
         return None
 
     def _people(self, size: int) -> list[Floats]:
-        """A round's people, by tactic. Those near the boundary are first, and even samples last."""
+        """Generate a round by tactic. Those near the boundary are first, and even samples last."""
         space, random = self.trial.space, self.random
         share = _share(size)
         close = space.valid(self.boundary.propose(space, random, size // 4))
@@ -91,7 +95,7 @@ class Searcher:
         return self._examine(points, answers, parts[0].shape[1])
 
     def _try_apart(self, parts: list[Floats]) -> FoundFlip | None:
-        """The model fails on some combinations. Let that cost only the tactic that made them."""
+        """Try each tactic in its own call, so that a failing combination costs only that tactic."""
         for part in parts:
             close = part.shape[1] if part is parts[0] else 0
             if not part.shape[1]:
@@ -107,7 +111,7 @@ class Searcher:
         return None
 
     def _examine(self, points: Floats, answers: Comparison, close: int) -> FoundFlip | None:
-        """Confirm a flip if there is one, or else learn. The first ``close`` near the boundary."""
+        """Confirm a flip, or else learn. The first ``close`` people are the boundary's."""
         own = answers.own
         if not self.tried:
             self.trial.check_deterministic(points, answers)
@@ -144,7 +148,7 @@ def _share(size: int) -> int:
 
 
 def _pairs_in(space: Space) -> float:
-    """How many people and twins there are; infinite unless they are drawn about equally often."""
+    """Count the people and twins. The count is infinite unless they are drawn about evenly."""
     if space.follows_graph or any(axis.missing or not axis.whole for axis in space.axes):
         return inf
     return prod(float(axis.high - axis.low + 1) for axis in space.axes) * len(

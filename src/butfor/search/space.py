@@ -1,4 +1,4 @@
-"""Every person that the domains allow, each with one twin, as points that are cheap to vary.
+"""Hold every person that the domains allow, each with one twin, as points that are cheap to vary.
 
 Points are a matrix with a column for each person. It has a row for each axis, the sensitive ones
 first, and two more: the setting that the twin is given, and the position in a table from which
@@ -31,6 +31,7 @@ from butfor.tables.profile import Profile, is_number
 TWIN, POSITION = -2, -1
 KEPT = np.inf
 POSITIONS = 2**31
+# These sizes are judgements, which trade variety against time and memory.
 REAL_SAMPLE = 2_000
 BYSTANDERS = 256
 MOST_PEOPLE, MOST_CELLS = 2**13, 2**21
@@ -42,9 +43,9 @@ class Space:
     columns: tuple[str, ...]
     twinner: Twinner
     sample: pd.DataFrame | None
-    """Some real rows, indexed by position."""
+    """These are some real rows, indexed by position."""
     mechanisms: dict[str, Mechanism]
-    """The graph's mechanisms, which nobody who is generated may go against."""
+    """Nobody who is generated may go against these mechanisms of the graph."""
 
     @property
     def follows_graph(self) -> bool:
@@ -52,24 +53,24 @@ class Space:
 
     @property
     def largest_batch(self) -> int:
-        """The most people to put to the model in one call."""
+        """Give the most people to put to the model in one call."""
         return min(MOST_PEOPLE, max(MOST_CELLS // len(self.axes), 2**10))
 
     @cached_property
     def real(self) -> Floats:
-        """The sample as points; none without data."""
+        """Give the sample as points. There are none without data."""
         if self.sample is None:
             return np.empty((len(self.axes) + 2, 0))
         return self.valid(self.encode(self.sample))
 
     @cached_property
     def settings(self) -> Floats:
-        """The sensitive coordinates of each twin that a person can be given, or KEPT."""
+        """Give the sensitive coordinates of each twin that a person can be given, or KEPT."""
         return self._twins[0]
 
     @cached_property
     def _twins(self) -> tuple[Floats, Codes]:
-        """Those coordinates, and the twinner's setting that each twin is made from.
+        """Give the twins' coordinates, and the twinner's setting that each twin is made from.
 
         A value that is missing, or between grid points, is in no setting. So there are also twins
         that keep it while the other attributes change.
@@ -87,24 +88,24 @@ class Space:
         return points, which
 
     def encode(self, rows: pd.DataFrame) -> Floats:
-        """Rows that are indexed by position, each with the first setting for its twin."""
+        """Encode rows that are indexed by position, each with the first setting for its twin."""
         twin = np.zeros(len(rows))
         return np.stack([*(axis.encode(rows) for axis in self.axes), twin, rows.index.to_numpy()])
 
     def valid(self, points: Floats) -> Floats:
-        """The points, changed in place to the nearest ones in the domain."""
+        """Change the points in place to the nearest ones in the domain."""
         for index, axis in enumerate(self.axes):
             points[index] = axis.valid(points[index])
         return points
 
     def changes(self, points: Floats, twins: Codes) -> Codes:
-        """In how many sensitive attributes these settings differ from the people's own."""
+        """Count the sensitive attributes in which these settings differ from the people's own."""
         own, theirs = points[: len(self.settings)], self.settings.take(twins, axis=1)
         count: Codes = ((theirs != own) & (theirs != KEPT)).sum(axis=0)
         return count
 
     def with_every_twin(self, point: Floats) -> Floats:
-        """One person with each other setting, those that change the least first."""
+        """Pair one person with each other setting, those that change the least first."""
         every = np.arange(self.settings.shape[1])
         changes = self.changes(point[:, None], every)
         others = every[np.argsort(changes, kind="stable")][(changes == 0).sum() :]
@@ -113,14 +114,14 @@ class Space:
         return points
 
     def ladders(self, point: Floats) -> list[Floats]:
-        """For each axis and for the twin: simpler values, the simplest first, then its own."""
+        """List simpler values for each dimension and the twin: the simplest first, its own last."""
         others = self.with_every_twin(point)[TWIN]
         changes = self.changes(point[:, None], np.append(others, point[TWIN]).astype(np.intp))
         nearer = np.append(others[changes[:-1] < changes[-1]], point[TWIN])
         return [*map(SearchDimension.simpler, self.axes, point), nearer]
 
     def rows(self, points: Floats) -> pd.DataFrame:
-        """The people, indexed by position. Nobody goes against an equation: no female Husband."""
+        """Give the people, indexed by position. Nobody goes against a structural equation."""
         rows = self._decoded(points)
         for node, mechanism in self._equations.items():
             # What goes against an equation is judged by what it gives for other people.
@@ -136,7 +137,7 @@ class Space:
         return rows
 
     def pairs(self, points: Floats) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The people and their twins."""
+        """Give the people and their twins."""
         rows, twins = self.rows(points), points[TWIN].astype(np.intp)
         settings, which = self._twins
         return rows, self.twinner.make(rows, which[twins], kept=settings[:, twins] == KEPT)
@@ -151,7 +152,7 @@ class Space:
 
     @cached_property
     def _equations(self) -> dict[str, StructuralEquation]:
-        """Those that rule values out. With additive noise, every value is possible."""
+        """Give the equations that rule values out. With additive noise, every value is possible."""
         return {
             node: mechanism
             for node, mechanism in self.mechanisms.items()
@@ -169,7 +170,7 @@ class Space:
 
 
 def space_of(audit: Audit, inputs: tuple[str, ...]) -> Space:
-    """The people who have these columns, the sensitive ones and those that their twins need."""
+    """Make the space of people with these columns, the sensitive ones and those twins need."""
     spec, table, twinner = audit.spec, audit.population.table, twinner_for(audit)
     wanted = {*inputs, *spec.sensitive_columns, *twinner.columns}
     columns = tuple(name for name in audit.population.columns if name in wanted)
@@ -202,7 +203,7 @@ def _domains(
 
 
 def _is_identifier(dtype: Any, seen: Profile) -> bool:
-    """Text with too many values to have a domain, or whole numbers too long for a point to hold."""
+    """Say whether it is text with too many values for a domain, or too long a whole number."""
     if is_number(dtype):
         return bool(dtype.kind in "iu" and max(-seen.low, seen.high) > LARGEST_WHOLE)
     return seen.counts is None

@@ -1,4 +1,9 @@
-"""Files and frames as batches of rows, so that one code path serves any size."""
+"""Read files and frames as batches of rows, so that one code path serves any size.
+
+A file is read in three steps. The spec and the model's *training schema* give *schema hints*. A
+survey of every row finds what each column spells. The two settle the *read schema*, which gives
+each column one dtype in every batch.
+"""
 
 from butfor.tables.distinct import CodedColumn, distinct_codes, distinct_rows, distinct_sorted
 from butfor.tables.opening import open_table

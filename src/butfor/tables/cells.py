@@ -1,4 +1,4 @@
-"""Bare text cells: which readings fit a column of them, and the numbers that they spell."""
+"""Find which readings fit a column of bare text cells, and the numbers that they spell."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ GAPS = (
     *("", "?", ".", "-", "--", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n"),
     *("#n/a", "#null!", "#div/0!", "#value!"),
 )
-"""Spellings of a missing number. In a column of text they are text, all but the first."""
+"""These spell a missing number. In a column of text, all but the first are text."""
+# This bounds the memory of a survey. Past it, a column's spellings are not compared.
 MOST_KEPT_TEXTS = 2_000
 
 _WHOLE = r"(\d+|[1-9]\d{{0,2}}([{thousands}]\d{{2,3}})*[{thousands}]\d{{3}})"
@@ -22,7 +23,7 @@ READINGS = {
     "whole,": "[+-]?" + _WHOLE.format(thousands="."),
     "boolean": "true|false",
 }
-"""Numbers with either decimal mark, whole numbers beside either mark, and truth values."""
+"""These match numbers and whole numbers with either decimal mark, and truth values."""
 _PLAIN_WHOLE = r"0|-?[1-9]\d{0,17}"
 _UNREADABLE_NUMBER = r"\([\d.,]+\)|[\d.,+-]+ ?%|[\d.,]+-"
 _CODE = r"0\d+|\d{19,}"
@@ -39,20 +40,20 @@ def is_gap(cell: str) -> bool:
 
 @dataclass(frozen=True)
 class Spellings:
-    """What some cells of one column spell. Add two with ``+``."""
+    """This tally says what some cells of one column spell. Add two with ``+``."""
 
     filled: int
-    """Cells that are no gap."""
+    """So many cells are no gap."""
     numbers: int
-    """Cells that are meant as numbers, whether or not they can be read."""
+    """So many cells are meant as numbers, whether or not they can be read."""
     gaps: frozenset[str]
     misfits: dict[str, str]
-    """For each of the READINGS that does not fit, the first cell that rules it out."""
+    """Each of the READINGS that does not fit has here the first cell that rules it out."""
     codes: bool = False
-    """Whether any cell, such as 02134, would not survive as a number."""
+    """This says whether any cell, such as 02134, would not survive as a number."""
     spaced: bool = False
     texts: frozenset[str] | None = None
-    """The distinct cells, unless they are many or plain numbers."""
+    """These are the distinct cells, unless they are many or plain numbers."""
 
     def __add__(self, other: "Spellings") -> "Spellings":
         texts = None if self.texts is None or other.texts is None else self.texts | other.texts
@@ -104,7 +105,7 @@ def _first_misfit(texts: pa.Array, pattern: str) -> int | None:
 
 
 def trimmed(cells: pa.Array, missing: tuple[str, ...]) -> pa.Array:
-    """The cells without spaces around them; null where empty or declared missing."""
+    """Strip the spaces around cells. An empty cell, or one declared missing, becomes null."""
     texts = pc.utf8_trim_whitespace(cells)
     return pc.if_else(pc.is_in(texts, pa.array(["", *missing])), None, texts)
 
@@ -112,7 +113,7 @@ def trimmed(cells: pa.Array, missing: tuple[str, ...]) -> pa.Array:
 def read_cells(
     cells: pa.ChunkedArray, reading: str, missing: tuple[str, ...], has_gaps: bool
 ) -> pa.ChunkedArray:
-    """The values of cells that are known to fit one of the READINGS, or "text"."""
+    """Give the values of cells that are known to fit one of the READINGS, or "text"."""
     if reading == "text":
         return trimmed(cells, missing)
     kind = pa.int64() if reading.startswith("whole") else pa.float64()
@@ -140,7 +141,7 @@ def _matches(texts: pa.Array, pattern: str) -> pa.Array:
 
 
 def _undressed(texts: pa.Array) -> pa.Array:
-    """Without a currency sign, or spaces and apostrophes between thousands."""
+    """Remove a currency sign, and spaces or apostrophes between thousands."""
     if not pc.any(pc.match_substring_regex(texts, r"[^\w.,+-]")).as_py():
         return texts
     group = r"[\pZ'\x{2019}](\d{3})"

@@ -1,4 +1,4 @@
-"""Turning a column of any chunk into the one dtype that it has throughout the table."""
+"""Turn a column of any chunk into the one dtype that it has throughout the table."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from butfor.tables.profile import is_number
 from butfor.tables.schema_hints import folded
 
 TEXT = pd.Series(["text"]).dtype
-"""The dtype that this version of pandas gives to text."""
+"""This is the dtype that this version of pandas gives to text."""
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,14 @@ class ColumnReader:
     name: str
     dtype: Any
     reading: str | None = None
-    """How bare text is read; None for a column that came with a type."""
+    """This says how bare text is read. It is None for a column that came with a type."""
     missing: tuple[str, ...] = ()
     spellings: tuple[str, ...] = ()
     has_gaps: bool = True
     composed: Mapping[str, str] = field(default_factory=dict)
-    """For texts whose accents are separate characters, the same text as other rows encode it."""
+    """This maps a text whose accents are separate characters to how other rows encode it."""
     blank: Any = np.nan
-    """What a missing value becomes, since the model learnt it so."""
+    """A missing value becomes this, since the model learnt it so."""
 
     def convert(self, raw: pd.Series) -> pd.Series:
         values = self._converted(raw)
@@ -107,7 +107,7 @@ def text_cells(raw: pd.Series) -> pa.ChunkedArray:
 
 
 def respelled(values: list[Any], spellings: tuple[str, ...]) -> list[Any]:
-    """Each text in the known spelling that differs only in case or spacing, if only one does."""
+    """Give each text the known spelling that differs only in case or spacing, if just one does."""
     known: dict[str, list[str]] = {}
     for spelling in spellings:
         known.setdefault(folded(spelling), []).append(spelling)

@@ -1,4 +1,4 @@
-"""CSV and its relatives. The first lines settle the layout, and Arrow parses the rest."""
+"""Read CSV and its relatives. The first lines settle the layout, and Arrow parses the rest."""
 
 import codecs
 import csv
@@ -19,6 +19,7 @@ from butfor.tables.grid import HEAD_ROWS, Layout, find_layout, people
 from butfor.tables.schema_hints import SchemaHints
 from butfor.tables.separators import SPACE, find_separator, split, squeezed
 
+# These sizes are judgements: larger ones allow longer lines, and take more memory.
 HEAD_BYTES = 2**20
 BLOCK_BYTES = 2**22
 
@@ -31,7 +32,7 @@ class Delimited:
     encoding: str
     separator: str
     spaced: bool
-    """Whether a space stands between each separator and the quote that opens the next cell."""
+    """This says whether a space stands between each separator and an opening quote."""
     skipped_lines: int
     layout: Layout
     notes: tuple[str, ...]
@@ -57,7 +58,7 @@ class Delimited:
                 ) from None
 
     def _unaligned(self, block: bytes) -> pa.Table:
-        """A run of spaces is one separator, unless that loses cells that are empty."""
+        """Read a run of spaces as one separator, unless that loses cells that are empty."""
         try:
             return self._parsed(squeezed(block.decode()).encode() + b"\n")
         except DataError:
@@ -103,7 +104,7 @@ class Delimited:
         return cells
 
     def _refuse_swallowed_rows(self, cells: pa.Table, block: bytes) -> None:
-        """After a stray quote, Arrow lets whole people vanish into one cell."""
+        """Refuse a stray quote, after which Arrow lets whole people vanish into one cell."""
         broken = (c.filter(pc.match_substring_regex(c, "[\r\n]")) for c in cells.columns)
         if long := next(filter(len, broken), None):
             try:
@@ -163,7 +164,7 @@ def _encoding(head: bytes, name: str) -> str:
 
 
 def _whole_rows(text: io.TextIOWrapper, name: str) -> bytes:
-    """The next few MiB as UTF-8, up to a line break that is outside quotes."""
+    """Read the next few MiB as UTF-8, up to a line break that is outside quotes."""
     pieces = [text.read(BLOCK_BYTES), text.readline(BLOCK_BYTES)]
     if len(pieces[1]) == BLOCK_BYTES:
         raise DataError(f"{name} has a line of over {BLOCK_BYTES // 2**20} MiB, the limit.")

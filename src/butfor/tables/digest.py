@@ -1,4 +1,4 @@
-"""A SHA-256 of a table's names, values and row order, whatever holds them.
+"""Take a SHA-256 of a table's names, values and row order, whatever holds them.
 
 Rows are hashed in blocks at fixed positions, so batches can be hashed anywhere and cut anyhow: a
 block that two batches share is put together when their tallies are added. A cell is missing, a
@@ -17,23 +17,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+# The size is arbitrary, but changing it would change the digest in every stored certificate.
 BLOCK_ROWS = 2**14
 EXACT_IN_FLOAT = 2**53
 MISSING, NUMBER, TEXT = range(3)
 
 Streams = list[bytes]
-"""Four for each column: the kind of each cell, the numbers, the texts' lengths, and the texts."""
+"""Each column has four streams: the kind of each cell, numbers, texts' lengths, and texts."""
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """The digest of some neighbouring rows."""
+    """This is the digest of some neighbouring rows."""
 
     head: Streams
-    """The rows before the first edge of a block."""
+    """These are the rows before the first edge of a block."""
     hashes: bytes = b""
     tail: Streams | None = None
-    """The rows after the last edge; None if there is no edge among the rows."""
+    """These are the rows after the last edge. It is None if there is no edge among the rows."""
 
     def __add__(self, other: "Blocks") -> "Blocks":
         last = self.head if self.tail is None else self.tail
@@ -50,7 +51,7 @@ class Blocks:
 
 
 def blocks_of(frame: pd.DataFrame, start: int) -> Blocks:
-    """The digest of rows that begin at position ``start`` of their table."""
+    """Digest rows that begin at position ``start`` of their table."""
     columns = [column.array for _, column in frame.items()]
     edges = [0, *range(BLOCK_ROWS - start % BLOCK_ROWS, len(frame) + 1, BLOCK_ROWS), len(frame)]
     pieces = (

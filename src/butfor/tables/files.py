@@ -1,4 +1,4 @@
-"""Finding a table's files, and getting at their bytes within the limit on decompressed size."""
+"""Find a table's files, and get at their bytes within the limit on decompressed size."""
 
 import gzip
 import io
@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from butfor.errors import DataError, listed, suggestion
 
+# These are judgements, meant to stop a decompression bomb and no real table.
 FREE_DECOMPRESSED_BYTES = 256 * 2**20
 MOST_EXPANSION = 200
 
@@ -35,9 +36,9 @@ FORMATS = {
 class File:
     path: Path
     member: str | None
-    """The table inside a zip archive."""
+    """This names the table inside a zip archive."""
     stamp: tuple[int, int]
-    """The size and time of last change, when the file was first opened."""
+    """These were the size and the time of last change when the file was first opened."""
 
     @property
     def name(self) -> str:
@@ -49,7 +50,7 @@ class File:
 
     @property
     def format(self) -> str:
-        """What the name says; text if it says nothing, as in adult.data."""
+        """Give the format that the name says, or text if it says none, as in adult.data."""
         return FORMATS.get(self.ending, "text")
 
     def check_expansion(self, decompressed: int) -> None:
@@ -61,7 +62,7 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """The decompressed bytes. Whatever goes wrong in reading them is a DataError."""
+        """Open the decompressed bytes. Whatever goes wrong in reading them is a DataError."""
         with self.reading(), ExitStack() as stack:
             stream: Any
             if self.member is not None:
@@ -78,7 +79,7 @@ class File:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Surrounds each pass over the file, since all passes must see the same rows."""
+        """Guard a pass over the file against changes, since all passes must see the same rows."""
         with _explained(self.name):
             yield
             if _stamp(self.path) != self.stamp:
@@ -101,7 +102,7 @@ class _Metered(io.RawIOBase):
 
 
 def find_files(given: Path) -> list[File]:
-    """A file, the tables in a folder, or the matches of a glob, with part.9 before part.10."""
+    """Find a file, a folder's tables or a glob's matches, with part.9 before part.10."""
     with _explained(given.name):
         if given.is_file():
             return [_file(given)]
@@ -150,7 +151,7 @@ def _ending(path: PurePath) -> str:
 
 
 def _is_litter(path: PurePath) -> bool:
-    """What Spark, macOS and Excel leave beside a table."""
+    """Say whether this is something that Spark, macOS or Excel leaves beside a table."""
     return any(step.startswith(("_", ".", "~$")) and "=" not in step for step in path.parts)
 
 

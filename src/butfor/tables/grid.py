@@ -1,4 +1,4 @@
-"""The table inside a grid of text cells, such as a CSV file or a sheet: its header and its rows."""
+"""Find the header and the rows of a table inside a grid of text, such as a CSV file or a sheet."""
 
 import re
 from collections import Counter
@@ -14,6 +14,7 @@ from butfor.tables.cells import is_gap, looks_like_number
 from butfor.tables.chunk import Chunk
 from butfor.tables.schema_hints import SchemaHints
 
+# These are judgements of how far down a header can be. More rows only take longer to look at.
 HEAD_ROWS = 200
 MOST_TITLE_ROWS = 50
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -23,17 +24,17 @@ HEADERLESS = "The file has no header, so its columns were named column_1, column
 @dataclass(frozen=True)
 class Layout:
     first_row: int
-    """Where the people begin, counted from 0."""
+    """The people begin at this row, counted from 0."""
     header: tuple[str, ...]
-    """One cell for each column, as typed."""
+    """This has one cell for each column, as typed."""
     names: tuple[str, ...]
     notes: tuple[str, ...]
     copies: Mapping[str, str]
-    """Columns that repeat a hinted name, each with the column whose cells it must repeat too."""
+    """These columns repeat a hinted name. Each maps to the one whose cells it must repeat too."""
 
 
 def find_layout(head: Sequence[Sequence[str]], hints: SchemaHints, source: str) -> Layout:
-    """The layout of a grid that begins with these rows."""
+    """Find the layout of a grid that begins with these rows."""
     options = hints.options
     rows = [[cell.strip() for cell in row] for row in head]
     if not any(map(any, rows)):
@@ -90,7 +91,7 @@ def find_layout(head: Sequence[Sequence[str]], hints: SchemaHints, source: str) 
 
 
 def _header_row(rows: list[list[str]], numeric: list[int], hints: SchemaHints) -> int | None:
-    """The row that names most of the hinted columns; else the best of the headings at the top."""
+    """Find the row that names most hinted columns, or else the best heading at the top."""
     top = _first_full_row(rows)
     named = [hints.count_named(row) for row in rows[:MOST_TITLE_ROWS]]
     best = max(range(len(named)), key=lambda at: (named[at], at >= top))
@@ -108,7 +109,7 @@ def _header_row(rows: list[list[str]], numeric: list[int], hints: SchemaHints) -
 
 
 def _first_full_row(rows: list[list[str]]) -> int:
-    """Titles fill a cell or two, and a header about as many as the fullest row."""
+    """Skip titles, which fill a cell or two where a header fills about as many as a usual row."""
     filled = [sum(map(bool, row)) for row in rows]
     usual = sorted(count for count in filled if count)[sum(map(bool, filled)) // 2]
     return next(
@@ -126,7 +127,7 @@ def _number_columns(rows: list[list[str]], width: int) -> list[int]:
 
 
 def _is_heading(rows: list[list[str]], at: int, numeric: list[int]) -> bool:
-    """Whether a row near the top is a second header or a row of units, and so no person."""
+    """Say whether a row near the top is a second header or a row of units, and so no person."""
     row = rows[at]
     cells = [cell for cell in _cells(row, numeric) if cell]
     if not cells or any(map(looks_like_number, cells)):
@@ -150,7 +151,7 @@ def _is_word(cell: str) -> bool:
 def people(
     tables: Iterable[pa.Table], layout: Layout, source: str, decimal: str | None, semicolons: bool
 ) -> Iterator[Chunk]:
-    """The rows under the header, without those that are empty or repeat it."""
+    """Yield the rows under the header, without those that are empty or repeat it."""
     last = None
     for cells in tables:
         notes = layout.notes
@@ -188,7 +189,7 @@ def _rows_equal_to(pattern: Sequence[str], cells: pa.Table) -> pa.ChunkedArray |
 
 
 def _refuse_footer(cells: pa.Table, source: str) -> None:
-    """A row of totals would count as one more person, with very large numbers."""
+    """Refuse a row of totals, which would count as one more person with very large numbers."""
     filled = [(column, text) for column in cells.columns if (text := column[-1].as_py().strip())]
     words = [(column, text) for column, text in filled if _is_word(text)]
     for column, text in words[:1]:

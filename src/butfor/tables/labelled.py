@@ -1,4 +1,4 @@
-"""Files of statistics packages, which declare their columns: Stata, SPSS, SAS and Weka's ARFF."""
+"""Read the files of statistics packages: Stata, SPSS, SAS and Weka's ARFF."""
 
 import io
 from collections.abc import Mapping
@@ -27,11 +27,11 @@ READERS = {
 }
 
 Labels = Mapping[Any, str]
-"""The value labels of one column, by code."""
+"""These are the value labels of one column, by code."""
 
 
 def labelled_part(file: File, hints: SchemaHints) -> InMemory:
-    """A Stata, SPSS or SAS file. The codes that it declares to be missing are missing."""
+    """Read a Stata, SPSS or SAS file. The codes that it declares to be missing are missing."""
     stored, labels = _read_stat(file, hints.options.encoding)
     names, notes = hints.match(list(stored.columns))
     columns, remarks = {}, {}
@@ -65,7 +65,7 @@ def _read_stat(file: File, encoding: str | None) -> tuple[pd.DataFrame, dict[str
 
 
 def _column(raw: pd.Series, labels: Labels, name: str, hints: SchemaHints) -> tuple[pd.Series, str]:
-    """The column as labels where every code has one, unless the model or the spec uses codes."""
+    """Read labels where every code has one, unless the model or the spec uses the codes."""
     if raw.dtype.kind in "if" and not labels and not hints.missing(name):
         return _narrowed(raw), ""
     values = raw.dropna().unique().tolist()
@@ -90,7 +90,7 @@ def _spelt(value: Any) -> str:
 
 
 def _narrowed(raw: pd.Series) -> pd.Series:
-    """These formats store whole numbers as floats. They get the dtype of a CSV file's."""
+    """Give whole numbers, which these formats store as floats, the dtype of a CSV file's."""
     raw = raw.infer_objects()
     if raw.dtype.kind == "f" and ((raw % 1 == 0) & (raw.abs() < EXACT_IN_FLOAT)).all():
         return raw.astype(np.int64)
@@ -98,7 +98,7 @@ def _narrowed(raw: pd.Series) -> pd.Series:
 
 
 def arff_part(file: File, hints: SchemaHints) -> InMemory:
-    """ARFF spells classes such as {0, 1} as text, so its cells are read like a CSV file's."""
+    """Read ARFF's cells like a CSV file's, since it spells classes such as {0, 1} as text."""
     import arff
 
     try:

@@ -1,4 +1,4 @@
-"""Whatever the user calls data, as a Table."""
+"""Open whatever the user calls data as a Table."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -34,6 +34,7 @@ from butfor.tables.typed import (
 )
 from butfor.tables.workbook import sheet_part
 
+# These sizes are judgements, which trade memory against the overhead of each pass and batch.
 MOST_HELD_BYTES = 128 * 2**20
 BATCH_CELLS = 2**22
 PART_ROWS = 2**18
@@ -175,7 +176,7 @@ def _read(
 
 
 class _Keeper:
-    """Holds on to chunks as they pass, until they are too much to hold."""
+    """This holds on to chunks as they pass, until they are too much to hold."""
 
     def __init__(self) -> None:
         self.chunks: list[Chunk] = []

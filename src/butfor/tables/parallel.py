@@ -1,4 +1,4 @@
-"""Running one job on many pieces, in other processes or on Dask. Results come back in order."""
+"""Run one job on many pieces, in other processes or on Dask. Results come back in order."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,6 +9,7 @@ from typing import Any
 
 from butfor.errors import ButforError, ModelError, optional_library
 
+# This is a judgement: long enough for a cluster to start a worker, and short enough to wait for.
 PATIENCE_SECONDS = 30
 CANNOT_TRAVEL = (
     "The model cannot be sent to another process ({}). Define it in a module that the workers can "
@@ -33,10 +34,10 @@ def in_processes(job: Callable[[Any], Any], pieces: Iterable[Any], workers: int)
 @dataclass(frozen=True)
 class Cluster:
     address: str | None
-    """None for Dask's current client, or this process if there is none."""
+    """None means Dask's current client, or this process if there is none."""
 
     def map(self, job: Callable[..., Any], *pieces: Sequence[Any]) -> Iterator[Any]:
-        """``job`` on each set of pieces. Dask runs again what a lost worker had not handed in."""
+        """Run ``job`` on each set of pieces. Dask runs again what a lost worker had not sent."""
         dask = optional_library("dask", install="'butfor[dask]'", purpose="A cluster")
         # One task unpacks the job, so each worker fetches it once, whatever the number of pieces.
         shared = dask.delayed(_unpacked, pure=False)(_packed(job))
@@ -89,7 +90,7 @@ class Cluster:
 
 
 def _opaque(dask: Any, piece: Any) -> Any:
-    """Dask would take a dataclass apart, looking for tasks."""
+    """Hide a piece from Dask, which would take a dataclass apart to look for tasks."""
     if isinstance(piece, int) or dask.is_dask_collection(piece):
         return piece
     return dask.delayed(pickle.loads, pure=False)(pickle.dumps(piece))

@@ -1,4 +1,4 @@
-"""What a column holds, as a tally that adds up across batches."""
+"""Tally what a column holds, in a way that adds up across batches."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -10,18 +10,19 @@ import pandas as pd
 
 from butfor.arrays import Codes
 
+# This is a judgement, which bounds memory. Text with more values is taken for an identifier.
 MOST_COUNTED_VALUES = 10_000
 
 
 @dataclass(frozen=True)
 class Profile:
     counts: Counter[Any] | None
-    """Rows with each value; None past MOST_COUNTED_VALUES distinct values."""
+    """This counts the rows with each value. It is None past MOST_COUNTED_VALUES values."""
     missing: int
     low: float
     high: float
     whole: bool
-    """Whether the column holds numbers, and only whole ones."""
+    """This says whether the column holds numbers, and only whole ones."""
 
     def __add__(self, other: "Profile") -> "Profile":
         counts = None
@@ -47,7 +48,7 @@ def numpy_dtype(dtype: Any) -> np.dtype[Any]:
 
 
 def profile_of(codes: Codes, values: pd.Index) -> Profile:
-    """The profile of a factorised column."""
+    """Make the profile of a factorised column."""
     rows = np.bincount(codes + 1, minlength=len(values) + 1)
     counts = None
     if len(values) <= MOST_COUNTED_VALUES:

@@ -1,4 +1,4 @@
-"""From a survey of the whole table, how each column is to be read, and what to say about it."""
+"""Settle how each column is read, from the schema hints and a survey of the whole table."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -56,7 +56,7 @@ def settle_schema(survey: Survey, hints: SchemaHints) -> ReadSchema:
 
 
 def _is_clutter(seen: Seen, hints: SchemaHints) -> bool:
-    """The index that pandas and R save with no name, or what a trailing separator leaves."""
+    """Say whether this is an index saved with no name, or what a trailing separator leaves."""
     if seen.cells is None or seen.name in hints.names:
         return False
     return seen.name == "Unnamed: 0" or (
@@ -90,7 +90,7 @@ def _column(seen: Seen, survey: Survey, hints: SchemaHints) -> ColumnReader:
 
 
 def _own_categories(seen: Seen, hints: SchemaHints) -> Any:
-    """The categories of the spec or the file, or else the texts in pandas' order."""
+    """Give the categories of the spec or the file, or else the texts in pandas' order."""
     if declared := hints.values.get(seen.name):
         return pd.CategoricalDtype(declared)
     if seen.cells is None or not seen.cells.texts:
@@ -132,7 +132,7 @@ def _fitting_marks(cells: Spellings) -> list[str]:
 
 
 def _mark_in_use(survey: Survey) -> str:
-    """The decimal mark of the columns that leave no doubt, or "" unless they agree."""
+    """Give the decimal mark of the columns that leave no doubt, or "" unless they agree."""
     fitting = (_fitting_marks(seen.cells) for seen in survey.columns.values() if seen.cells)
     sure = {marks[0] for marks in fitting if len(marks) == 1}
     return sure.pop() if len(sure) == 1 else ""

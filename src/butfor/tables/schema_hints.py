@@ -1,4 +1,4 @@
-"""What the spec and the model say about a table, gathered to settle how a file is read."""
+"""Gather what the spec and the model say about a table, which guides how a file is read."""
 
 import re
 import unicodedata
@@ -16,6 +16,7 @@ from butfor.spec.parts import as_tuple
 from butfor.tables.cells import GAPS
 from butfor.tables.training_schema import TrainingSchema
 
+# This is a judgement, which bounds the time spent on a file that is no table of people.
 MOST_COLUMNS = 20_000
 # The gaps in their usual letter cases, and the rest of what pandas.read_csv takes for missing.
 MISSING_TEXTS = (
@@ -25,7 +26,7 @@ MISSING_TEXTS = (
 
 
 def folded(text: str) -> str:
-    """Text without the differences that a reader would not call another word."""
+    """Remove from text the differences that a reader would not call another word."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
@@ -34,7 +35,7 @@ def name_key(name: str) -> str:
 
 
 def look_alikes(values: Iterable[Any]) -> list[str]:
-    """The first texts among distinct values that differ only in case, spaces or a full stop."""
+    """Find the first distinct texts that differ only in case, spaces or a full stop."""
     spellings: dict[str, list[str]] = {}
     for text in sorted(value for value in values if isinstance(value, str)):
         spellings.setdefault(folded(text), []).append(text)
@@ -47,20 +48,20 @@ class SchemaHints:
     names: tuple[str, ...] = ()
     dtypes: Mapping[str, Any] = field(default_factory=dict)
     values: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
-    """Values that a column is known to take, as the model or the spec spells them."""
+    """A column is known to take these values, as the model or the spec spells them."""
     numbers: frozenset[str] = frozenset()
     categories: frozenset[str] = frozenset()
     coded: frozenset[str] = frozenset()
-    """Columns that are meant to hold numbers, should a file offer both codes and labels."""
+    """These columns are meant to hold numbers, should a file offer both codes and labels."""
     blanks: Mapping[str, Any] = field(default_factory=dict)
-    """What the model learnt for a missing value, in the columns where that is known."""
+    """This is what the model learnt for a missing value, in the columns where that is known."""
     unlisted: frozenset[str] = frozenset()
 
     def spellings(self, name: str) -> tuple[str, ...]:
         return tuple(value for value in self._known(name) if isinstance(value, str))
 
     def holds_numbers(self, name: str) -> bool | None:
-        """Whether a column holds numbers (or truth values) or text; None if nobody says."""
+        """Say whether a column holds numbers or flags, and not text. None means nobody says."""
         dtype = pd.api.types.pandas_dtype(self.dtypes.get(name, object))
         if dtype.kind in "biuf":
             return True
@@ -69,7 +70,7 @@ class SchemaHints:
         return True if name in self.numbers or any(pd.notna(self._known(name))) else None
 
     def takes_codes(self, name: str, codes: Sequence[Any]) -> bool:
-        """Whether the model or the spec speaks of a column by its codes, not by their labels."""
+        """Say whether the model or the spec speaks of a column by its codes, not their labels."""
         if known := self._known(name):
             return not set(known).isdisjoint(codes)
         if isinstance(self.dtypes.get(name), pd.CategoricalDtype):
@@ -82,13 +83,13 @@ class SchemaHints:
         return self.holds_numbers(name) or (self.holds_numbers(name) is None and name in self.coded)
 
     def declared_missing(self, name: str) -> tuple[str, ...]:
-        """A code such as -999 is also found as a column of decimal numbers spells it."""
+        """List the cells that the spec declares missing, with -999 also spelt as -999.0."""
         texts = (*self.options.missing, *self.options.missing_in.get(name, ()))
         codes = (text for text in texts if re.fullmatch(r"-?\d+", text))
         return (*texts, *(code + end for code in codes for end in (".0", ".00", ",0", ",00")))
 
     def missing(self, name: str) -> tuple[str, ...]:
-        """The cells that the spec declares missing here, or that the model knows as no value."""
+        """List the cells that the spec declares missing, or that the model knows as no value."""
         declared = self.declared_missing(name)
         if name not in self.blanks:
             return declared
@@ -100,7 +101,7 @@ class SchemaHints:
         return list(self.values.get(name, ()) if categories is None else categories)
 
     def count_named(self, header: Iterable[str]) -> int:
-        """How many of the hinted columns a row of cells names."""
+        """Count how many of the hinted columns a row of cells names."""
         return len(self._keys.intersection(map(name_key, header))) if self.names else 0
 
     @cached_property
@@ -108,7 +109,7 @@ class SchemaHints:
         return frozenset(map(name_key, self.names))
 
     def match(self, header: Sequence[str]) -> tuple[list[str], list[str]]:
-        """A file's column names as the spec and the model spell them, and notes on the changes."""
+        """Spell a file's column names as the spec and the model do, and note the changes."""
         names, notes, copies = self.match_with_copies(header)
         for name in copies.values():
             same = [old for old in header if name_key(old) == name_key(name)]
@@ -120,7 +121,7 @@ class SchemaHints:
     def match_with_copies(
         self, header: Sequence[str]
     ) -> tuple[list[str], list[str], dict[str, str]]:
-        """``match``, and further columns with a hinted name, which must repeat the first."""
+        """Do ``match``, and also give the further columns that repeat a hinted name."""
         if len(header) > MOST_COLUMNS:
             raise DataError(f"The data has {len(header):,} columns; the limit is {MOST_COLUMNS:,}.")
         absent = {name_key(name): name for name in self.names if name not in header}

@@ -1,4 +1,4 @@
-"""What parts the cells of a text file, found by trying each usual separator on its first lines."""
+"""Find what parts the cells of a text file, by trying each usual separator on its first lines."""
 
 import csv
 import re
@@ -14,7 +14,7 @@ SPACE = " "
 
 
 def find_separator(lines: Sequence[str], hints: SchemaHints) -> str:
-    """The separator that gives the hinted columns, or else the most rows of one width.
+    """Find the separator that gives the hinted columns, or else the most rows of one width.
 
     >>> from butfor.tables.schema_hints import gather_hints
     >>> find_separator(["sex;pay", "F;1,5", "M;2,5"], gather_hints(None, None))
@@ -30,7 +30,7 @@ def find_separator(lines: Sequence[str], hints: SchemaHints) -> str:
 
 
 def _fit(lines: Sequence[str], separator: str, hints: SchemaHints) -> tuple[int, float, int]:
-    """How many hinted columns are found, how well the rows keep one width, and that width."""
+    """Give the number of hinted columns found, how well rows keep one width, and that width."""
     try:
         rows = [row for row, _ in split(lines, separator) if any(map(str.strip, row))]
     except csv.Error:
@@ -46,7 +46,7 @@ def _fit(lines: Sequence[str], separator: str, hints: SchemaHints) -> tuple[int,
 
 
 def split(lines: Sequence[str], separator: str) -> list[tuple[list[str], int]]:
-    """The cells of each row, and the number of lines up to its end."""
+    """Give the cells of each row, and the number of lines up to its end."""
     if separator == SPACE:
         lines = [squeezed(line) for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -54,7 +54,7 @@ def split(lines: Sequence[str], separator: str) -> list[tuple[list[str], int]]:
 
 
 def squeezed(text: str) -> str:
-    r"""The text with one space between cells, and none at the ends of lines.
+    r"""Leave one space between cells, and none at the ends of lines.
 
     >>> squeezed('  F \t 30  "New  York" \n M 41 Rome ')
     'F 30 "New  York"\nM 41 Rome'

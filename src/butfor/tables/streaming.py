@@ -1,4 +1,4 @@
-"""Tables that are read again for each pass, here or on a cluster, and never held whole."""
+"""Read a table again for each pass, here or on a cluster, so that it is never held whole."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from butfor.tables.table import Batch, Progress, Table, Tally
 
 @dataclass(frozen=True)
 class Reader:
-    """Makes batches of any part. It is the same on a laptop and on a worker."""
+    """This makes batches of any part. It is the same on a laptop and on a worker."""
 
     read_schema: ReadSchema
     batch_size: int

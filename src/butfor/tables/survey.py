@@ -1,4 +1,4 @@
-"""The first pass over a table. Dtypes are settled from all of its rows, never from its head."""
+"""Survey a table in a first pass. Dtypes are settled from all of its rows, never from its head."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,14 +16,14 @@ from butfor.tables.schema_hints import SchemaHints
 
 @dataclass(frozen=True)
 class Seen:
-    """One column of some rows: either ``cells`` of bare text, or values of a ``dtype``."""
+    """This tallies one column: either ``cells`` of bare text, or values of a ``dtype``."""
 
     name: str
     rows: int
     filled: int = 0
     dtype: Any = None
     texts: frozenset[str] = frozenset()
-    """Some distinct texts, kept where the model or the spec has its own spellings."""
+    """Some distinct texts are kept where the model or the spec has its own spellings."""
     cells: Spellings | None = None
 
     def __add__(self, other: "Seen") -> "Seen":

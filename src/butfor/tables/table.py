@@ -17,19 +17,20 @@ from butfor.tables.memory import learning, open_memory
 from butfor.tables.parallel import in_processes
 from butfor.tables.profile import Profile, profile_of
 
+# This is a judgement, which trades memory against the overhead of each batch.
 BATCH_ROWS = 2**20
 SOURCE = "butfor_source"
-"""The key in a frame's ``attrs`` under which a loader says where the people came from."""
+"""Under this key in a frame's ``attrs``, a loader says where the people came from."""
 
 Progress = Callable[[str, int, int], None]
-"""Called with the name of a step, how much of it is done, and how much there is."""
+"""This is called with the name of a step, how much of it is done, and how much there is."""
 
 Tally = TypeVar("Tally", bound=Any)
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Neighbouring rows of a table, indexed from 0. Never change the frame."""
+    """A batch is neighbouring rows of a table, indexed from 0. Never change the frame."""
 
     frame: pd.DataFrame
     start: int = 0
@@ -37,11 +38,11 @@ class Batch:
 
     @property
     def positions(self) -> NDArray[np.int64]:
-        """Each row's place in the whole table."""
+        """Give each row's place in the whole table."""
         return np.arange(self.start, self.start + len(self.frame))
 
     def factorised(self, column: str) -> tuple[Codes, pd.Index]:
-        """A code for each row (-1 where missing), and the distinct values that they point to."""
+        """Give a code for each row (-1 where missing), and the values that the codes stand for."""
         if column not in self._factorised:
             self._factorised[column] = self.frame[column].factorize()
         codes, values = self._factorised[column]
@@ -49,15 +50,15 @@ class Batch:
 
 
 class Table(ABC):
-    """Rows with fixed columns and dtypes. There is at least one row."""
+    """A table has fixed columns and dtypes, and at least one row."""
 
     schema: pd.DataFrame
-    """The columns and their dtypes, with no rows."""
+    """This has the columns and their dtypes, with no rows."""
     rows: int
     source: str | None = None
-    """The file's name, without its folders, or what a frame's loader said."""
+    """This is the file's name, without its folders, or what a frame's loader said."""
     notes: tuple[str, ...] = ()
-    """A sentence for each thing that was tidied or assumed in reading."""
+    """There is a sentence for each thing that was tidied or assumed in reading."""
     workers: int = 1
 
     def __init__(self, schema: pd.DataFrame, rows: int, progress: Progress | None) -> None:
@@ -68,7 +69,7 @@ class Table(ABC):
 
     @abstractmethod
     def batches(self, columns: Sequence[str] | None) -> Iterator[Batch]:
-        """The batches in order, with at least these columns. Use ``fold``, which runs anywhere."""
+        """Yield batches in order, with at least these columns. Unlike ``fold``, it runs here."""
 
     def fold(
         self, work: Callable[[Batch], Tally], step: str, columns: Sequence[str] | None = None
@@ -87,18 +88,18 @@ class Table(ABC):
     def scan(
         self, work: Callable[[Batch], Tally], step: str, columns: Sequence[str] | None = None
     ) -> Tally:
-        """``fold``, for work so light that sending it to other processes would cost more."""
+        """Fold work that is so light that sending it to other processes would cost more."""
         return self._added(self.tallies(work, columns, workers=1), step)
 
     def tallies(
         self, work: Callable[[Batch], Tally], columns: Sequence[str] | None, workers: int
     ) -> Iterator[tuple[Tally, int]]:
-        """Tallies in row order, each with the number of rows done so far."""
+        """Yield tallies in row order, each with the number of rows done so far."""
         job, batches = partial(_tally_and_end, work), self.batches(columns)
         return map(job, batches) if workers == 1 else in_processes(job, batches, workers)
 
     def profile(self, columns: Iterable[str]) -> dict[str, Profile]:
-        """What these columns hold. Ask for all that you need at once: each call may be a pass."""
+        """Find what these columns hold. Ask for all at once, since each call may be a pass."""
         columns = list(columns)
         if new := [column for column in dict.fromkeys(columns) if column not in self._profiles]:
             profiles = self.scan(partial(_profiles, new), "Reading the data", new).by_column
@@ -106,19 +107,19 @@ class Table(ABC):
         return {column: self._profiles[column] for column in columns}
 
     def digest(self) -> str:
-        """A SHA-256 of the names, values and row order, the same in every format."""
+        """Give a SHA-256 of the names, values and row order, the same in every format."""
         if self._digest is None:
             blocks = self.scan(_blocks, "Digesting the data")
             self._digest = blocks.hexdigest(list(self.schema.columns))
         return self._digest
 
     def take(self, positions: Sequence[int] | NDArray[np.integer]) -> pd.DataFrame:
-        """These rows in the order given, indexed by position."""
+        """Give these rows in the order given, indexed by position."""
         pieces = self.scan(partial(_rows_at, np.unique(positions)), "Fetching rows")
         return pd.concat(pieces).loc[positions]
 
     def sample(self, size: int, seed: int) -> pd.DataFrame:
-        """At most ``size`` rows drawn evenly from the whole table, indexed by rising position.
+        """Draw at most ``size`` rows evenly from the whole table, indexed by rising position.
 
         For one seed, a smaller sample is part of every larger one.
         """
@@ -146,7 +147,7 @@ class Table(ABC):
 
 
 class FrameTable(Table):
-    """A DataFrame in memory."""
+    """This table is a DataFrame in memory."""
 
     def __init__(self, frame: pd.DataFrame, batch_size: int, progress: Progress | None) -> None:
         self.frame = frame.reset_index(drop=True)
@@ -193,7 +194,7 @@ def _rows_at(positions: NDArray[np.int64], batch: Batch) -> list[pd.DataFrame]:
 
 
 def _lowest_draws(rows: int, size: int, seed: int) -> NDArray[np.int64]:
-    """The ``size`` positions that draw the lowest numbers, in rising order."""
+    """Find the ``size`` positions that draw the lowest numbers, in rising order."""
     if size == rows:
         return np.arange(rows)
     kept = np.empty(0, dtype=np.int64)

@@ -1,4 +1,4 @@
-"""Formats that state their own types: Parquet, JSON Lines, and frames in memory."""
+"""Read the formats that state their own types: Parquet, JSON Lines, and frames in memory."""
 
 import codecs
 from collections import Counter
@@ -16,6 +16,7 @@ from butfor.tables.columns import TEXT
 from butfor.tables.files import File
 from butfor.tables.schema_hints import SchemaHints, look_alikes
 
+# These sizes are judgements, which trade memory against the overhead of each chunk.
 CHUNK_CELLS = 2**22
 JSON_BLOCK_BYTES = 2**24
 
@@ -25,7 +26,7 @@ class RowGroups:
     file: File
     groups: tuple[int, ...]
     keys: dict[str, str]
-    """Columns that a partitioned folder keeps in its paths, as in state=CA/."""
+    """A partitioned folder keeps these columns in its paths, as in state=CA/."""
     hints: SchemaHints
 
     def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
@@ -51,7 +52,7 @@ class RowGroups:
 def parquet_parts(
     file: File, folders: Sequence[str], hints: SchemaHints, rows: int
 ) -> list[RowGroups]:
-    """The file's row groups, gathered into parts of about this many rows."""
+    """Gather the file's row groups into parts of about this many rows."""
     import pyarrow.parquet
 
     if file.member is not None or file.path.suffix.lower() == ".gz":
@@ -121,7 +122,7 @@ def arrow_chunk(table: pa.Table, hints: SchemaHints) -> Chunk:
 
 
 def with_gaps(frame: pd.DataFrame, hints: SchemaHints) -> pd.DataFrame:
-    """The frame, with nothing in the cells that the spec declares missing."""
+    """Empty the cells that the spec declares missing."""
     options, changed = hints.options, {}
     for name in (
         frame.columns if options.missing else frame.columns.intersection([*options.missing_in])
@@ -141,7 +142,7 @@ def with_gaps(frame: pd.DataFrame, hints: SchemaHints) -> pd.DataFrame:
 
 
 def dask_part(partition: pd.DataFrame, hints: SchemaHints) -> InMemory:
-    """Dask turns text into nullable strings, on which ``8 * (sex == "M")`` is no NumPy array."""
+    """Undo Dask's nullable strings, on which ``8 * (sex == "M")`` is no NumPy array."""
     frame = with_gaps(with_text_names(partition), hints).reset_index(drop=True)
     for name, dtype in frame.dtypes.items():
         if _is_nullable_text(dtype):
@@ -152,7 +153,7 @@ def dask_part(partition: pd.DataFrame, hints: SchemaHints) -> InMemory:
 
 
 def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with names that a spec can give: 0 becomes "0", and a copy of a column goes."""
+    """Give columns names that a spec can give: 0 becomes "0", and a copy of a column goes."""
     if frame.columns.nlevels > 1:
         raise DataError("The data's columns have several levels. Give each column one name.")
     names = pd.Index([str(name) for name in frame.columns])
@@ -169,7 +170,7 @@ def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _without_index(schema: pa.Schema, hints: SchemaHints) -> list[str]:
-    """An index that pandas saved is no column, as in a frame, unless it is asked for by name."""
+    """List the columns. An index that pandas saved is none, unless it is asked for by name."""
     _refuse_repeats(schema.names)
     index = (schema.pandas_metadata or {}).get("index_columns", ())
     return [name for name in schema.names if name not in index or hints.count_named([name])]

@@ -1,4 +1,4 @@
-"""A table whose category dtypes hold more levels than its rows came with."""
+"""Give a table's category dtypes more levels than its rows came with."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

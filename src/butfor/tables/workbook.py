@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks. A sheet is read whole, into the same grid as a CSV file."""
+"""Read Excel and OpenDocument workbooks. A sheet is read whole, into the grid of a CSV file."""
 
 import io
 import zipfile
@@ -14,6 +14,7 @@ from butfor.tables.files import File
 from butfor.tables.grid import HEAD_ROWS, MOST_TITLE_ROWS, Layout, find_layout, people
 from butfor.tables.schema_hints import SchemaHints
 
+# This is a judgement, which bounds the memory of a sheet that is read whole.
 MOST_CELLS = 25_000_000
 
 
@@ -78,7 +79,7 @@ def sheet_part(file: File, hints: SchemaHints) -> Sheet:
 
 
 def _choose(sheets: dict[str, Any], hints: SchemaHints, source: str) -> str:
-    """The sheet that is asked for, or the only one with the hinted columns."""
+    """Find the sheet that is asked for, or the only one with the hinted columns."""
     if (asked := hints.options.sheet) is not None:
         if asked not in sheets:
             raise DataError(f"{source} has no sheet {asked!r}. {suggestion(asked, sheets)}")
