@@ -28,10 +28,8 @@ from butfor.whitebox import (
     coordinates,
     covered,
     outputs_at,
-    raw_scores,
     reading,
     real_raw_scores,
-    rounding_at,
     rows_at,
 )
 from butfor.whitebox.evaluating import undecided
@@ -85,7 +83,7 @@ def assert_faithful(audit):
     drawn = [rng.choice(edges_of(form, index, own), 1_500) for index, own in enumerate(seen.T)]
     rows = rows_at(form, np.column_stack(drawn), audit.population.domains(model.inputs))
     points = coordinates(form, rows)
-    raw, rounding = raw_scores(form, points), rounding_at(form, points)
+    raw, rounding = form.body.raw_scores(points), form.body.rounding_at(points)
     assert (np.abs(raw - real_raw_scores(model, rows)) <= rounding[:, None]).all()
     if model.rule.selects:
         with warnings.catch_warnings(action="ignore"):

@@ -17,7 +17,7 @@ import butfor
 from butfor import Spec
 from butfor.counterfactuals import twinner_for
 from butfor.counterfactuals.walk import walk_for
-from butfor.whitebox import twinning
+from butfor.whitebox import forest
 from tests.whitebox.models import cases, fitted
 
 
@@ -44,7 +44,7 @@ def both_ways(model, data, spec):
 def test_every_kind_flips_the_same_people(case, sensitive, swept_nodes):
     assume(case.data["income"].nunique() > 1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(twinning, "MOST_SWEPT_NODES", swept_nodes)
+        patch.setattr(forest, "MOST_SWEPT_NODES", swept_nodes)
         fast, slow = both_ways(case.model, case.data, case.spec.replace(sensitive=sensitive))
     assume(fast.why_called != "the tolerance is within the model's own rounding")
     assert_same(fast, slow)
@@ -98,8 +98,8 @@ def test_batches_and_blocks_change_nothing(monkeypatch):
     case = fitted("xgboost", route="native", seed=5, missing=True)
     spec = case.spec.replace(sensitive=["sex", "group"])
     whole = butfor.flip_test(case.model, case.data, spec, fast=True)
-    monkeypatch.setattr(twinning, "BLOCK", 7)
-    monkeypatch.setattr(twinning, "KEPT_TESTS", 2)
+    monkeypatch.setattr(forest, "BLOCK", 7)
+    monkeypatch.setattr(forest, "KEPT_TESTS", 2)
     monkeypatch.setattr("butfor.whitebox.kernels.THREADS", 3)
     monkeypatch.setattr("butfor.counterfactuals.walk.TWINS_PER_LOT", 60)
     pieces = butfor.flip_test(case.model, case.data, spec, fast=True, batch_size=50)

@@ -7,7 +7,6 @@ doubt, and for anyone with a value that the form does not cover, the real model 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from math import log2
 
 import numpy as np
 import pandas as pd
@@ -20,21 +19,12 @@ from butfor.counterfactuals.settings import SensitiveValues, with_settings
 from butfor.counterfactuals.twinner import Twinner
 from butfor.tables import Batch
 from butfor.tables.distinct import distinct_rows
-from butfor.whitebox import (
-    BlackBox,
-    Forest,
-    WhiteBox,
-    calling_speed,
-    coordinates,
-    covered,
-    outputs_at,
-)
-from butfor.whitebox.evaluating import coordinates_on, covered_on, rounding_at, undecided
+from butfor.whitebox import BlackBox, WhiteBox, calling_speed, coordinates, covered, outputs_at
+from butfor.whitebox.evaluating import coordinates_on, covered_on, undecided
 from butfor.whitebox.twinning import over_settings
 
-# Below these, calling the model takes less time than reading it, or than loading the kernel.
+# Below this, calling the model takes less time than reading it.
 FEWEST_TWINS = 100_000
-FEWEST_NODE_VISITS = 150_000_000
 # How many roundings an amount, and the difference of two, may cost.
 AMOUNT_ROUNDINGS = 16
 TWINS_PER_WALK = 2**24
@@ -85,10 +75,10 @@ class Walk:
     ) -> Iterator[Scored]:
         form = self.form
         own_setting, own_raw = self._own(points)
-        rounding = rounding_at(form, points) + rounding_at(form, self.settings).max()
+        rounding = form.body.rounding_at(points) + form.body.rounding_at(self.settings).max()
         rounding -= form.body.rounding  # counted in both
         digest = partial(self._digest, own_setting, own_raw, rounding)
-        blocks = over_settings(form, points, self.settings, self.varied, digest)
+        blocks = over_settings(form.body, points, self.settings, self.varied, digest)
         done = 0
         # Each lot is counted while the threads walk the next.
         for lot in _lots(blocks, TWINS_PER_LOT // len(self.settings)):
@@ -116,8 +106,8 @@ class Walk:
         raw = np.empty((len(points), len(self.form.body.base)))
         if len(strays := np.flatnonzero(setting < 0)):
             fixed = np.zeros_like(self.varied)
-            alone = self.settings[:1]
-            blocks = over_settings(self.form, points[strays], alone, fixed, lambda _, one: one[0])
+            body, alone = self.form.body, self.settings[:1]
+            blocks = over_settings(body, points[strays], alone, fixed, lambda _, one: one[0])
             raw[strays] = np.concatenate(list(blocks))
         return setting, raw
 
@@ -230,11 +220,8 @@ def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackB
     model, form = audit.model, audit.white_box
     if isinstance(form, BlackBox):
         return form
-    if fast is None and isinstance(form.body, Forest):
-        trees = len(form.body.roots)
-        visits = twins * trees * log2(len(form.body.axis) / trees)
-        if visits / calling_speed(model) < FEWEST_NODE_VISITS:
-            return small
+    if fast is None and not form.body.pays_off(twins / calling_speed(model)):
+        return small
     tolerance = model.rule.tolerance
     if tolerance is not None and tolerance <= 4 * form.body.rounding:
         return BlackBox("the tolerance is within the model's own rounding")

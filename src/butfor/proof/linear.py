@@ -20,7 +20,6 @@ from butfor.proof.intervals import listed_coordinates
 from butfor.proof.scope import Scope
 from butfor.proof.value_sets import Pairs, ValueSet
 from butfor.whitebox import Linear
-from butfor.whitebox.evaluating import terms as axis_terms
 
 # These two are judgements. The first trades calls of the model against finding a flip early. Up to
 # the second, values that rounding cannot tell apart are put to the model one by one.
@@ -151,7 +150,7 @@ class LinearBackEnd(WhiteBoxBackEnd[Linear]):
         for index, axis in enumerate(self.white_box.axes):
             if axis.name in values.dtypes and axis.name in self.white_box.reads:
                 points = np.append(ends, listed_coordinates(self.white_box, index, values))
-                term = axis_terms(self.body, index, points)
+                term = self.body.terms(index, points)
                 added, sizes = added + term, sizes + np.abs(term)
         return Terms(added, float(sizes.max()))
 

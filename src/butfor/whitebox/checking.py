@@ -1,4 +1,7 @@
-"""Hold a form against the real model: on data, on made-up rows, and on both sides of thresholds."""
+"""Check a white box against the real model: on data, on made-up rows and astride thresholds.
+
+A library may change what its stored numbers mean. One mismatch here makes the model a black box.
+"""
 
 import numpy as np
 import pandas as pd
@@ -11,46 +14,43 @@ from butfor.whitebox.axes import typical_numbers
 from butfor.whitebox.evaluating import (
     coordinates,
     covered,
-    descend,
     outputs_at,
-    raw_scores,
-    rounding_at,
     rows_at,
     undecided,
 )
-from butfor.whitebox.neutral import UNKNOWN, Forest, UnreadableError, WhiteBox
+from butfor.whitebox.neutral import UNKNOWN, UnreadableError, WhiteBox
 from butfor.whitebox.unwrapping import real_raw_scores
 
+# This is a judgement. Every audit pays for these rows, and a misreading is seldom a rare one.
 CHECKED_ROWS = 128
+# A library may work out its link in single precision. This is about 100 epsilons of a float32.
 SCORE_ROUNDING = 1e-5
 
 
 def check(
-    form: WhiteBox, model: Model, domains: dict[str, Domain], sample: pd.DataFrame | None
+    box: WhiteBox, model: Model, domains: dict[str, Domain], sample: pd.DataFrame | None
 ) -> None:
-    """Raise unless the form gives the model's raw scores, decisions and scores."""
+    """Raise unless the white box gives the model's raw scores, decisions and scores."""
     rng = np.random.default_rng(0)
-    points = _made_up(form, domains, rng)
+    points = _made_up(box, domains, rng)
     seen = [] if sample is None else [sample[list(model.inputs)].iloc[:CHECKED_ROWS]]
-    if isinstance(form.body, Forest):
-        starts = np.concatenate([points, *(coordinates(form, rows) for rows in seen)])
-        starts = starts[covered(form, starts)]
-        points = np.concatenate([points, _astride(form, form.body, starts, domains, rng)])
-    points = points[covered(form, points)]
-    rows = pd.concat([*seen, rows_at(form, points, domains)], ignore_index=True)
-    points = coordinates(form, rows)
-    inside = covered(form, points)
-    if (points[:, [axis.categories is not None for axis in form.axes]] == UNKNOWN).any():
+    starts = np.concatenate([points, *(coordinates(box, rows) for rows in seen)])
+    points = np.concatenate([points, _astride(box, starts[covered(box, starts)], domains, rng)])
+    points = points[covered(box, points)]
+    rows = pd.concat([*seen, rows_at(box, points, domains)], ignore_index=True)
+    points = coordinates(box, rows)
+    inside = covered(box, points)
+    if (points[:, [axis.categories is not None for axis in box.axes]] == UNKNOWN).any():
         raise UnreadableError("the data has missing values of another type than it was trained on")
     rows, points = rows[inside], points[inside]
 
-    raw, rounding = raw_scores(form, points), rounding_at(form, points)
+    raw, rounding = box.body.raw_scores(points), box.body.rounding_at(points)
     real_raw = real_raw_scores(model, rows)
     _agree("raw scores", np.abs(raw - real_raw).max(axis=1) <= rounding)
-    mine, real = outputs_at(model, form, raw), model(rows)
+    mine, real = outputs_at(model, box, raw), model(rows)
     if mine.favored is not None:
         same = (mine.decision == real.decision) & (mine.favored == real.favored)
-        _agree("decisions", same | undecided(form, raw, rounding))
+        _agree("decisions", same | undecided(box, raw, rounding))
     if real.score is not None and mine.score is not None:
         allowed = (SCORE_ROUNDING + 2 * rounding) * np.maximum(1, np.abs(real.score))
         _agree("scores", np.abs(mine.score - real.score) <= allowed)
@@ -64,10 +64,10 @@ def _agree(what: str, same: Mask) -> None:
         )
 
 
-def _made_up(form: WhiteBox, domains: dict[str, Domain], rng: np.random.Generator) -> Floats:
-    """Rows that mix categories, numbers, zeros and missing values as no data would."""
-    points = np.empty((CHECKED_ROWS, len(form.axes)))
-    for index, axis in enumerate(form.axes):
+def _made_up(box: WhiteBox, domains: dict[str, Domain], rng: np.random.Generator) -> Floats:
+    """Make up points that mix categories, numbers, zeros and missing values as no data would."""
+    points = np.empty((CHECKED_ROWS, len(box.axes)))
+    for index, axis in enumerate(box.axes):
         if axis.categories is None:
             values = typical_numbers(domains[axis.name], CHECKED_ROWS, rng)
             values[rng.random(CHECKED_ROWS) < 0.1] = 0
@@ -80,34 +80,19 @@ def _made_up(form: WhiteBox, domains: dict[str, Domain], rng: np.random.Generato
 
 
 def _astride(
-    form: WhiteBox,
-    forest: Forest,
-    points: Floats,
-    domains: dict[str, Domain],
-    rng: np.random.Generator,
+    box: WhiteBox, points: Floats, domains: dict[str, Domain], rng: np.random.Generator
 ) -> Floats:
-    """Take each row down some tree to some split, and put it just either side of the threshold."""
-    nodes = rng.choice(forest.roots, len(points))
-    chosen = np.full(len(points), -1)
-    met = np.zeros(len(points))
-    rows = np.arange(len(points))
-    while len(rows := rows[forest.axis[nodes[rows]] >= 0]):
-        numeric = rows[np.isfinite(forest.threshold[nodes[rows]])]
-        met[numeric] += 1
-        picked = numeric[rng.random(len(numeric)) * met[numeric] < 1]  # evenly along the path
-        chosen[picked] = nodes[picked]
-        nodes[rows] = descend(forest, points, rows, nodes[rows])
-    points, chosen = points[chosen >= 0], chosen[chosen >= 0]
-    sides = np.stack([points, points])
-    for index in np.unique(forest.axis[chosen]):
-        here = forest.axis[chosen] == index
-        domain = domains[form.axes[index].name]
-        sides[:, here, index] = either_side(forest.threshold[chosen[here]], domain)
+    """Move points to just either side of thresholds that they meet."""
+    rows, axes, thresholds = box.body.thresholds_met(points, rng)
+    sides = np.stack([points[rows], points[rows]])
+    for index in np.unique(axes):
+        here = axes == index
+        sides[:, here, index] = either_side(thresholds[here], domains[box.axes[index].name])
     return np.concatenate(sides)
 
 
 def either_side(thresholds: Floats, domain: Domain) -> Floats:
-    """The column's last value up to each threshold, and its first beyond, in shape (2, n)."""
+    """Give the column's last value up to each threshold, and its next, in the shape (2, n)."""
     held = numpy_dtype(domain.dtype)
     if held.kind != "f":
         ends = np.iinfo(held)

@@ -24,8 +24,9 @@ from butfor.tables import Table
 from butfor.tables.profile import is_number, profile_of
 from butfor.tables.widened import Widened
 from butfor.whitebox.checking import either_side
-from butfor.whitebox.evaluating import coordinates_on, goes_left
-from butfor.whitebox.neutral import BlackBox, Forest, WhiteBox
+from butfor.whitebox.evaluating import coordinates_on
+from butfor.whitebox.forest import Forest
+from butfor.whitebox.neutral import BlackBox, WhiteBox
 from butfor.whitebox.reading import read_white_box, unreadable
 from butfor.whitebox.unwrapping import steps_of
 
@@ -49,6 +50,7 @@ class Distinctions:
 
     @property
     def forest(self) -> Forest | None:
+        """Give the trees, if there are any. No other kind of body shows where it was trained."""
         body = self.form.body if isinstance(self.form, WhiteBox) else None
         return body if isinstance(body, Forest) else None
 
@@ -185,7 +187,7 @@ class Distinctions:
             tests = which >= 0
             asked[tests, which[tests]] = True
             left = tests.copy()
-            left[tests] = goes_left(forest, nodes[tests], zero[forest.axis[nodes[tests]]])
+            left[tests] = forest.goes_left(nodes[tests], zero[forest.axis[nodes[tests]]])
             ways = (~tests | left, ~left)
             nodes = np.concatenate([forest.left[nodes[ways[0]]], forest.right[nodes[ways[1]]]])
             asked = np.concatenate([asked[way] for way in ways])

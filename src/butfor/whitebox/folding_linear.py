@@ -6,7 +6,8 @@ from butfor.arrays import Floats
 from butfor.whitebox.axes import Inputs
 from butfor.whitebox.estimator import Coefficients
 from butfor.whitebox.features import Feature
-from butfor.whitebox.neutral import Linear, UnreadableError
+from butfor.whitebox.linear import Linear
+from butfor.whitebox.neutral import UnreadableError
 
 
 def fold_coefficients(model: Coefficients, inputs: Inputs, epsilon: float) -> Linear:

@@ -15,7 +15,8 @@ from butfor.arrays import Codes, Floats, Mask
 from butfor.whitebox.axes import Inputs, cast_to
 from butfor.whitebox.estimator import Trees
 from butfor.whitebox.features import Operation, computed
-from butfor.whitebox.neutral import Forest, UnreadableError
+from butfor.whitebox.forest import Forest
+from butfor.whitebox.neutral import UnreadableError
 
 MOST_ADDED_NODES = 2_000_000
 INFINITY_RANK = int(np.float64(np.inf).view(np.int64))

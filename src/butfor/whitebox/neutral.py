@@ -1,108 +1,115 @@
-"""A model's arithmetic, stated over the raw columns, in terms that name no library.
+"""A white box states a model's arithmetic over the raw columns, in terms that name no library.
 
 Scalers, encoders and imputers each act on one column, so they are folded into the splits and the
 coefficients. What is left reads a matrix with one *coordinate* for each raw column: the number
 itself as float64, or the index of a category, with NaN for a missing value.
+
+The arithmetic itself is a ``Body``, such as a forest. A new kind of model needs a new body, and a
+back end for it in the prover.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from butfor.arrays import Floats, Mask
+from butfor.arrays import Codes, Floats, Mask
 
 UNKNOWN = -1.0
-"""The coordinate of a category that the axis does not list. The form says nothing about it."""
+"""A category that its axis does not list has this coordinate. A white box does not cover it."""
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A raw column, and the values of it for which the form is known to be right."""
+    """An axis is a raw column, with the values for which the white box is known to be right."""
 
     name: str
     categories: tuple[Any, ...] | None
-    """The values seen in the data or known to the encoder; None for a number."""
+    """These values are in the data or known to the encoder. A number has None."""
     takes_missing: bool
-    """False if the real model refuses a missing value here."""
+    """This is False if the real model refuses a missing value here."""
     largest: float
-    """Past this magnitude the real model refuses a number, or the form does not follow it."""
+    """Past this magnitude the real model refuses a number, or it is not followed."""
     whole: bool = False
-    """True if the domain holds whole numbers only, and so the form need not follow fractions."""
+    """This is True if the domain holds whole numbers only, so fractions need not be followed."""
     missing_is_none: bool = False
-    """In a column of objects, encoders tell None from NaN. The form follows one of the two."""
+    """In a column of objects, encoders tell None from NaN. Only one of the two is followed."""
 
 
 @dataclass(frozen=True)
-class Forest:
-    """Raw score = base + the sum of one leaf from each tree. Nodes of all trees share arrays.
+class TwinScorer:
+    """This scores a block of people under every setting of the sensitive axes."""
 
-    A tree's nodes lie together, and children come after their one parent.
-    """
-
-    roots: NDArray[np.int32]
-    axis: NDArray[np.int32]
-    """The coordinate that a node tests; -1 at a leaf."""
-    threshold: Floats
-    """A number goes left if it is <= this. Exact: casts and scaling are already allowed for."""
-    category_start: NDArray[np.int64]
-    """-1 for a number. Category c goes left if ``category_left[category_start + c]``."""
-    category_left: Mask
-    missing_left: Mask
-    left: NDArray[np.int32]
-    right: NDArray[np.int32]
-    value: Floats
-    """Shape (nodes, outputs); read at leaves only."""
-    base: Floats
-    rounding: float
-    """The real model's raw score is within this of the exact sum, for every input. It also covers
-    the rounding of the link, so a sum further than this from the cut settles the decision."""
+    score: Callable[[Floats], Floats]
+    """It takes their points to raw scores of the shape (settings, people, outputs)."""
+    block: int
+    """It is quickest with so many people at a time."""
+    threads: int = 1
 
 
-@dataclass(frozen=True)
-class Linear:
-    """Raw score = base + one term for each axis. Every array's last dimension is the outputs."""
+class Body(Protocol):
+    """A body takes points, of the shape (rows, axes), to raw scores, and bounds its own error."""
 
-    slope: Floats
-    """Shape (axes, outputs). A number's term is slope * number."""
-    category_terms: tuple[Floats | None, ...]
-    """For each axis, the term of each category; None for a number."""
-    missing_term: Floats
-    base: Floats
-    rounding: float
-    relative_rounding: float
-    """The real raw score is within rounding + relative_rounding * (sum of |terms|) of the sum."""
+    @property
+    def base(self) -> Floats:
+        """Give the constant part of each raw score."""
+
+    @property
+    def rounding(self) -> float:
+        """Give the part of ``rounding_at`` that is the same at every point."""
+
+    def raw_scores(self, points: Floats) -> Floats:
+        """Give the raw scores of covered points, in the shape (rows, outputs)."""
+
+    def rounding_at(self, points: Floats) -> Floats:
+        """Bound how far the real model's raw score is from ``raw_scores`` at each point.
+
+        This covers the link's rounding too, so a score further from the cut settles the decision.
+        """
+
+    def thresholds_met(
+        self, points: Floats, rng: np.random.Generator
+    ) -> tuple[Codes, Codes, Floats]:
+        """Pick places where the score jumps, each as a row of ``points``, an axis and a threshold.
+
+        The white box is checked against the real model on both sides of each.
+        """
+
+    def pays_off(self, twins: float) -> bool:
+        """Tell whether ``twin_scorer`` repays its start-up for so many twins."""
+
+    def twin_scorer(self, settings: Floats, varied: Mask) -> TwinScorer:
+        """Prepare to score twins, who have a setting's coordinates on the ``varied`` axes."""
 
 
 @dataclass(frozen=True)
 class WhiteBox:
-    """A model's body and how its raw score becomes a decision."""
+    """A white box is a model's body, with the way in which its raw score becomes a decision."""
 
     axes: tuple[Axis, ...]
-    body: Forest | Linear
+    body: Body
     cut: float | None
-    """With one output and two decisions: the raw score at which the decision turns. Within
-    rounding of it, only the real model can say. None for an amount, or for several outputs, where
-    the largest wins."""
+    """With one output and two decisions, the decision turns at this raw score. Within rounding of
+    it, only the real model can say. It is None for an amount, or where the top output wins."""
     favored_above: bool
-    """Whether a higher raw score is better for the person, where there is one output."""
+    """This is True if a higher raw score is better for the person, where there is one output."""
     link: str
-    """What turns a raw score into ``Outputs.score`` or an amount: identity, logistic, exp, softmax.
+    """This turns a raw score into a score or an amount: identity, logistic, exp or softmax.
     A two-class model's raw score is its second class's, whichever is favourable."""
     reads: tuple[str, ...]
-    """The columns that can change the raw score at all."""
+    """Only these columns can change the raw score."""
 
 
 @dataclass(frozen=True)
 class BlackBox:
-    """A model that can only be called."""
+    """A black box is a model that can only be called."""
 
     reason: str
-    """Why, as a clause: "its SVC is not a kind that can be read"."""
+    """This says why, as a clause: "its SVC is not a kind that can be read"."""
     reads: tuple[str, ...] | None = None
-    """The columns that its preprocessing keeps, where that much is known."""
+    """Its preprocessing keeps these columns, where that much is known."""
 
 
 class UnreadableError(Exception):
-    """Raised with the reason while a model is being read; callers get a BlackBox."""
+    """This is raised with the reason while a model is being read. Callers get a BlackBox."""

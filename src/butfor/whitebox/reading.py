@@ -14,7 +14,9 @@ from butfor.whitebox.estimator import Trees
 from butfor.whitebox.features import kept_columns, trace
 from butfor.whitebox.folding_linear import fold_coefficients
 from butfor.whitebox.folding_trees import fold_trees
-from butfor.whitebox.neutral import BlackBox, Forest, Linear, UnreadableError, WhiteBox
+from butfor.whitebox.forest import Forest
+from butfor.whitebox.linear import Linear
+from butfor.whitebox.neutral import BlackBox, UnreadableError, WhiteBox
 from butfor.whitebox.unwrapping import quietly, reader_of, steps_of
 
 # How many roundings a link, and the comparison after it, may cost.

@@ -5,15 +5,16 @@ when every split on a sensitive column is taken both ways.
 """
 
 from math import frexp
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from butfor.arrays import Floats, Mask
 from butfor.tables import distinct_sorted
-from butfor.whitebox.evaluating import goes_left
-from butfor.whitebox.neutral import Forest
+
+if TYPE_CHECKING:
+    from butfor.whitebox.forest import Forest
 
 LEAF, FORK = -1, -2
 
@@ -53,7 +54,7 @@ class Lanes(NamedTuple):
     """For each node, the rank of its test among all tests, the commonest first."""
 
 
-def routes_of(forest: Forest, settings: Floats, varied: Mask) -> Routes:
+def routes_of(forest: "Forest", settings: Floats, varied: Mask) -> Routes:
     axis = np.where(np.append(varied, False)[forest.axis], np.int32(FORK), forest.axis)
     party = np.full(len(axis), -1)
     party[forest.roots] = 0
@@ -66,7 +67,7 @@ def routes_of(forest: Forest, settings: Floats, varied: Mask) -> Routes:
             first, kind = distinct_sorted(party[forks], *_test_of(forest, forks))
             some = forks[first]
             values = settings.T[forest.axis[some]]
-            left = goes_left(forest, np.broadcast_to(some[:, None], values.shape), values)
+            left = forest.goes_left(np.broadcast_to(some[:, None], values.shape), values)
             arriving = _members(numbers)[party[some]]
             for children, going in ((forest.left, left), (forest.right, ~left)):
                 keys = (row.tobytes() for row in arriving & going)
@@ -95,7 +96,7 @@ def routes_of(forest: Forest, settings: Floats, varied: Mask) -> Routes:
     )
 
 
-def lanes_of(forest: Forest, routes: Routes) -> Lanes:
+def lanes_of(forest: "Forest", routes: Routes) -> Lanes:
     tree = np.repeat(np.arange(len(forest.roots)), np.diff(routes.starts))
     first, lane = distinct_sorted(tree, np.maximum(routes.party, 0))
     starts = np.searchsorted(tree[first], np.arange(len(routes.starts)))
@@ -114,7 +115,7 @@ def _members(numbers: dict[bytes, int]) -> Mask:
     return np.frombuffer(b"".join(numbers), dtype=bool).reshape(len(numbers), -1)[1:]
 
 
-def _test_of(forest: Forest, nodes: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+def _test_of(forest: "Forest", nodes: NDArray[Any]) -> tuple[NDArray[Any], ...]:
     """All that decides which way these nodes send a point."""
     bits = forest.threshold[nodes].view(np.int64)
     return forest.axis[nodes], bits, forest.category_start[nodes], forest.missing_left[nodes]

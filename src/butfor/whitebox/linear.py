@@ -1,0 +1,66 @@
+"""A linear body is a white box's raw score stated as one term for each column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from butfor.arrays import Codes, Floats, Mask
+from butfor.whitebox.neutral import TwinScorer
+
+# So many people are scored at once. This is a judgement that bears on speed alone.
+BLOCK = 8_192
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The raw score is ``base`` plus the terms. Every array's last dimension is the outputs."""
+
+    slope: Floats
+    """A number's term is the number times its axis's slope."""
+    category_terms: tuple[Floats | None, ...]
+    """Each axis has a term for each of its categories, or None if it is a number."""
+    missing_term: Floats
+    base: Floats
+    rounding: float
+    relative_rounding: float
+    """The real raw score is within rounding + relative_rounding * (sum of |terms|) of the sum."""
+
+    def terms(self, index: int, values: Floats) -> Floats:
+        """Give what one axis adds to the raw score at each of these values."""
+        missing = np.isnan(values)
+        if (table := self.category_terms[index]) is None:
+            found: Floats = values[:, None] * self.slope[index]
+        else:
+            found = table[np.where(missing, 0, values).astype(np.intp)]
+        found[missing] = self.missing_term[index]
+        return found
+
+    def raw_scores(self, points: Floats) -> Floats:
+        scores = np.tile(self.base, (len(points), 1))
+        for index, values in enumerate(points.T):
+            scores += self.terms(index, values)
+        return scores
+
+    def rounding_at(self, points: Floats) -> Floats:
+        rounding = np.full(len(points), self.rounding)
+        for index, values in enumerate(points.T):
+            rounding += self.relative_rounding * np.abs(self.terms(index, values)).max(axis=1)
+        return rounding
+
+    def thresholds_met(
+        self, points: Floats, rng: np.random.Generator
+    ) -> tuple[Codes, Codes, Floats]:
+        return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
+
+    def pays_off(self, twins: float) -> bool:
+        return True
+
+    def twin_scorer(self, settings: Floats, varied: Mask) -> TwinScorer:
+        by_setting = self._total(settings, varied) + self.base
+        return TwinScorer(lambda points: by_setting[:, None] + self._total(points, ~varied), BLOCK)
+
+    def _total(self, points: Floats, which: Mask) -> Floats:
+        total = np.zeros((len(points), len(self.base)))
+        for index in np.flatnonzero(which).tolist():
+            total += self.terms(index, points[:, index])
+        return total
