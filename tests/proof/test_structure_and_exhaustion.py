@@ -1,5 +1,7 @@
 """Proofs that do not look inside the model, and the check of the gap against its limit."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,7 +60,7 @@ def test_a_graph_that_the_data_contradicts_proves_nothing(people):
     spec = BLIND.replace(graph=[("sex", "job")], limits={"score_gap": 1})
     proof = prove(by_pay, people, spec)
     assert proof.verdict is Verdict.INCONCLUSIVE
-    assert "contradicts" in proof.reason
+    assert "contradicted_graph" in [threat.code for threat in proof.threats]
     verdicts = {check.name: check.verdict for check in certify(by_pay, people, spec).checks}
     assert verdicts["score_gap"] is Verdict.INCONCLUSIVE
 
@@ -153,6 +155,19 @@ def test_a_black_box_over_too_many_inputs_is_not_proved(x):
     proof = prove(lambda rows: rows["x"] > 0.5, None, spec)
     assert (proof.verdict, proof.method) == (Verdict.INCONCLUSIVE, None)
     assert worst_gap(lambda rows: rows["x"] > 0.5, None, spec).high == np.inf
+
+
+@pytest.mark.parametrize("ask", [prove, worst_gap])
+def test_a_result_holds_neither_the_table_nor_the_model(ask):
+    def size(count):
+        rows = pd.DataFrame({"sex": np.arange(count) % 2, "pay": np.arange(count) / 7})
+        spec = Spec(sensitive=["sex"], allowed=["pay"])
+        # A lambda cannot be pickled, so a result that held the model would raise.
+        result = ask(lambda people: people["pay"] + people["sex"] > 2, rows, spec)
+        assert result.witness is not None
+        return len(pickle.dumps(result))
+
+    assert size(2_000) < size(20) + 200
 
 
 @pytest.mark.parametrize(

@@ -101,12 +101,11 @@ class _Job:
 
 def _gap(audit: Audit, budget: Budget) -> Gap:
     flip_rule(audit)  # refuses a one-sided rule that compares nothing
-    people, white_box = RowBuilder(audit), audit.read_model().white_box
+    reading = audit.read_model()
+    people, white_box = RowBuilder(audit), reading.white_box
     refuse_random(audit)
     indirect = tuple(
-        name
-        for name in audit.structure.reached(audit.read_model().reads)
-        if name in audit.read_model().reads
+        name for name in audit.structure.reached(reading.reads) if name in reading.reads
     )
     assumptions = audit.find_twin_domain().notes
     if indirect:
@@ -114,12 +113,12 @@ def _gap(audit: Audit, budget: Budget) -> Gap:
             f"This is the direct gap: it holds {listed(indirect)} still, although the graph lets a "
             "sensitive attribute change them.",
         )
-    elif audit.read_model().other_inputs and audit.spec.graph is None:
-        assumptions += (held_still(audit.read_model().other_inputs),)
+    elif reading.other_inputs and audit.spec.graph is None:
+        assumptions += (held_still(reading.other_inputs),)
     scale = SCALES.get(white_box.link, "score") if isinstance(white_box, WhiteBox) else "score"
     nothing = pd.DataFrame(columns=DIRECTION_COLUMNS)
     gap = Gap(0.0, inf, False, scale, None, "", nothing, indirect=indirect, assumptions=assumptions)
-    if not audit.read_model().reads_sensitive:
+    if not reading.reads_sensitive:
         reason = "The model reads no sensitive input, so its direct gap is 0 by construction."
         return replace(gap, high=0.0, settled=True, method="structure", reason=reason)
     try:
@@ -129,10 +128,8 @@ def _gap(audit: Audit, budget: Budget) -> Gap:
 
 
 def _searched(gap: Gap, audit: Audit, back_end: BackEnd) -> Gap:
-    box, scope = (
-        audit.read_model().white_box,
-        scope_of(audit, audit.read_model().reads, back_end.reach),
-    )
+    reading = audit.read_model()
+    box, scope = reading.white_box, scope_of(audit, reading.reads, back_end.reach)
     most = FEWER_SETTINGS_BY_DIRECTION
     if isinstance(box, WhiteBox) and len(box.body.base) > 1:
         most = 0

@@ -41,32 +41,32 @@ def scope_of(audit: Audit, columns: Iterable[str], reach: Reach) -> Scope:
 
     ``reach`` gives the size at which the back end cuts off a number that has no bound.
     """
-    white_box = (
-        audit.read_model().white_box if isinstance(audit.read_model().white_box, WhiteBox) else None
-    )
+    reading, attributes = audit.read_model(), audit.find_twin_domain().attributes
+    white_box = reading.white_box if isinstance(reading.white_box, WhiteBox) else None
+    axes = {it.name: it for it in white_box.axes if it.name in white_box.reads} if white_box else {}
     sensitive_columns = audit.spec.sensitive_columns
     others = [column for column in columns if column not in sensitive_columns]
     domains = audit.domains([*others, *(name for it in audit.attributes for name in it.columns)])
     sets: list[ValueSet] = []
     text: dict[str, str] = {}
-    for attribute in audit.find_twin_domain().attributes:
+    for attribute in attributes:
         domain = _as_sensitive(domains[attribute.columns[0]], attribute)
         derived = list(attribute.stored.columns.drop(list(attribute.columns)))
-        is_read = not set(derived).isdisjoint(audit.read_model().reads)
+        is_read = not set(derived).isdisjoint(reading.reads)
         if is_read or (attribute.stored.shape[1] > 1 and attribute.complete):
             values = _listed_value_set(audit, exact(audit, attribute), domains)
             words = str(replace(domain, missing=values.gaps().count() > 0))
         else:
-            values, words = _value_set(domain, white_box, True, reach)
+            values, words = _value_set(domain, axes.get(domain.name), True, reach)
         sets.append(values)
         text |= {attribute.name: words} | dict.fromkeys(derived, f"follows {attribute.name}")
     for column in others:
         declared = audit.spec.domains.get(column)
         is_listed = declared is not None and declared.values is not None
-        values, text[column] = _value_set(domains[column], white_box, is_listed, reach)
+        values, text[column] = _value_set(domains[column], axes.get(column), is_listed, reach)
         sets.append(values)
-    count = len(audit.find_twin_domain().attributes)
-    levels = {attribute.name: attribute.values for attribute in audit.find_twin_domain().attributes}
+    count = len(attributes)
+    levels = {attribute.name: attribute.values for attribute in attributes}
     return Scope(tuple(sets[count:]), tuple(sets[:count]), text, levels)
 
 
@@ -81,15 +81,13 @@ def _as_sensitive(domain: Domain, attribute: Attribute) -> Domain:
 
 
 def _value_set(
-    domain: Domain, white_box: WhiteBox | None, is_listed: bool, reach: Reach
+    domain: Domain, axis: Axis | None, is_listed: bool, reach: Reach
 ) -> tuple[ValueSet, str]:
-    """Give a column's values and the words for them. ``is_listed`` adds none from an encoder."""
-    read = white_box is not None and domain.name in white_box.reads
-    axis = (
-        next(axis for axis in white_box.axes if axis.name == domain.name)
-        if white_box and read
-        else None
-    )
+    """Give a column's values and the words for them.
+
+    ``axis`` is None unless a white box reads the column. ``is_listed`` keeps to the domain's own
+    values, where an encoder knows more.
+    """
     if axis is not None:
         domain = replace(domain, missing=domain.missing and axis.takes_missing)
         if axis.categories is not None:
@@ -102,7 +100,7 @@ def _value_set(
 
     largest = inf if axis is None else axis.largest
     if domain.values is None:
-        numbers, words = _run(domain, largest, reach(domain) if read else inf)
+        numbers, words = _run(domain, largest, inf if axis is None else reach(domain))
     else:
         grid = np.unique(np.array(domain.values, dtype=np.float64))
         numbers, words = Numbers(grid[0], grid[-1], grid=grid), str(domain)

@@ -4,6 +4,7 @@ If no intervention on a sensitive attribute reaches an input, except through all
 every twin has its person's inputs and gets the same decision.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from butfor.audit import Audit
@@ -15,14 +16,15 @@ from butfor.validity.inputs import no_direct_flips
 
 def by_structure(audit: Audit) -> Proof | None:
     """Give the answer if no twin differs from its person in any input, and otherwise None."""
-    if audit.read_model().twins_can_differ:
+    reading = audit.read_model()
+    if reading.twins_can_differ:
         return None
-    domain = dict.fromkeys([*audit.spec.sensitive, *audit.read_model().reads], "any value")
-    if not audit.read_model().other_inputs:
+    domain = dict.fromkeys([*audit.spec.sensitive, *reading.reads], "any value")
+    if not reading.other_inputs:
         reason = "The model reads only allowed inputs, so nobody flips, under any causal graph."
         return Proof(Verdict.PROVED, "structure", reason, domain=domain)
     if audit.spec.graph is None:
-        threat = no_direct_flips(list(audit.read_model().other_inputs))
+        threat = no_direct_flips(list(reading.other_inputs))
         return Proof(Verdict.INCONCLUSIVE, None, threat.cause, threat.next_step)
     reason = (
         "The model reads no sensitive input, and in the graph every path from a sensitive "
@@ -33,19 +35,20 @@ def by_structure(audit: Audit) -> Proof | None:
 
 def with_assumptions(audit: Audit, proof: Proof) -> Proof:
     """A proof that holds some inputs still is only as good as the graph that says they stay so."""
-    assumed = audit.find_twin_domain().notes
-    if not audit.read_model().other_inputs:
+    reading, assumed = audit.read_model(), audit.find_twin_domain().notes
+    if not reading.other_inputs:
         return replace(proof, assumptions=assumed)
     if audit.spec.graph is not None:
         return replace(proof, assumptions=(*assumed, "This assumes that the graph is right."))
     assumed += ("This assumes that the equations are right.",) * bool(audit.spec.equations)
-    moved = audit.structure.reached(audit.read_model().reads)
-    if still := [column for column in audit.read_model().other_inputs if column not in moved]:
+    moved = audit.structure.reached(reading.reads)
+    if still := [column for column in reading.other_inputs if column not in moved]:
         assumed += (held_still(still),)
     return replace(proof, assumptions=assumed)
 
 
-def held_still(columns: list[str] | tuple[str, ...]) -> str:
+def held_still(columns: Sequence[str]) -> str:
+    """Word the assumption that inputs which are not allowed do not follow the attribute."""
     return (
         f"With no graph, a twin keeps {listed(columns)} unchanged, although the spec does not "
         "allow them. Whether they stand in for a sensitive attribute is for certify to judge."

@@ -105,7 +105,7 @@ class Forest:
     def _descend(self, points: Floats, rows: NDArray[Any], nodes: NDArray[Any]) -> NDArray[Any]:
         """Give the child that each row reaches from its split."""
         left = self.goes_left(nodes, points[rows, self.axis[nodes]])
-        return np.where(left, self.left[nodes], self.right[nodes])
+        return np.asarray(np.where(left, self.left[nodes], self.right[nodes]))
 
     def _walked(self, points: Floats) -> Floats:
         trees = len(self.roots)
