@@ -1,7 +1,10 @@
 """Inputs that fairness tools get wrong, and the right answers."""
 
+import gc
+import pickle
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -15,7 +18,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import butfor
 from butfor import Spec
+from butfor.audit import prepare
 from butfor.errors import DataError, ModelError, SpecError
+from butfor.flips import measure_flips
 
 SEX = Spec(sensitive=["sex"], allowed=["income"])
 
@@ -311,3 +316,27 @@ for method in ("flip", "resample", "permute"):
         for size in ("31", "90")
     )
     assert first == second
+
+
+@pytest.mark.parametrize("graph", [None, [("sex", "income")]])
+def test_a_result_lets_go_of_the_data_and_the_model(graph):
+    def lender(rows):
+        return rows["income"] + 5 * (rows["sex"] == "M") > 50
+
+    audit = prepare(lender, people(), Spec(sensitive="sex", graph=graph))
+    flips = measure_flips(audit)
+    seen = [weakref.ref(each) for each in (audit, audit.table, lender)]
+    stored = flips.record()
+    del audit, lender
+    gc.collect()
+    assert [each() for each in seen] == [None] * 3
+    assert flips.record() == stored
+    assert flips.flipped.sum() == flips.rate.count > 0
+
+
+def test_a_pickled_result_is_whole_and_holds_no_rows_but_its_witnesses():
+    data = people(1_000).assign(essay=[f"{row:01000}" for row in range(1_000)])
+    flips = butfor.flip_test(lambda rows: biased(rows), data, SEX.replace(inputs=["sex", "income"]))
+    pickled = pickle.dumps(flips)
+    assert len(pickled) < len(pickle.dumps(data)) / 10
+    assert pickle.loads(pickled).record() == flips.record()

@@ -68,11 +68,15 @@ def test_two_regions_and_their_record(people):
     assert rules[0].covered.value < rules[1].covered.value == 1
 
 
+def rules_for(audit, flipped):
+    return find_rules(audit.population, audit.model.inputs, flipped, audit.seed)
+
+
 def test_rates_are_weighted_and_from_rows_that_did_not_find_the_rule(people):
     random = np.random.default_rng(1)
     data = people.assign(w=random.uniform(1, 5, ROWS))
     flipped = random.random(ROWS) < np.where(data["job"] == "a", 0.6, 0.02)
-    (rule,) = find_rules(prepare(band, data, SPEC.replace(weight="w")), flipped)
+    (rule,) = rules_for(prepare(band, data, SPEC.replace(weight="w")), flipped)
     measured = (uniform_noise(0, "rules", np.arange(ROWS)) >= 0.5) & (data["job"] == "a")
     assert str(rule) == "job is a"
     assert rule.rate.total == measured.sum()
@@ -81,9 +85,7 @@ def test_rates_are_weighted_and_from_rows_that_did_not_find_the_rule(people):
 
 def test_flips_that_fall_at_random_make_no_rule(people):
     audit = prepare(band, people, SPEC)
-    found = [
-        find_rules(audit, np.random.default_rng(seed).random(ROWS) < 0.1) for seed in range(20)
-    ]
+    found = [rules_for(audit, np.random.default_rng(seed).random(ROWS) < 0.1) for seed in range(20)]
     assert sum(map(bool, found)) <= 1
 
 

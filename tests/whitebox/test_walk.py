@@ -122,7 +122,7 @@ def test_one_value_for_each_interval_finds_what_every_age_finds(fast):
     decisions = model.predict(twins).reshape(len(data), -1)
     flips = butfor.flip_test(model, data, Spec(sensitive=["age"]), fast=fast)
     assert not flips.lower_bound
-    assert len(flips.twinner.settings) < len(ages) / 4
+    assert flips.settings < len(ages) / 4
     assert (flips.flipped == (decisions.min(axis=1) != decisions.max(axis=1))).all()
 
 
@@ -151,7 +151,7 @@ from sklearn.ensemble import RandomForestClassifier
 data = pd.DataFrame({"race": np.arange(2000) % 9, "income": np.arange(2000)})
 model = RandomForestClassifier(5).fit(data, data["income"] % 3 == 0)
 flips = butfor.flip_test(model, data, butfor.Spec(sensitive=["race"]))
-print(flips.audit.reads_sensitive, flips.why_called, "numba" in sys.modules)
+print(flips.reads_sensitive, flips.why_called, "numba" in sys.modules)
 """
     printed = subprocess.run(
         [sys.executable, "-c", job], capture_output=True, text=True, check=True

@@ -2,11 +2,13 @@
 
 from butfor.counterfactuals.comparison import Comparison, Witness, compare
 from butfor.counterfactuals.flip import FlipRule, flip_rule
+from butfor.counterfactuals.generators import Effect
 from butfor.counterfactuals.shrinking import moves_that_flip, shrink
 from butfor.counterfactuals.twinner import Twinner, twinner_for, twins
 
 __all__ = [
     "Comparison",
+    "Effect",
     "FlipRule",
     "Twinner",
     "Witness",

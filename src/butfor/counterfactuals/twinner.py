@@ -15,7 +15,7 @@ import pandas as pd
 
 from butfor.arrays import Codes, Mask
 from butfor.audit.audit import Audit, prepare_data
-from butfor.causal import Mechanisms, StructuralCausalModel
+from butfor.causal import Mechanisms
 from butfor.counterfactuals.draws import permutation, resampling
 from butfor.counterfactuals.generators import Effect, EverySetting, Interventions
 from butfor.counterfactuals.settings import SensitiveValues, Settings, joint_settings, with_settings
@@ -63,14 +63,6 @@ class Twinner:
         """The columns that a person needs for their twins to be made."""
         read = (name for effect in self.effects for name in effect.columns)
         return tuple(dict.fromkeys([*read, *self.settings.stored.columns]))
-
-    @property
-    def graph(self) -> StructuralCausalModel | None:
-        return next((it for it in self.effects if isinstance(it, StructuralCausalModel)), None)
-
-    @property
-    def draw(self) -> Interventions | None:
-        return None if self.exhaustive else self.interventions
 
     def over(self, settings: Settings) -> "Twinner":
         """Give the twinner that tries each of these settings on everyone."""
@@ -150,9 +142,9 @@ def twinner_for(
         raise SpecError(f"There is no method {method!r}. {suggestion(method, get_args(Method))}")
     if given_allowed and method != "resample":
         raise SpecError("given_allowed goes with method='resample'.")
-    mechanisms = audit.mechanisms
+    mechanisms = audit.fit_mechanisms()
     effects = (mechanisms.causal_model(audit.seed),) if mechanisms and mechanisms.by_node else ()
-    attributes, seed = audit.twin_attributes, audit.seed
+    attributes, seed = audit.find_twin_domain().attributes, audit.seed
     if method == "flip":
         if draws is not None:
             raise SpecError(

@@ -17,30 +17,41 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.arrays import Codes, Floats, Mask
+from butfor.causal import StructuralCausalModel
 from butfor.counterfactuals.flip import FlipRule
 from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_rows
 from butfor.counterfactuals.settings import with_settings
 from butfor.counterfactuals.twinner import Twinner
 from butfor.stats import uniform_noise
 
+# More draws would tighten the bounds a little, and each costs a row for every twin.
 DRAWS_IN_A_HALF = 12
 DRAWS = 2 * DRAWS_IN_A_HALF
 
 
 def coupling_bounds(
-    model: Model, twinner: Twinner, rule: FlipRule, people: pd.DataFrame, reads: tuple[str, ...]
+    model: Model,
+    twinner: Twinner,
+    graph: StructuralCausalModel,
+    rule: FlipRule,
+    people: pd.DataFrame,
+    reads: tuple[str, ...],
 ) -> Floats:
-    """Shape (2, people). Averaged over people, the least and the greatest flip rate."""
+    """Give two rows of numbers whose means over people are the least and greatest flip rate."""
     step = max(1, TWINS_PER_CHUNK // (DRAWS * (twinner.per_person + 1)))
     chunks = (people.iloc[start : start + step] for start in range(0, len(people), step))
-    return np.hstack([_bounds(model, twinner, rule, chunk, reads) for chunk in chunks])
+    return np.hstack([_bounds(model, twinner, graph, rule, chunk, reads) for chunk in chunks])
 
 
 def _bounds(
-    model: Model, twinner: Twinner, rule: FlipRule, people: pd.DataFrame, reads: tuple[str, ...]
+    model: Model,
+    twinner: Twinner,
+    graph: StructuralCausalModel,
+    rule: FlipRule,
+    people: pd.DataFrame,
+    reads: tuple[str, ...],
 ) -> Floats:
-    graph, stored = twinner.graph, twinner.settings.stored
-    assert graph is not None, "only a graph has couplings"
+    stored = twinner.settings.stored
     choices = np.arange(len(stored))[:, None]
     differs = twinner.others(people, choices)
 
@@ -72,7 +83,7 @@ def _bounds(
 
 
 def _frechet(decisions: NDArray[np.generic], differs: Mask) -> Floats:
-    """At least the distance to the furthest twin; at most all but the chance that all agree."""
+    """Bound a flip's chance: at least the distance to the furthest twin, at most 1 - P(agree)."""
     halves = decisions.reshape(2, DRAWS_IN_A_HALF, *decisions.shape[1:])
     # Shape (halves, outcomes, worlds, people).
     chances = np.stack(
@@ -96,7 +107,7 @@ def _lattice(
     person: Codes,
     node: str,
 ) -> Floats:
-    """Evenly spaced numbers with a random start, which all of a person's worlds share."""
+    """Give evenly spaced numbers with a random start, which all of a person's worlds share."""
     steps = np.tile(np.arange(DRAWS_IN_A_HALF), (len(positions), 2, 1))
     if node != nodes[0]:  # or the nodes would rise and fall together
         slots = positions[:, None, None] * DRAWS + np.arange(DRAWS).reshape(2, -1)

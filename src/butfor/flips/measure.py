@@ -1,22 +1,30 @@
 """Run the flip test: count over the table, then confirm the witnesses on the real model."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from functools import partial
+from typing import Any, Unpack, cast
 
 import numpy as np
 
 from butfor.audit import Audit, Running, prepare
-from butfor.causal import Mechanisms
+from butfor.causal import GraphCheck, Mechanisms
 from butfor.counterfactuals import Witness, compare, flip_rule
 from butfor.counterfactuals.intervals import by_interval
 from butfor.counterfactuals.settings import Settings
 from butfor.counterfactuals.twinner import Method, Twinner, twinner_for
 from butfor.counterfactuals.walk import walk_for
 from butfor.errors import ModelError, SpecError, listed
-from butfor.flips.result import FlipResult
+from butfor.flips.deferred import Deferred
+from butfor.flips.graph_study import GraphStudy
+from butfor.flips.result import FlipResult, flipped_rows
+from butfor.flips.rules import find_rules
 from butfor.flips.tally import FlipCounter, FlipTally, Leads
+from butfor.flips.through_graph import GraphFlips
+from butfor.flips.unseen import Unseen, unseen_twins
 from butfor.population.persons import Persons
 from butfor.spec import Spec
+from butfor.tables import Table
+from butfor.validity import threats_of
 from butfor.whitebox import BlackBox
 
 
@@ -63,24 +71,62 @@ def measure_flips(
     given_allowed: bool = False,
     fast: bool | None = None,
 ) -> FlipResult:
-    twinner = twinner_for(audit, method, draws, given_allowed)
+    """Run ``flip_test`` on an audit that is already prepared."""
+    twinner, reading = twinner_for(audit, method, draws, given_allowed), audit.read_model()
     result = _measured(audit, method, twinner, fast)
-    if twinner.direct or not audit.read_model().reads_sensitive:
+    if not twinner.direct and reading.reads_sensitive:
+        result = replace(result, held_fixed=_measured(audit, method, twinner.through(), fast).rate)
+    elif not twinner.direct:
+        nobody = replace(result.rate, count=0, value=result.rate.value and 0.0)
+        result = replace(result, held_fixed=nobody)
+    if (mechanisms := audit.fit_mechanisms()) is None or method != "flip":
         return result
-    direct = _measured(audit, method, twinner.through(), fast)
-    return replace(result, without_graph=direct)
+    rule, population = flip_rule(audit), audit.population
+    study = GraphStudy(
+        audit.model, reading.reads, rule, twinner, mechanisms, population, audit.seed
+    )
+    check = Deferred(lambda: cast(GraphCheck, audit.check_graph()))
+    return replace(result, graph=GraphFlips.of(study, check, result.rate, result.direct))
 
 
 def _measured(audit: Audit, method: Method, twinner: Twinner, fast: bool | None) -> FlipResult:
-    model = audit.model
+    model, population, rows = audit.model, audit.population, audit.table.rows
     twinner = by_interval(audit, twinner)
     way = walk_for(audit, twinner, fast)
     walk, why_called = (None, way.reason) if isinstance(way, BlackBox) else (way, None)
-    counter = FlipCounter(model, twinner, flip_rule(audit), audit.population.weights, walk)
+    counter = FlipCounter(model, twinner, flip_rule(audit), population.weights, walk)
     tally = audit.table.fold(counter, "Scoring twins")
-    if (persons := audit.population.persons) is not None:
-        tally = _by_person(audit, persons, counter, tally)
-    result = FlipResult(audit, method, twinner, tally, _replayed(counter, tally.leads), why_called)
+    if (persons := population.persons) is not None:
+        tally = _by_person(audit.table, persons, counter, tally)
+    examples, reading = _replayed(counter, tally.leads), audit.read_model()
+
+    def unseen() -> Unseen:
+        every = twinner if twinner.exhaustive else twinner_for(audit)
+        return unseen_twins(population, every, reading.reads, audit.seed)
+
+    one_sided = (
+        f"Only changes that penalise the protected values of {name} count as flips."
+        for name in audit.spec.never_penalised
+    )
+    result = FlipResult(
+        method,
+        twinner.attributes,
+        len(twinner.settings),
+        not twinner.settings.complete,
+        reading.reads_sensitive,
+        model.rule,
+        audit.spec.confidence,
+        rows,
+        tally,
+        examples,
+        why_called,
+        (*one_sided, *audit.find_twin_domain().notes, *population.notes),
+        Deferred(unseen),
+        Deferred(partial(threats_of, audit, flipped=bool(examples))),
+        Deferred(
+            lambda: find_rules(population, reading.reads, flipped_rows(tally, rows), audit.seed)
+        ),
+    )
     if result.examples and model.classes is None and result.nobody_favored:
         first = result.examples[0]
         raise SpecError(
@@ -90,19 +136,19 @@ def _measured(audit: Audit, method: Method, twinner: Twinner, fast: bool | None)
     return result
 
 
-def _by_person(audit: Audit, persons: Persons, counter: FlipCounter, tally: FlipTally) -> FlipTally:
+def _by_person(table: Table, persons: Persons, counter: FlipCounter, tally: FlipTally) -> FlipTally:
     """A person flips if any of their rows does, and is then counted by the first that does."""
-    flipped = np.zeros(audit.table.rows, dtype=bool)
-    flipped[np.concatenate(tally.flipped)] = True
+    flipped = flipped_rows(tally, table.rows)
     counted = persons.first_rows(preferring=flipped)
     if (flipped == flipped[counted][persons.numbers]).all():
         return tally
     shares = np.bincount(counted, minlength=len(flipped)).astype(np.float64)
     again = replace(counter, weights=replace(counter.weights, shares=shares))
-    return replace(tally, attributes=audit.table.fold(again, "Counting people").attributes)
+    return replace(tally, attributes=table.fold(again, "Counting people").attributes)
 
 
 def _replayed(counter: FlipCounter, leads: Leads) -> tuple[Witness, ...]:
+    """Confirm the first few flips on the real model, and refuse a model that takes one back."""
     if not len(leads.rows):
         return ()
     settings = Settings.of(counter.twinner.attributes, leads.settings, complete=False)

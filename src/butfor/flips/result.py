@@ -1,7 +1,7 @@
 """The result of a flip test. It keeps the counts, and derives every rate from them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,22 +9,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from butfor.adapters import DecisionRule
 from butfor.arrays import Floats, Mask
-from butfor.audit import Audit
 from butfor.counterfactuals import Witness
 from butfor.counterfactuals.settings import MOST_SETTINGS
-from butfor.counterfactuals.twinner import Method, Twinner, twinner_for
+from butfor.counterfactuals.twinner import Method
 from butfor.display import Shown
-from butfor.flips.rules import Rule, find_rules, rule_table
+from butfor.flips.deferred import Deferred, settle
+from butfor.flips.rules import Rule, rule_table
 from butfor.flips.tally import CHANGED, FAVORED, FLIPPED, HARMED, HELPED, STATES, FlipTally
 from butfor.flips.through_graph import GraphFlips
-from butfor.flips.unseen import Unseen, unseen_twins
+from butfor.flips.unseen import Unseen
+from butfor.population import Attribute
 from butfor.record.base import RateRecord, rows_of
 from butfor.record.flips import AttributeFlips, FlipsRecord, GroupFlips, PairFlips, ScoreMovement
 from butfor.record.threats import Threat, unsaid
 from butfor.stats import Rate
 from butfor.stats.rate import clopper_pearson, shares
-from butfor.validity import threats_of
 
 MOST_STORED_PAIRS = 2_500
 """Every pair of 50 groups. Those of 1,000 groups would take 180 MB."""
@@ -35,16 +36,36 @@ NO_DIRECT_FLIPS = (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FlipResult(Shown):
-    audit: Audit
+    """How many people flip, who they are, and what the count rests on.
+
+    It keeps counts, and no rows but its witnesses'. The few parts that need a second look at the
+    data are deferred: once they are read, recorded or pickled, nothing here holds data or model.
+    """
+
     method: Method
-    twinner: Twinner
+    attributes: tuple[Attribute, ...]
+    """The sensitive attributes, with the values that twins took."""
+    settings: int
+    """How many joint settings of those values there were."""
+    lower_bound: bool
+    """Whether some settings went untried, so that the true flip rate may be higher."""
+    reads_sensitive: bool
+    decisions: DecisionRule
+    confidence: float
+    rows: int
     tally: FlipTally
     examples: tuple[Witness, ...]
     """The first few people who flip, harmed ones first, replayed on the real model."""
     why_called: str | None
-    """Why the model was called on every twin; None if twins were scored from its insides."""
-    without_graph: "FlipResult | None" = None
-    """The same test with only the sensitive columns changed, where that could differ."""
+    """Why the model was called on every twin; None if twins were scored on its white box."""
+    _notes: tuple[str, ...]
+    _unseen: Deferred[Unseen]
+    _threats: Deferred[tuple[Threat, ...]]
+    _rules: Deferred[tuple[Rule, ...]]
+    held_fixed: Rate | None = None
+    """The flip rate with every other column held fixed; None where twins change no other."""
+    graph: GraphFlips | None = None
+    """Paths, bounds and checks. None without a graph or equations, or by another method."""
 
     @property
     def rate(self) -> Rate:
@@ -54,49 +75,32 @@ class FlipResult(Shown):
     @property
     def direct(self) -> Rate:
         """``rate`` if only the sensitive columns change. It differs where twins follow a graph."""
-        if self.twinner.direct:
-            return self.rate
-        if self.without_graph is None:
-            return replace(self.rate, count=0, value=self.rate.value and 0.0)
-        return self.without_graph.rate
+        return self.rate if self.held_fixed is None else self.held_fixed
 
-    @cached_property
-    def graph(self) -> GraphFlips | None:
-        """Paths, bounds and checks. None without a graph or equations, or by another method."""
-        if self.audit.mechanisms is None or self.method != "flip":
-            return None
-        return GraphFlips(self.audit, self.twinner, self.audit.mechanisms, self.rate, self.direct)
-
-    @cached_property
+    @property
     def unseen(self) -> Unseen:
         """Twins that are combinations never seen in the data, such as a female "Husband"."""
-        every = self.twinner if self.method == "flip" else twinner_for(self.audit)
-        return unseen_twins(self.audit, every)
+        return self._unseen()
 
     @property
     def threats(self) -> tuple[Threat, ...]:
         """Every reason why finding few flips would mean little."""
-        return threats_of(self.audit, flipped=bool(self.examples))
+        return self._threats()
 
     @property
     def harmed(self) -> Rate:
         """People who have a twin that does better. Undefined for an amount with no `favorable`."""
-        return self._rate(HARMED) if self._has_direction else Rate.of(0, 0)
+        return self._rate(HARMED) if self.decisions.has_direction else Rate.of(0, 0)
 
     @property
     def helped(self) -> Rate:
         """People who have a twin that does worse."""
-        return self._rate(HELPED) if self._has_direction else Rate.of(0, 0)
+        return self._rate(HELPED) if self.decisions.has_direction else Rate.of(0, 0)
 
     @property
     def among_changed(self) -> Rate:
         """The flip rate among people who were given another value. A shuffle leaves many alone."""
         return self._rate(FLIPPED, among=CHANGED)
-
-    @property
-    def lower_bound(self) -> bool:
-        """Whether some settings went untried, so that the true flip rate may be higher."""
-        return not self.twinner.settings.complete
 
     @property
     def scoring(self) -> str:
@@ -108,15 +112,12 @@ class FlipResult(Shown):
     @property
     def nobody_favored(self) -> bool:
         """Whether the favourable decision went to no person and to no twin."""
-        return self.audit.model.rule.selects and not self._rate(FAVORED | HARMED).count
+        return self.decisions.selects and not self._rate(FAVORED | HARMED).count
 
     @cached_property
     def flipped(self) -> Mask:
         """Who flips, in row order."""
-        flipped = np.zeros(self.audit.table.rows, dtype=bool)
-        for positions in self.tally.flipped:
-            flipped[positions] = True
-        return flipped
+        return flipped_rows(self.tally, self.rows)
 
     @property
     def score_movement(self) -> ScoreMovement | None:
@@ -131,14 +132,14 @@ class FlipResult(Shown):
     def by_group(self) -> pd.DataFrame:
         """Flips among the people of each group."""
         tables = []
-        for index, attribute in enumerate(self.twinner.attributes):
+        for index, attribute in enumerate(self.attributes):
             people = self._counts(index)
             table: dict[str, Any] = {
                 "attribute": attribute.name,
                 "group": attribute.grouping.labels,
             }
             table |= self._rate_columns(self._counts(index, FLIPPED), people)
-            known = self._has_direction
+            known = self.decisions.has_direction
             harmed, helped = (self._counts(index, state) * known for state in (HARMED, HELPED))
             with np.errstate(invalid="ignore"):
                 moves = self.tally.attributes[index].moves.floats() / _weight(people)
@@ -158,10 +159,10 @@ class FlipResult(Shown):
         alone = np.array(
             [
                 [counts[:, -1].sum(axis=0) for counts in self._alone(index)]
-                for index in self._indices
+                for index in range(len(self.attributes))
             ]
         )
-        names = [attribute.name for attribute in self.twinner.attributes]
+        names = [attribute.name for attribute in self.attributes]
         return pd.DataFrame({"attribute": names} | self._rate_columns(alone[:, 0], alone[:, 1]))
 
     @cached_property
@@ -176,7 +177,7 @@ class FlipResult(Shown):
 
     def _pairs(self, most: int | None) -> pd.DataFrame:
         tables = []
-        for index, attribute in enumerate(self.twinner.attributes):
+        for index, attribute in enumerate(self.attributes):
             labels = np.array(attribute.grouping.labels, dtype=object)
             flipped, tried = (counts[:, :-1] for counts in self._alone(index))
             source, target = tried[..., 0].nonzero()
@@ -194,11 +195,7 @@ class FlipResult(Shown):
     @cached_property
     def rules(self) -> pd.DataFrame:
         """The few kinds of people who hold most flips, measured on rows not used to find them."""
-        return rule_table(self._rules)
-
-    @cached_property
-    def _rules(self) -> tuple[Rule, ...]:
-        return find_rules(self.audit, self.flipped) if self.rate.count else ()
+        return rule_table(self._rules())
 
     @cached_property
     def witnesses(self) -> pd.DataFrame:
@@ -211,7 +208,7 @@ class FlipResult(Shown):
             f"{attribute.name} has too many values to try them all, so twins take "
             f"{len(attribute.values)} of them, from {attribute.values[0]:g} to "
             f"{attribute.values[-1]:g}. The flip rate is a lower bound."
-            for attribute in self.twinner.attributes
+            for attribute in self.attributes
             if not attribute.complete
         ]
         if self.method != "flip":
@@ -226,30 +223,27 @@ class FlipResult(Shown):
         notes.extend(
             f"A certificate lists at most {MOST_STORED_PAIRS:,} pairs of values of {it.name}: "
             "those with most flips."
-            for it in self.twinner.attributes
+            for it in self.attributes
             if len(it.grouping.values) ** 2 > MOST_STORED_PAIRS
         )
-        if not self.audit.reads_sensitive:
+        if not self.reads_sensitive:
             notes.append(NO_DIRECT_FLIPS)
-        notes.extend(
-            f"Only changes that penalise the protected values of {name} count as flips."
-            for name in self.audit.spec.never_penalised
-        )
-        shared = (*self.audit.twin_notes, *self.audit.population.notes)
-        return (*notes, *shared, *self.unseen.assumptions)
+        return (*notes, *self._notes, *self.unseen.assumptions)
 
     def record(self) -> FlipsRecord:
+        """Give what a certificate stores, which settles every deferred part."""
+        settle(self)
         return FlipsRecord(
             rate=RateRecord.of(self.rate),
             harmed=RateRecord.of(self.harmed),
             helped=RateRecord.of(self.helped),
-            settings=len(self.twinner.settings),
+            settings=self.settings,
             lower_bound=self.lower_bound,
-            reads_sensitive=self.audit.reads_sensitive,
+            reads_sensitive=self.reads_sensitive,
             by_group=tuple(GroupFlips(**row) for row in rows_of(self.by_group)),
             by_attribute=tuple(AttributeFlips(**row) for row in rows_of(self.by_attribute)),
             pairs=tuple(PairFlips(**row) for row in rows_of(self.stored_pairs)),
-            rules=tuple(rule.record() for rule in self._rules),
+            rules=tuple(rule.record() for rule in self._rules()),
             score_movement=self.score_movement,
             scoring=self.scoring,
             graph=None if self.graph is None else self.graph.record(),
@@ -260,27 +254,18 @@ class FlipResult(Shown):
         yield f"People whose decision flips: {self.rate}"
         if self.method != "flip":
             yield f"Among those given another value: {self.among_changed}"
-        if self._has_direction:
+        if self.decisions.has_direction:
             yield f"Harmed: {self.harmed.count:,}. Helped: {self.helped.count:,}."
         yield from unsaid(self.threats)
-        yield str(self.audit.model.rule)
+        yield str(self.decisions)
         yield from self.assumptions
         yield self.scoring
         yield self.by_group.iloc[:, :9]
         if self.graph is not None:
             yield from self.graph._parts()
 
-    @property
-    def _indices(self) -> range:
-        return range(len(self.twinner.attributes))
-
-    @property
-    def _has_direction(self) -> bool:
-        rule = self.audit.model.rule
-        return rule.has_direction
-
     def _counts(self, index: int, states: int | None = None) -> Floats:
-        """By group of one attribute, the people in any of these states, or else everyone."""
+        """Count, by group of one attribute, the people in any of these states, or else everyone."""
         counts = self.tally.attributes[index].states.floats()
         counts = counts.reshape(-1, STATES, counts.shape[-1])
         wanted = slice(None) if states is None else (np.arange(STATES) & states) > 0
@@ -288,26 +273,31 @@ class FlipResult(Shown):
         return by_group
 
     def _alone(self, index: int) -> list[Floats]:
-        tally, size = (
-            self.tally.attributes[index],
-            len(self.twinner.attributes[index].grouping.labels),
-        )
+        tally, size = self.tally.attributes[index], len(self.attributes[index].grouping.labels)
         sums = (tally.flipped_alone, tally.tried_alone)
         return [counts.floats().reshape(size, size + 1, -1) for counts in sums]
 
     def _rate(self, states: int, among: int | None = None) -> Rate:
         part, whole = (self._counts(0, wanted).sum(axis=0) for wanted in (states, among))
-        return Rate.from_counts(part, whole, self.audit.spec.confidence)
+        return Rate.from_counts(part, whole, self.confidence)
 
     def _rate_columns(self, part: NDArray[Any], whole: NDArray[Any]) -> dict[str, Any]:
         rate, size = shares(part, whole)
-        low, high = clopper_pearson(rate, size, (1 - self.audit.spec.confidence) / 2)
+        low, high = clopper_pearson(rate, size, (1 - self.confidence) / 2)
         people, flipped = whole[:, 0].astype(int), part[:, 0].astype(int)
         return {"people": people, "flipped": flipped, "rate": rate, "low": low, "high": high}
 
 
+def flipped_rows(tally: FlipTally, rows: int) -> Mask:
+    """Mark the rows that flip, among so many."""
+    flipped = np.zeros(rows, dtype=bool)
+    for positions in tally.flipped:
+        flipped[positions] = True
+    return flipped
+
+
 def witness_table(witnesses: tuple[Witness, ...], positions: list[int | None]) -> pd.DataFrame:
-    """Two lines for each witness. A position is None for a person who is not in the data."""
+    """Give two lines for each witness. A position is None for a person who is not in the data."""
     about, people = [], []
     for witness, position in zip(witnesses, positions, strict=True):
         about.append((position, "person", witness.decision, witness.score))

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from butfor.arrays import Codes, Mask
-from butfor.audit import Audit
 from butfor.flips.conditions import FEWEST_PEOPLE, Conditions, conditions_on
 from butfor.learning import encode
+from butfor.population import Population
 from butfor.record.rules import RuleRecord
 from butfor.stats import Rate, count_by, uniform_noise
 
+# These are judgements: a longer list of longer rules covers more flips, but nobody would read it.
 SAMPLE_ROWS = 100_000
 MOST_RULES = 4
 MOST_CONDITIONS = 3
@@ -41,28 +42,30 @@ class Rule:
         return RuleRecord.model_validate(self)
 
 
-def find_rules(audit: Audit, flipped: Mask) -> tuple[Rule, ...]:
+def find_rules(
+    population: Population, reads: tuple[str, ...], flipped: Mask, seed: int
+) -> tuple[Rule, ...]:
     """Half of a seeded sample of SAMPLE_ROWS rows finds the rules; the other half measures them.
 
     A rule describes at least FEWEST_PEOPLE in each half, so it never points to one person.
     """
-    if flipped.all() or not flipped.any():
+    if (table := population.table) is None or flipped.all() or not flipped.any():
         return ()
-    frame = audit.table.sample(SAMPLE_ROWS, audit.seed)
+    frame = table.sample(SAMPLE_ROWS, seed)
     positions = frame.index.to_numpy()
-    flips, searched = flipped[positions], uniform_noise(audit.seed, "rules", positions) < 0.5
-    layers = audit.population.weights.layers(frame)
-    names = dict.fromkeys([*audit.reads, *audit.spec.sensitive_columns])
+    flips, searched = flipped[positions], uniform_noise(seed, "rules", positions) < 0.5
+    layers = population.weights.layers(frame)
+    names = dict.fromkeys([*reads, *population.spec.sensitive_columns])
     columns = [
         each
-        for column in encode(frame, names, audit.spec)
+        for column in encode(frame, names, population.spec)
         for each in conditions_on(column, searched, flips)
     ]
 
     def rate(part: Mask, whole: Mask) -> Rate:
         cells = np.where(whole & ~searched, part, 2)
         without, within, _ = count_by(cells, 3, layers).floats()
-        return Rate.from_counts(within, without + within, audit.spec.confidence)
+        return Rate.from_counts(within, without + within, population.spec.confidence)
 
     rules, covered = [], np.zeros(len(frame), dtype=bool)
     for conditions, inside in _search(columns, searched, flips):
@@ -102,7 +105,7 @@ def _search(
 
 
 def _grow(columns: list[Conditions], rows: Codes, flips: Mask) -> dict[Conditions, Mask]:
-    """For each column in the best rule, the cells that the rule takes."""
+    """Give, for each column in the best rule, the cells that the rule takes."""
     everyone = len(rows), int(flips[rows].sum())
     chosen: dict[Conditions, Mask] = {}
 

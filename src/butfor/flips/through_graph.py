@@ -1,25 +1,22 @@
-"""Flips with twins that follow the causal graph, and how far their rate can be trusted."""
+"""Flips with twins that follow the causal graph, and how far their rate can be trusted.
+
+Three things make the rate uncertain: which people were sampled, the error of fitting the structural
+equations, and the coupling of a discrete variable with its counterfactual, which no data
+identifies. ``interval`` allows for the first two, and ``bounds`` for all three.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 
 import pandas as pd
 
-from butfor.audit import Audit
-from butfor.causal import GraphCheck, Mechanisms
+from butfor.causal import GraphCheck, Structure
 from butfor.causal.variables import FEW_VALUES
-from butfor.counterfactuals import Twinner
 from butfor.display import Shown, percent
 from butfor.errors import listed
-from butfor.flips.graph_study import (
-    FittingError,
-    extreme_rates,
-    fitting_error,
-    flips_by_mediator,
-    person_by_person,
-    sound_flips,
-)
+from butfor.flips.deferred import Deferred, settle
+from butfor.flips.graph_study import FittingError, GraphStudy
 from butfor.record.base import EstimateRecord, RateRecord
 from butfor.record.graph import GraphRecord, MediatorRecord, NodeRecord
 from butfor.stats import Estimate, Rate
@@ -28,19 +25,53 @@ from butfor.stats.rate import clopper_pearson
 
 @dataclass(frozen=True, repr=False, eq=False)
 class GraphFlips(Shown):
-    """``FlipResult.graph``. All but the two rates is worked out on first use, from samples."""
+    """This is ``FlipResult.graph``. Its deferred parts come from samples, on first use."""
 
-    audit: Audit
-    twinner: Twinner
-    mechanisms: Mechanisms
     rate: Rate
     """Its own interval allows for sampling only."""
     direct: Rate
+    discrete: tuple[str, ...]
+    """The changed columns for which the data says how many people change, but not who."""
+    fitted_on: int
+    """How many people the mechanisms were fitted on, which is 0 if none was fitted."""
+    assumptions: tuple[str, ...]
+    _structure: Structure
+    _reads: tuple[str, ...]
+    _mechanisms: dict[str, str]
+    """A description of each changed node's mechanism."""
+    _check: Deferred[GraphCheck]
+    _fitting_error: Deferred[FittingError]
+    _sound_flips: Deferred[tuple[Rate, FittingError] | None]
+    _rates: Deferred[list[Rate]]
+    """``rate`` and, where the people of a row share their noise, the rate if they did not."""
+    _extreme_rates: Deferred[list[Rate]]
+    _by_mediator: Deferred[dict[str, Rate]]
+
+    @staticmethod
+    def of(
+        study: GraphStudy, check: Deferred[GraphCheck], rate: Rate, direct: Rate
+    ) -> "GraphFlips":
+        mechanisms, graph = study.mechanisms, study.graph
+        return GraphFlips(
+            rate,
+            direct,
+            graph.discrete,
+            mechanisms.size,
+            tuple(_assumptions(study)),
+            mechanisms.structure,
+            study.reads,
+            {node: each.description for node, each in mechanisms.by_node.items()},
+            check,
+            Deferred(study.fitting_error),
+            Deferred(lambda: study.sound_flips(check())),
+            Deferred(lambda: [rate, study.rate(graph)] if study.shares_noise else [rate]),
+            Deferred(study.extreme_rates),
+            Deferred(study.by_mediator),
+        )
 
     @property
     def check(self) -> GraphCheck:
-        assert self.audit.graph_check is not None, "there is a graph"
-        return self.audit.graph_check
+        return self._check()
 
     @property
     def contradicted(self) -> bool:
@@ -54,17 +85,12 @@ class GraphFlips(Shown):
     @property
     def exact(self) -> bool:
         """Whether no mechanism was fitted or is in doubt, so each witness is a certain flip."""
-        return not self.mechanisms.fitted and not self.check.doubtful
-
-    @property
-    def discrete(self) -> tuple[str, ...]:
-        """The changed columns for which the data says how many people change, but not who."""
-        return () if self.twinner.graph is None else self.twinner.graph.discrete
+        return not self.fitted_on and not self.check.doubtful
 
     @property
     def interval(self) -> Estimate:
         """The rate, with an interval that allows for sampling and for the error of fitting."""
-        return Estimate(self.rate.value, *self._widened(self._rates, self._tail / 2))
+        return Estimate(self.rate.value, *self._widened(self._rates(), self._tail / 2))
 
     @property
     def bounds(self) -> Estimate:
@@ -83,10 +109,10 @@ class GraphFlips(Shown):
         only if nobody flips and high is under 1%; otherwise INCONCLUSIVE, even with a witness,
         which may be no more than an error of fitting.
         """
-        if self.check.doubtful or self.check.rare:
-            rate, error = self._sound_flips
+        if (sound := self._sound_flips()) is not None:
+            rate, error = sound
             return self._widened([rate], self._tail, error)[0], None
-        low, _ = self._widened(self._rates, self._tail)
+        low, _ = self._widened(self._rates(), self._tail)
         if self.contradicted:
             return low, None
         return low, self._widened(self._possible_rates, self._tail)[1]
@@ -94,7 +120,7 @@ class GraphFlips(Shown):
     @property
     def paths(self) -> tuple[tuple[str, ...], ...]:
         """The paths from a sensitive attribute to a model input that avoid the allowed ones."""
-        return self.audit.structure.paths(self.audit.reads)
+        return self._structure.paths(self._reads)
 
     @property
     def by_mediator(self) -> pd.DataFrame:
@@ -113,53 +139,17 @@ class GraphFlips(Shown):
             columns=["mediator", "people", "flipped", "rate", "paths"],
         )
 
-    @property
-    def assumptions(self) -> tuple[str, ...]:
-        notes = ["The graph is complete: nothing unrecorded causes two of its variables."]
-        if self.audit.spec.graph is None:
-            notes = ["Only the columns that have an equation change with a sensitive attribute."]
-        fitted = self.mechanisms.fitted
-        if fitted:
-            notes.append(
-                f"Mechanisms for {listed(fitted)} were fitted on {self._sizes} people, without "
-                "weights. The interval allows for that error, by bootstrap refits, but not for a "
-                "wrong form."
-            )
-        if smooth := [node for node in fitted if node not in self.discrete]:
-            notes.append(f"A twin keeps the person's rank in {listed(smooth)}, among like people.")
-        if self.discrete:
-            notes.append(
-                f"Data cannot tell whose {listed(self.discrete)} would change. The rate assumes "
-                "that few do (Gumbel-max, or a kept rank); the bounds do not."
-            )
-        if self._shares_noise:
-            notes.append(
-                "The people of one row share their noise, so the count is rough. The interval "
-                "also covers the rate with noise for each person."
-            )
-        variables = {
-            variable.name: variable
-            for each in fitted.values()
-            for variable in (*each.parents, each.variable)
-            if variable.undeclared_codes and not 0 < len(variable.levels) <= FEW_VALUES
-        }
-        if variables:
-            notes.append(
-                f"The whole numbers in {listed(variables)} are not taken for quantities. If they "
-                "are, set their kind to 'integer' in domains, for a closer fit and tighter bounds."
-            )
-        return tuple(notes)
-
     def record(self) -> GraphRecord:
-        structure, changed = self.audit.structure, self.mechanisms.by_node
+        settle(self)
+        structure = self._structure
         nodes = [
             NodeRecord(
                 name=node,
                 role="sensitive"
                 if node in structure.sensitive
                 else ("allowed" if node in structure.allowed else "other"),
-                is_input=not set(structure.columns([node])).isdisjoint(self.audit.reads),
-                mechanism=changed[node].description if node in changed else None,
+                is_input=not set(structure.columns([node])).isdisjoint(self._reads),
+                mechanism=self._mechanisms.get(node),
             )
             for node in structure.parents
         ]
@@ -170,7 +160,7 @@ class GraphFlips(Shown):
             direct=RateRecord.of(self.direct),
             interval=EstimateRecord.model_validate(self.interval),
             bounds=EstimateRecord.model_validate(self.bounds),
-            fitted_on=self.mechanisms.size,
+            fitted_on=self.fitted_on,
             discrete=self.discrete,
             mediators=self._mediators,
             contradicted=self.contradicted,
@@ -181,7 +171,7 @@ class GraphFlips(Shown):
     def _parts(self) -> Iterator[str | pd.DataFrame]:
         yield f"Flips through the graph: {self.rate}"
         yield f"Direct flips, with every other column held fixed: {self.direct}"
-        if self.mechanisms.fitted:
+        if self.fitted_on:
             yield f"Allowing for the error of fitting: {_span(self.interval)}."
         if self.discrete:
             yield f"Under any coupling of {listed(self.discrete)}: {_span(self.bounds)}."
@@ -196,47 +186,18 @@ class GraphFlips(Shown):
 
     @property
     def _tail(self) -> float:
-        return 1 - self.audit.spec.confidence
-
-    @cached_property
-    def _fitting_error(self) -> FittingError:
-        return fitting_error(self.audit, self.twinner)
-
-    @cached_property
-    def _sound_flips(self) -> tuple[Rate, FittingError]:
-        return sound_flips(self.audit, self.twinner)
+        return 1 - self.rate.confidence
 
     @property
-    def _sizes(self) -> str:
-        fitted, size = self.mechanisms.fitted.values(), self.mechanisms.size
-        sizes = sorted({min(size, each.family.most_rows) for each in fitted})
-        return " or ".join(f"{each:,}" for each in sizes)
-
-    @property
-    def _shares_noise(self) -> bool:
-        return self.audit.spec.frequency is not None and bool(self.mechanisms.fitted)
-
-    @cached_property
-    def _rates(self) -> list[Rate]:
-        return [
-            self.rate,
-            *([person_by_person(self.audit, self.twinner)] if self._shares_noise else ()),
-        ]
-
-    @cached_property
     def _possible_rates(self) -> list[Rate]:
-        return [*self._rates, *(extreme_rates(self.audit, self.twinner) if self.discrete else ())]
+        return [*self._rates(), *self._extreme_rates()]
 
-    @cached_property
+    @property
     def _mediators(self) -> tuple[MediatorRecord, ...]:
-        if self.twinner.graph is None:
-            return ()
-        paths = self.audit.structure.paths
+        paths = partial(self._structure.paths, self._reads)
         return tuple(
-            MediatorRecord(name=node, rate=RateRecord.of(rate), paths=paths(self.audit.reads, node))
-            for node, rate in flips_by_mediator(
-                self.audit, self.twinner, self.twinner.graph
-            ).items()
+            MediatorRecord(name=node, rate=RateRecord.of(rate), paths=paths(node))
+            for node, rate in self._by_mediator().items()
         )
 
     def _widened(
@@ -246,8 +207,47 @@ class GraphFlips(Shown):
         if len(values) < len(rates):
             return None, None
         lows, highs = clopper_pearson(values, [rate.effective_total for rate in rates], tail)
-        margin = (error or self._fitting_error).margin(tail)
+        margin = (error or self._fitting_error()).margin(tail)
         return max(0.0, float(lows.min()) - margin), min(1.0, float(highs.max()) + margin)
+
+
+def _assumptions(study: GraphStudy) -> Iterator[str]:
+    fitted, discrete = study.mechanisms.fitted, study.graph.discrete
+    if study.population.spec.graph is None:
+        yield "Only the columns that have an equation change with a sensitive attribute."
+    else:
+        yield "The graph is complete: nothing unrecorded causes two of its variables."
+    if fitted:
+        sizes = {min(study.mechanisms.size, each.family.most_rows) for each in fitted.values()}
+        people = " or ".join(f"{size:,}" for size in sorted(sizes))
+        yield (
+            f"Mechanisms for {listed(fitted)} were fitted on {people} people, without "
+            "weights. The interval allows for that error, by bootstrap refits, but not for a "
+            "wrong form."
+        )
+    if smooth := [node for node in fitted if node not in discrete]:
+        yield f"A twin keeps the person's rank in {listed(smooth)}, among like people."
+    if discrete:
+        yield (
+            f"Data cannot tell whose {listed(discrete)} would change. The rate assumes "
+            "that few do (Gumbel-max, or a kept rank); the bounds do not."
+        )
+    if study.shares_noise:
+        yield (
+            "The people of one row share their noise, so the count is rough. The interval "
+            "also covers the rate with noise for each person."
+        )
+    variables = {
+        variable.name: variable
+        for each in fitted.values()
+        for variable in (*each.parents, each.variable)
+        if variable.undeclared_codes and not 0 < len(variable.levels) <= FEW_VALUES
+    }
+    if variables:
+        yield (
+            f"The whole numbers in {listed(variables)} are not taken for quantities. If they "
+            "are, set their kind to 'integer' in domains, for a closer fit and tighter bounds."
+        )
 
 
 def _span(estimate: Estimate) -> str:

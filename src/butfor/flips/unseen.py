@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from butfor.audit import Audit
 from butfor.causal.people import CHECK_ROWS, sample_people, some_of
 from butfor.counterfactuals import Twinner
 from butfor.counterfactuals.settings import SensitiveValues
 from butfor.display import Shown, percent
 from butfor.flips.graph_study import rate_among
+from butfor.population import Population
 from butfor.population.grouping import value_label
 from butfor.record.base import RateRecord
 from butfor.record.graph import UnseenCombination, UnseenRecord
@@ -23,12 +23,15 @@ from butfor.stats import Rate
 from butfor.tables import Batch
 from butfor.validity.revealing import MOST_VALUES, never_seen
 
+# These only bound the time that the check takes and the length of its table.
 MOST_TWINS = 40_000
 MOST_COMBINATIONS = 10
 
 
 @dataclass(frozen=True, repr=False)
 class Unseen(Shown):
+    """Says how many people have a twin for whom the model must extrapolate, and which twins."""
+
     rate: Rate
     """People, in a sample, who have such a twin."""
     combinations: tuple[UnseenCombination, ...]
@@ -53,10 +56,12 @@ class Unseen(Shown):
             yield pd.DataFrame([each.model_dump() for each in self.combinations])
 
 
-def unseen_twins(audit: Audit, twinner: Twinner) -> Unseen:
-    """``twinner`` gives everyone every setting."""
-    data = sample_people(audit.population, CHECK_ROWS, audit.seed)
-    people = data.iloc[some_of(len(data), max(1, MOST_TWINS // twinner.per_person), audit.seed)]
+def unseen_twins(
+    population: Population, twinner: Twinner, reads: tuple[str, ...], seed: int
+) -> Unseen:
+    """Find, in a sample, the twins that have no overlap with the data. They take every setting."""
+    data = sample_people(population, CHECK_ROWS, seed)
+    people = data.iloc[some_of(len(data), max(1, MOST_TWINS // twinner.per_person), seed)]
     choices = np.arange(len(twinner.settings))[:, None]
     changes = twinner.changes(SensitiveValues.of(twinner.attributes, Batch(people)), choices)
     person, setting = np.nonzero(changes.any(axis=0).T)
@@ -64,9 +69,9 @@ def unseen_twins(audit: Audit, twinner: Twinner) -> Unseen:
     groups = SensitiveValues.of(twinner.attributes, Batch(data)).groups
 
     affected, found = np.zeros(len(people), dtype=bool), []
-    for column in audit.reads:
+    for column in reads:
         codes, values = data[column].factorize()
-        if column in audit.spec.sensitive_columns or not 1 < len(values) <= MOST_VALUES:
+        if column in population.spec.sensitive_columns or not 1 < len(values) <= MOST_VALUES:
             continue
         theirs = values.get_indexer(twins[column])
         for index, attribute in enumerate(twinner.attributes):
@@ -78,7 +83,7 @@ def unseen_twins(audit: Audit, twinner: Twinner) -> Unseen:
                 has = np.zeros(len(people), dtype=bool)
                 has[person[is_unseen]] = True
                 affected |= has
-                if share := rate_among(audit, people, has).value:
+                if share := rate_among(population, people, has).value:
                     found.append(
                         UnseenCombination(
                             attribute=attribute.name,
@@ -89,4 +94,4 @@ def unseen_twins(audit: Audit, twinner: Twinner) -> Unseen:
                         )
                     )
     found.sort(key=lambda combination: -combination.share)
-    return Unseen(rate_among(audit, people, affected), tuple(found[:MOST_COMBINATIONS]))
+    return Unseen(rate_among(population, people, affected), tuple(found[:MOST_COMBINATIONS]))

@@ -137,14 +137,15 @@ class _Attempt:
                 "the decision. A mechanism fitted to data can be tested, but proves nothing.",
                 "Run certify to test it, or give each of those an equation, or list it as allowed.",
             )
-        graph = self.trials.twinner.graph
-        assert graph is not None
+        mechanisms = audit.fit_mechanisms()
+        assert mechanisms is not None, "there are equations"
+        graph = mechanisms.causal_model(audit.seed)
         self.scope = scope_of(
             audit, dict.fromkeys([*audit.read_model().reads, *graph.columns]), self.back_end.reach
         )
         size = size_of(self.scope, self.budget)
         self.method = "exhaustion"
-        if (witness := self.trials.through_equations(self.scope)) is not None:
+        if (witness := self.trials.through_equations(graph, self.scope)) is not None:
             return self._failed(witness, in_data=False)
         return self._proved(f"Of {size:,} inputs, all that your equations allow were tried.")
 

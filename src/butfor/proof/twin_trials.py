@@ -57,7 +57,7 @@ class Trials:
                 twins = min(8 * twins, MOST_TWINS_AT_ONCE)
         return None
 
-    def through_equations(self, scope: Scope) -> Witness | None:
+    def through_equations(self, graph: StructuralCausalModel, scope: Scope) -> Witness | None:
         """Try everyone in the domain, where the user's own equations make every twin exactly."""
         if not self.twinner.settings.complete:
             raise Unsettled(
@@ -65,10 +65,7 @@ class Trials:
                 "List their `values` in the spec's `domains`.",
             )
         spans, base = (*scope.shared, *scope.sensitive), self.people.anchors.iloc[:1]
-        audit = self.people.audit
-        mechanisms, table = audit.fit_mechanisms(), audit.population.table
-        assert mechanisms is not None, "there are equations"
-        graph = mechanisms.causal_model(audit.seed)
+        table = self.people.audit.population.table
         examples = {
             node: self._described(graph, node, spans)
             for node, mechanism in graph.mechanisms.items()

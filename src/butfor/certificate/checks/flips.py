@@ -59,7 +59,7 @@ def flip_limit(audit: Audit) -> float:
     limits = audit.spec.limits
     if "flip_rate" in limits.model_fields_set or not audit.has_model:
         return limits.flip_rate
-    reached = audit.structure.reached(audit.reads)
+    reached = audit.structure.reached(audit.read_model().reads)
     if audit.population.table is None or set(reached) <= set(audit.spec.equations):
         return limits.flip_rate
     return gap_limit(audit.spec) if audit.model.rule.selects else DEFAULT_ADJUSTED_GAP
@@ -73,7 +73,7 @@ def gather_flip_evidence(audit: Audit, timeout: float, budget: int | None = None
     # Above a limit of 0 the prover only informs, which is not worth a long wait.
     informing = flips is not None and flip_limit(audit) > 0
     proof, search = attempt_proof(audit, timeout, quick=informing), None
-    if proof.verdict is Verdict.INCONCLUSIVE and audit.twins_can_differ:
+    if proof.verdict is Verdict.INCONCLUSIVE and audit.read_model().twins_can_differ:
         search = search_flips(audit, budget=budget)
     return FlipEvidence(flips, under_threats(proof, audit), search, proof.reason)
 
@@ -111,7 +111,11 @@ def judge_flips(evidence: FlipEvidence, audit: Audit) -> Finding:
     if proof is not None and proof.verdict is Verdict.PROVED:
         if limit == 0 or proof.method == "structure":
             return Finding(Verdict.PROVED, evidence.provers_reason, None, Figure(0.0, 0.0, 0.0))
-    elif not audit.twins_can_differ and audit.spec.graph is None and audit.other_inputs:
+    elif (
+        not audit.read_model().twins_can_differ
+        and audit.spec.graph is None
+        and audit.read_model().other_inputs
+    ):
         return Finding(None, f"{NO_DIRECT_FLIPS} The gap between like people decides.")
     held = any(threat.code in HELD_STILL for threat in threats_of(audit))
     if held and evidence.witness is None and flips is not None and not flips.lower_bound:
@@ -130,7 +134,7 @@ def judge_flips(evidence: FlipEvidence, audit: Audit) -> Finding:
             "Give the equations of the graph, or set limits.flip_rate above 0.",
         )
     assert flips is not None, "only a certificate judges flips, and it needs data"
-    graph = flips.graph if audit.other_inputs else None
+    graph = flips.graph if audit.read_model().other_inputs else None
     low, high = flips.rate.one_sided() if graph is None else graph.bounds_for_verdict
     finding, beyond = _judge_rate(flips, low, high, audit), ""
     if found_beyond:
@@ -142,7 +146,7 @@ def judge_flips(evidence: FlipEvidence, audit: Audit) -> Finding:
 
 
 def _judge_rate(flips: FlipResult, low: float | None, high: float | None, audit: Audit) -> Finding:
-    limit, graph = flip_limit(audit), flips.graph if audit.other_inputs else None
+    limit, graph = flip_limit(audit), flips.graph if audit.read_model().other_inputs else None
     fitted = graph is not None and not graph.exact
     reason = _in_the_data(flips, audit)
     confidence = f"{100 * audit.spec.confidence:g}% confidence"
@@ -199,7 +203,7 @@ def _attributes(audit: Audit) -> str:
 def _in_the_data(flips: FlipResult, audit: Audit) -> str:
     rate = flips.rate
     change = f"if their {_attributes(audit)} were different"
-    if flips.twinner.graph is not None:
+    if flips.held_fixed is not None:
         change += ", along with all that it causes that is not allowed"
     if not rate.count:
         return f"None of the {rate.total:,} people tested would get another decision {change}."
@@ -221,8 +225,12 @@ def _beyond_the_data(audit: Audit, witness: Witness) -> str:
 
 
 def _what_to_change(audit: Audit) -> str:
-    carriers = audit.structure.columns(audit.structure.reached(audit.reads))
-    culprits = [name for name in audit.reads if name in (*audit.spec.sensitive_columns, *carriers)]
+    carriers = audit.structure.columns(audit.structure.reached(audit.read_model().reads))
+    culprits = [
+        name
+        for name in audit.read_model().reads
+        if name in (*audit.spec.sensitive_columns, *carriers)
+    ]
     return (
         f"Look at the witnesses, then retrain the model without {', '.join(culprits)} and certify "
         "it again."

@@ -1,0 +1,33 @@
+"""The parts of a result that are worked out only when someone first reads them.
+
+Bootstrap refits or a search for rules can cost more than the flip test itself, so a sweep over many
+models should not pay for them. They need the data and the model, which a result should not keep.
+"""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+Value = TypeVar("Value")
+
+
+class Deferred(Generic[Value]):
+    """Gives a value when called. Once it has the value it lets go of the work, and its inputs."""
+
+    def __init__(self, work: Callable[[], Value]) -> None:
+        self._work: Callable[[], Value] | None = work
+
+    def __call__(self) -> Value:
+        if (work := self._work) is not None:
+            self._value, self._work = work(), None
+        return self._value
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the value, and never the data or the model that it comes from."""
+        return {"_value": self(), "_work": None}
+
+
+def settle(result: object) -> None:
+    """Work out each deferred field of a result, so that it holds neither the data nor the model."""
+    for part in list(vars(result).values()):
+        if isinstance(part, Deferred):
+            part()
