@@ -31,7 +31,7 @@ from butfor.causal.mechanisms import Mechanisms
 from butfor.causal.model import Mechanism
 from butfor.causal.noise_models import Draws, rank_features, ranks
 from butfor.causal.people import CHECK_ROWS, FIT_ROWS, sample_people, some_of
-from butfor.causal.variables import Variable, read_all, variables_of
+from butfor.causal.variables import CausalVariable, encode_all, variables_of
 from butfor.display import Shown, percent
 from butfor.errors import listed
 from butfor.population import Population
@@ -132,7 +132,10 @@ def _doubtful(mechanisms: Mechanisms, failed: list[GraphFindingRecord]) -> tuple
 
 
 def _fit_tests(
-    mechanisms: Mechanisms, variables: dict[str, Variable], people: pd.DataFrame, has_graph: bool
+    mechanisms: Mechanisms,
+    variables: dict[str, CausalVariable],
+    people: pd.DataFrame,
+    has_graph: bool,
 ) -> Iterator[Claim]:
     """Test that each mechanism's noise is independent of its parents."""
     for node, mechanism in mechanisms.by_node.items():
@@ -144,7 +147,7 @@ def _fit_tests(
             continue
         else:
             parents = tuple(variables[each] for each in mechanisms.structure.parents[node])
-            features = parent_features(parents, read_all(parents, people))
+            features = parent_features(parents, encode_all(parents, people))
             found = dependence(_residuals(mechanism, people, mechanisms.seed), features)
         text = (
             f"The mechanism for {node!r} ({mechanism.description}) fits badly: what it leaves "
@@ -172,7 +175,7 @@ def _decision_tests(
             lent = mechanism.evaluate(strangers, mechanism.abduce(people, mechanisms.seed))
             strangers[node] = pd.Series(lent, strangers.index, people[node].dtype)
             decided = ranks(outcome(strangers))[:, None]
-            found = dependence(decided, features_of(parent, parent.read(people)))
+            found = dependence(decided, features_of(parent, parent.encode(people)))
             text = (
                 f"The mechanism for {node!r} ({mechanism.description}) fits badly where the "
                 f"decision turns: what it leaves unexplained still follows {parent.name!r}"
@@ -181,7 +184,7 @@ def _decision_tests(
 
 
 def _residuals(mechanism: Mechanism, people: pd.DataFrame, seed: int) -> Floats:
-    noise, own = mechanism.abduce(people, seed), mechanism.variable.read(people)
+    noise, own = mechanism.abduce(people, seed), mechanism.variable.encode(people)
     if isinstance(mechanism, AdditiveEquation):
         # Rounding errors follow the parents, and mean nothing.
         unit = 1e-5 * (np.abs(np.nan_to_num(own)).max() or 1)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Floats
 from butfor.causal.design import MOST_PAIRS, CategoricalParent, Design, ridge
 from butfor.causal.noise_models import rank_features, ranks
-from butfor.causal.variables import FEW_VALUES, Variable
+from butfor.causal.variables import FEW_VALUES, CausalVariable
 
 # This is the family-wise error rate. It is low because any finding stops a pass.
 FALSE_ALARMS = 0.01
@@ -68,7 +68,7 @@ def _standardised(columns: NDArray[Any]) -> NDArray[np.float32]:
     return rows.T
 
 
-def features_of(variable: Variable, values: Floats) -> Floats:
+def features_of(variable: CausalVariable, values: Floats) -> Floats:
     """Describe a variable by indicators of its commonest levels, or by functions of its ranks."""
     if variable.kind == "category":
         cells, width = CategoricalParent.of(values, len(variable.levels)).cells(values, FEW_VALUES)
@@ -83,7 +83,7 @@ def features_of(variable: Variable, values: Floats) -> Floats:
     return np.column_stack([columns, missing]) if missing.any() else columns
 
 
-def parent_features(variables: tuple[Variable, ...], parents: Floats) -> NDArray[np.float32]:
+def parent_features(variables: tuple[CausalVariable, ...], parents: Floats) -> NDArray[np.float32]:
     """Build the functions of the parents that a mechanism's residuals must not follow."""
     alone, steps, local = [], [], []
     for variable, values in zip(variables, parents, strict=True):
@@ -125,7 +125,7 @@ def by_level(values: Floats, side: Floats) -> Dependence:
 
 
 def residualised(
-    sides: list[Floats], variables: tuple[Variable, ...], conditions: Floats
+    sides: list[Floats], variables: tuple[CausalVariable, ...], conditions: Floats
 ) -> list[Floats]:
     """Take from each side what the conditioning variables predict of it."""
     if not variables:

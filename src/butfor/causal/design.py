@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from butfor.arrays import Codes, Floats
-from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Variable
+from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, CausalVariable
 
 # This ridge penalty only keeps collinear features solvable.
 UNPENALISED = 1e-6
@@ -134,7 +134,7 @@ class Design:
     curved: bool
 
     @staticmethod
-    def of(variables: tuple[Variable, ...], parents: Floats, *, curved: bool) -> "Design":
+    def of(variables: tuple[CausalVariable, ...], parents: Floats, *, curved: bool) -> "Design":
         knots = int(np.clip(parents.shape[1] ** (1 / 3) / 1.5, 4, 21)) if curved else 0
         axes = tuple(
             CategoricalParent.of(values, len(variable.levels))

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from butfor.arrays import Codes, Floats, Mask
-from butfor.causal.variables import Variable
+from butfor.causal.variables import CausalVariable
 from butfor.errors import SpecError, listed, suggestion
 from butfor.spec.equations import Lookup, kind_of
 
@@ -25,7 +25,7 @@ ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class StructuralEquation:
-    variable: Variable
+    variable: CausalVariable
     parents: tuple[str, ...]
     """The columns that the equation is given."""
     equation: Any
@@ -63,7 +63,7 @@ class StructuralEquation:
         """Encode the equation's answers, each of which must be a value of the variable."""
         variable, column = self.variable, pd.Series(answers)
         try:
-            numbers = variable.read(column.to_frame(variable.name))
+            numbers = variable.encode(column.to_frame(variable.name))
         except (TypeError, ValueError):
             raise SpecError(f"The equation for {variable.name!r} must give numbers.") from None
         if len(foreign := column[np.isnan(numbers) & column.notna()].head(1).tolist()):
@@ -76,7 +76,9 @@ class StructuralEquation:
 
     def _or_own(self, twins: pd.DataFrame, numbers: Floats) -> Any:
         """Decode these numbers, keeping the person's own value where the equation has none."""
-        return self.variable.write(np.where(np.isnan(numbers), self.variable.read(twins), numbers))
+        return self.variable.decode(
+            np.where(np.isnan(numbers), self.variable.encode(twins), numbers)
+        )
 
 
 class AdditiveEquation(StructuralEquation):
@@ -85,16 +87,16 @@ class AdditiveEquation(StructuralEquation):
     description = "your function, plus noise"
 
     def abduce(self, people: pd.DataFrame, seed: int) -> Floats:
-        return self.variable.read(people) - self._numbers(self._call(self.equation, people))
+        return self.variable.encode(people) - self._numbers(self._call(self.equation, people))
 
     def evaluate(self, twins: pd.DataFrame, noise: Floats) -> Any:
         derived = self._numbers(self._call(self.equation, twins))
         # Where the function has not changed, adding the noise back could change the last bit.
-        same = self.variable.read(twins) - derived == noise
+        same = self.variable.encode(twins) - derived == noise
         return self._or_own(twins, np.where(same, np.nan, derived + noise))
 
     def unexplained(self, people: pd.DataFrame, noise: Floats) -> Mask:
-        return np.isnan(noise) & ~np.isnan(self.variable.read(people))
+        return np.isnan(noise) & ~np.isnan(self.variable.encode(people))
 
 
 class DeterministicEquation(StructuralEquation):
@@ -104,7 +106,9 @@ class DeterministicEquation(StructuralEquation):
 
     def abduce(self, people: pd.DataFrame, seed: int) -> Floats:
         derived = self._numbers(self._call(self.equation, people))
-        described = (derived == self.variable.read(people)) | _lacks_a_parent(people, self.parents)
+        described = (derived == self.variable.encode(people)) | _lacks_a_parent(
+            people, self.parents
+        )
         return np.where(described, 0, UNDESCRIBED)
 
     def evaluate(self, twins: pd.DataFrame, noise: Floats) -> Any:
@@ -113,7 +117,7 @@ class DeterministicEquation(StructuralEquation):
 
     def unexplained(self, people: pd.DataFrame, noise: Floats) -> Mask:
         results = self._numbers(self._call(self.equation, people))
-        return _contrary(self.variable.read(people), results, noise == UNDESCRIBED)
+        return _contrary(self.variable.encode(people), results, noise == UNDESCRIBED)
 
 
 class LookupEquation(StructuralEquation):
@@ -122,7 +126,7 @@ class LookupEquation(StructuralEquation):
     description = "your lookup table"
 
     def abduce(self, people: pd.DataFrame, seed: int) -> Floats:
-        own, rows, results = self.variable.read(people), self._rows(people), self._results()
+        own, rows, results = self.variable.encode(people), self._rows(people), self._results()
         matches = results[rows] == own[:, None]
         lacking = np.flatnonzero(rows < 0)
         matches[lacking] = (results == own[lacking, None, None]).any(axis=1)
@@ -134,7 +138,7 @@ class LookupEquation(StructuralEquation):
         return self._or_own(twins, np.where((noise == UNDESCRIBED) | (rows < 0), np.nan, found))
 
     def unexplained(self, people: pd.DataFrame, noise: Floats) -> Mask:
-        return _contrary(self.variable.read(people), self._results(), noise == UNDESCRIBED)
+        return _contrary(self.variable.encode(people), self._results(), noise == UNDESCRIBED)
 
     def _results(self) -> Floats:
         cells = np.array(list(self.equation.results.values()), dtype=object)
@@ -169,13 +173,13 @@ class CustomEquation(StructuralEquation):
         return self._or_own(twins, self._numbers(self._call(self.equation.evaluate, twins, noise)))
 
     def unexplained(self, people: pd.DataFrame, noise: NDArray[Any]) -> Mask:
-        own = self.variable.read(people)
+        own = self.variable.encode(people)
         again = self._numbers(self._call(self.equation.evaluate, people, noise))
         return np.asarray(~np.isclose(again, own, rtol=1e-6, atol=ROUNDING) & ~np.isnan(own))
 
 
 def structural_equation(
-    variable: Variable, parents: tuple[str, ...], equation: Any
+    variable: CausalVariable, parents: tuple[str, ...], equation: Any
 ) -> StructuralEquation:
     """Wrap what the spec gives for a node as the kind of equation that it is."""
     # An equation may give a whole number that the data happens not to hold; but 0/1 stays 0/1.

@@ -24,7 +24,7 @@ from butfor.causal.noise_models import (
     SometimesMissing,
 )
 from butfor.causal.people import FIT_ROWS
-from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, Variable
+from butfor.causal.variables import FEW_VALUES, MOST_LEVELS, CausalVariable
 from butfor.errors import DataError, SpecError
 
 # All of these are judgements. A poor choice costs time or fit, and the checks report a bad fit.
@@ -54,7 +54,9 @@ class ModelFamily:
     most_rows: int = FIT_ROWS
 
 
-def families_for(variable: Variable, values: Floats, estimator: Any = None) -> list[ModelFamily]:
+def families_for(
+    variable: CausalVariable, values: Floats, estimator: Any = None
+) -> list[ModelFamily]:
     """List the families to try for a node with these values. A user's estimator leaves one."""
     missing = np.isnan(values)
     known = values[~missing] if missing.any() else values
@@ -91,7 +93,7 @@ def families_for(variable: Variable, values: Floats, estimator: Any = None) -> l
 
 
 def _ordered_families(
-    variable: Variable, values: Floats, estimator: Any, regressor: bool
+    variable: CausalVariable, values: Floats, estimator: Any, regressor: bool
 ) -> list[ModelFamily]:
     judged = len(values) >= FEWEST_ROWS_TO_JUDGE_SHAPE
     lowest = values.min()

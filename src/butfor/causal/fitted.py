@@ -16,7 +16,7 @@ from butfor.causal.dependence import Dependence, dependence, parent_features
 from butfor.causal.families import ModelFamily, families_for
 from butfor.causal.noise_models import Draws, NoiseModel
 from butfor.causal.people import CHECK_ROWS, some_of
-from butfor.causal.variables import Variable, read_all
+from butfor.causal.variables import CausalVariable, encode_all
 from butfor.errors import ButforError, DataError, SpecError
 
 # Trying a more flexible family costs little, so it takes less evidence than a finding does.
@@ -31,15 +31,15 @@ MOST_GROUPS_WITH_PSEUDO_ROWS = 30
 class FittedMechanism:
     """This wraps a noise model, which knows only numbers, so that it works on rows of people."""
 
-    variable: Variable
-    parents: tuple[Variable, ...]
+    variable: CausalVariable
+    parents: tuple[CausalVariable, ...]
     family: ModelFamily
     noise_model: NoiseModel
 
     @staticmethod
     def fit(
-        variable: Variable,
-        parents: tuple[Variable, ...],
+        variable: CausalVariable,
+        parents: tuple[CausalVariable, ...],
         people: pd.DataFrame,
         seed: int,
         *,
@@ -49,7 +49,7 @@ class FittedMechanism:
         """Fit the simplest family that passes the test or, with ``linear``, the simplest of all."""
         if estimator is not None and not hasattr(estimator, "predict_proba"):
             variable = variable.as_quantity()
-        causes, values = read_all(parents, people), variable.read(people)
+        causes, values = encode_all(parents, people), variable.encode(people)
         for each, numbers in zip((variable, *parents), (values, *causes), strict=True):
             if np.isinf(numbers).any():
                 raise DataError(f"Column {each.name!r} holds infinity, so nothing fits it.")
@@ -77,7 +77,10 @@ class FittedMechanism:
         """Fit the same family on a bootstrap resample of the people that this was fitted on."""
         used = np.arange(len(people))[some_of(len(people), self.family.most_rows, seed)]
         generator = np.random.default_rng([seed % 2**64, round_])
-        causes, values = read_all(self.parents, people)[:, used], self.variable.read(people)[used]
+        causes, values = (
+            encode_all(self.parents, people)[:, used],
+            self.variable.encode(people)[used],
+        )
         rows = generator.integers(len(used), size=len(used))
         # No resample gives a small group a value that none of its members happens to have, so each
         # group gains pseudo-rows with any value.
@@ -106,28 +109,30 @@ class FittedMechanism:
     def abduce(self, people: pd.DataFrame, seed: int) -> Floats:
         draws = Draws(seed, self.variable.name, people.index.to_numpy())
         return self.noise_model.abduce(
-            read_all(self.parents, people), self.variable.read(people), draws
+            encode_all(self.parents, people), self.variable.encode(people), draws
         )
 
     def evaluate(self, twins: pd.DataFrame, noise: Floats) -> Any:
-        return self.variable.write(self.noise_model.evaluate(read_all(self.parents, twins), noise))
+        return self.variable.decode(
+            self.noise_model.evaluate(encode_all(self.parents, twins), noise)
+        )
 
     def redraw(self, twins: pd.DataFrame, noise: Floats, uniform: Floats) -> Any:
-        return self.variable.write(
-            self.noise_model.redraw(read_all(self.parents, twins), noise, uniform)
+        return self.variable.decode(
+            self.noise_model.redraw(encode_all(self.parents, twins), noise, uniform)
         )
 
     def misfit(self, people: pd.DataFrame, seed: int) -> Dependence:
         """Test whether the parents predict the residuals, as they do not if the family is right."""
         draws = Draws(seed, self.variable.name, people.index.to_numpy())
-        causes = read_all(self.parents, people)
-        residuals = self.noise_model.residuals(causes, self.variable.read(people), draws)
+        causes = encode_all(self.parents, people)
+        residuals = self.noise_model.residuals(causes, self.variable.encode(people), draws)
         return dependence(residuals, parent_features(self.parents, causes))
 
 
 def _simplest_that_fits(
     families: list[ModelFamily],
-    parents: tuple[Variable, ...],
+    parents: tuple[CausalVariable, ...],
     causes: Floats,
     values: Floats,
     draws: Draws,

@@ -24,7 +24,7 @@ from butfor.causal.dependence import (
 )
 from butfor.causal.mechanisms import Mechanisms
 from butfor.causal.structure import Structure
-from butfor.causal.variables import FEW_VALUES, Variable, read_all
+from butfor.causal.variables import FEW_VALUES, CausalVariable, encode_all
 from butfor.errors import listed
 from butfor.record.graph import FindingKind
 
@@ -40,7 +40,10 @@ class Claim(NamedTuple):
 
 
 def independence_tests(
-    mechanisms: Mechanisms, outside: list[str], variables: dict[str, Variable], people: pd.DataFrame
+    mechanisms: Mechanisms,
+    outside: list[str],
+    variables: dict[str, CausalVariable],
+    people: pd.DataFrame,
 ) -> Iterator[Claim]:
     """Test every claim of the graph. ``outside`` names the model's inputs that it leaves out."""
     structure = mechanisms.structure
@@ -48,11 +51,11 @@ def independence_tests(
 
     @cache
     def features(node: str) -> Floats:
-        return features_of(variables[node], variables[node].read(people))
+        return features_of(variables[node], variables[node].encode(people))
 
     def residuals(sides: list[Floats], given: tuple[str, ...]) -> list[Floats]:
         held = tuple(variables[each] for each in given)
-        return residualised(sides, held, read_all(held, people))
+        return residualised(sides, held, encode_all(held, people))
 
     def against(node: str, others: list[str], given: tuple[str, ...]) -> dict[str, Dependence]:
         if not others:
@@ -68,7 +71,7 @@ def independence_tests(
             found = dependence(np.hstack(ways), side[other])
             if variables[other].kind != "category" or len(variables[other].levels) <= FEW_VALUES:
                 return found
-            spread = by_level(variables[other].read(people), side[one])
+            spread = by_level(variables[other].encode(people), side[one])
             return min(found, spread, key=lambda each: each.p_value)
 
         return {

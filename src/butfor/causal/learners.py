@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 
 from butfor.arrays import Codes, Floats
 from butfor.causal.design import CategoricalParent, Design, between_knots, knots_of, ridge
-from butfor.causal.variables import Variable
+from butfor.causal.variables import CausalVariable
 from butfor.tables import distinct_sorted
 
-Parents = tuple[Variable, ...]
+Parents = tuple[CausalVariable, ...]
 Predictor = Callable[[Floats], Floats]
 MeanLearner = Callable[[Parents, Floats, Floats], Predictor]
 ProbabilityLearner = Callable[[Parents, Floats, Codes, int], Predictor]

@@ -12,7 +12,7 @@ from butfor.causal.fitted import FittedMechanism
 from butfor.causal.model import Mechanism, StructuralCausalModel
 from butfor.causal.people import FIT_ROWS, sample_people
 from butfor.causal.structure import Structure
-from butfor.causal.variables import Variable, variables_of
+from butfor.causal.variables import CausalVariable, variables_of
 from butfor.display import Shown
 from butfor.errors import DataError, SpecError, listed
 from butfor.population import Population, describe_population
@@ -133,7 +133,7 @@ def mechanisms_of(
     needed = dict.fromkeys(each for node in nodes for each in (*structure.parents[node], node))
     variables = variables_of(population, list(needed), people)
 
-    def mechanism(node: Variable) -> Mechanism:
+    def mechanism(node: CausalVariable) -> Mechanism:
         equation, parents = spec.equations.get(node.name), structure.parents[node.name]
         if equation is not None and kind_of(equation) != "estimator":
             return structural_equation(node, tuple(structure.columns(parents)), equation)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from butfor.arrays import Codes, Floats, Mask
 from butfor.causal.structure import Structure
-from butfor.causal.variables import Variable
+from butfor.causal.variables import CausalVariable
 
 # Rows are worked on in blocks of about this many numbers, or 4 MiB, which bounds the memory.
 NUMBERS_AT_ONCE = 2**19
@@ -28,7 +28,7 @@ class Mechanism(Protocol):
     """A mechanism gives one node's value from its parents and from a person's own noise."""
 
     @property
-    def variable(self) -> Variable: ...
+    def variable(self) -> CausalVariable: ...
 
     @property
     def description(self) -> str: ...

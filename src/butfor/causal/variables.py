@@ -1,4 +1,4 @@
-"""The nodes of a structural causal model, as the variables that its equations are fitted on."""
+"""Make a variable of each node of a structural causal model, to fit its equation on."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -6,12 +6,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from butfor import population
 from butfor.arrays import Floats
-from butfor.population import Domain, Population, hot_columns
+from butfor.population import Domain, Population, Variable, hot_columns
 from butfor.population.domains import in_order
-
-Numbers = Floats
 
 # Past either limit, undeclared whole numbers cannot be fitted one level at a time.
 MOST_LEVELS = 1_000
@@ -20,52 +17,52 @@ FEW_VALUES = 12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Variable(population.Variable):
-    """A variable, with the scale of measurement that decides which equations may be fitted."""
+class CausalVariable(Variable):
+    """This variable has a scale of measurement, which decides what equations may be fitted."""
 
     kind: Literal["number", "ordered", "category"]
     """A twin's number may be new. Its ordered value, or category, is one that the data holds."""
     levels: tuple[Any, ...] = ()
     undeclared_codes: bool = False
-    """Whether it holds whole numbers that the spec does not call a quantity."""
+    """This says whether it holds whole numbers that the spec does not call a quantity."""
     one_hot: tuple[str, ...] = ()
-    """The columns that store a one-hot attribute."""
+    """These columns store a one-hot attribute."""
 
-    def as_quantity(self) -> "Variable":
-        """Undeclared whole numbers as numbers, for a user who gives them a numeric equation."""
+    def as_quantity(self) -> "CausalVariable":
+        """Take undeclared whole numbers as a quantity, since the user gave a numeric equation."""
         if not self.undeclared_codes:
             return self
         return replace(self, kind="number", levels=(), undeclared_codes=False)
 
-    def read(self, frame: pd.DataFrame) -> Numbers:
+    def encode(self, frame: pd.DataFrame) -> Floats:
         if not self.one_hot:
-            return self.encode(frame)
+            return super().encode(frame)
         found = hot_columns(frame, self.one_hot)
         return np.where(found < 0, np.nan, found)
 
-    def write(self, numbers: Numbers) -> Any:
+    def decode(self, numbers: Floats) -> Any:
         """Give an array of the column's dtype, inside the column's domain."""
-        return self.decode(numbers if self.levels else self.nearest(numbers))
+        return super().decode(numbers if self.levels else self.nearest(numbers))
 
     def twice_as_far(self, frame: pd.DataFrame, values: Any) -> Any:
-        """The frame's column, moved twice as far as to these values. A category is just moved."""
+        """Move the frame's column twice as far as to these values. A category is just moved."""
         if self.kind == "category" or self.undeclared_codes:
             return values
-        own, new = self.read(frame), self.read(pd.DataFrame({self.name: values}))
+        own, new = self.encode(frame), self.encode(pd.DataFrame({self.name: values}))
         beyond = np.where(np.isnan(own), new, 2 * new - own)
         if self.levels:
-            return self.write(beyond.clip(0, len(self.levels) - 1))
-        return self.write(np.where((beyond < 0) & (new >= 0) & (own >= 0), 0, beyond))
+            return self.decode(beyond.clip(0, len(self.levels) - 1))
+        return self.decode(np.where((beyond < 0) & (new >= 0) & (own >= 0), 0, beyond))
 
 
 def variables_of(
     population: Population, nodes: list[str], people: pd.DataFrame | None
-) -> dict[str, Variable]:
-    """``people`` are those that the mechanisms are fitted on."""
+) -> dict[str, CausalVariable]:
+    """Make the nodes' variables. The mechanisms are fitted on ``people``."""
     one_hot, declared = population.spec.one_hot, population.spec.domains
     # One fraction shows that an undeclared column is any number, which saves a pass over it.
     variables = {
-        node: Variable(node, people[node].dtype, kind="number")
+        node: CausalVariable(node, people[node].dtype, kind="number")
         for node in nodes
         if people is not None and node not in one_hot and node not in declared
         if people[node].dtype.kind == "f" and _has_a_fraction(people[node])
@@ -74,7 +71,7 @@ def variables_of(
     rows = 0 if people is None else len(people)
     variables |= {node: _node(domain, rows) for node, domain in domains.items()}
     return variables | {
-        attribute.name: Variable(
+        attribute.name: CausalVariable(
             attribute.name,
             None,
             kind="category",
@@ -86,7 +83,7 @@ def variables_of(
     }
 
 
-def _node(domain: Domain, rows: int) -> Variable:
+def _node(domain: Domain, rows: int) -> CausalVariable:
     kind, levels, codes = "number", domain.values or (), domain.kind == "codes"
     if codes:
         seen = (domain.seen and domain.seen.counts) or ()
@@ -97,7 +94,7 @@ def _node(domain: Domain, rows: int) -> Variable:
     elif levels:
         kind, levels = "ordered", tuple(sorted(levels))
     whole = domain.whole or domain.dtype.kind in "iu"
-    return Variable.of(domain, kind=kind, levels=levels, whole=whole, undeclared_codes=codes)
+    return CausalVariable.of(domain, kind=kind, levels=levels, whole=whole, undeclared_codes=codes)
 
 
 def _has_a_fraction(column: pd.Series) -> bool:
@@ -105,6 +102,6 @@ def _has_a_fraction(column: pd.Series) -> bool:
     return bool((first > np.floor(first)).any())
 
 
-def read_all(variables: tuple[Variable, ...], frame: pd.DataFrame) -> Numbers:
-    """One row of numbers for each variable."""
-    return np.array([variable.read(frame) for variable in variables]).reshape(-1, len(frame))
+def encode_all(variables: tuple[CausalVariable, ...], frame: pd.DataFrame) -> Floats:
+    """Give one row of numbers for each variable."""
+    return np.array([variable.encode(frame) for variable in variables]).reshape(-1, len(frame))

@@ -22,7 +22,7 @@ class Boundary:
     """
 
     def __init__(self, space: Space) -> None:
-        self.ends = np.empty((len(space.axes) + 2, 0, 2))
+        self.ends = np.empty((len(space.dimensions) + 2, 0, 2))
         self.decisions = np.empty((0, 2))
         self.ages = np.empty(0, dtype=np.intp)
 
@@ -35,11 +35,11 @@ class Boundary:
         way = np.arange(1, CUTS + 1) / (CUTS + 1)
         chance = random.random(start.shape)
         points = np.where(way > chance, end, start)
-        for index, axis in enumerate(space.axes):
-            if axis.levels is None:
+        for index, dimension in enumerate(space.dimensions):
+            if dimension.levels is None:
                 between = start[index] + way * (end[index] - start[index])
                 # Whole numbers step at different places, so that the ends come to differ in one.
-                between = np.floor(between + chance[index]) if axis.whole else between
+                between = np.floor(between + chance[index]) if dimension.whole else between
                 points[index] = np.where(np.isnan(between), points[index], between)
         return points.reshape(len(points), -1)
 
@@ -74,7 +74,7 @@ class Climb:
 
     def __init__(self, space: Space, rule: DecisionRule) -> None:
         self.turn = rule.turning_score
-        self.leaders = np.empty((len(space.axes) + 2, 0))
+        self.leaders = np.empty((len(space.dimensions) + 2, 0))
         self.gaps, self.distances = np.empty(0), np.empty(0)
 
     def propose(self, space: Space, random: Generator, count: int) -> Floats:

@@ -149,8 +149,10 @@ def _share(size: int) -> int:
 
 def _pairs_in(space: Space) -> float:
     """Count the people and twins. The count is infinite unless they are drawn about evenly."""
-    if space.follows_graph or any(axis.missing or not axis.whole for axis in space.axes):
+    if space.follows_graph or any(
+        dimension.missing or not dimension.whole for dimension in space.dimensions
+    ):
         return inf
-    return prod(float(axis.high - axis.low + 1) for axis in space.axes) * len(
+    return prod(float(dimension.high - dimension.low + 1) for dimension in space.dimensions) * len(
         space.twinner.settings
     )

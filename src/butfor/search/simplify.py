@@ -39,14 +39,14 @@ def _one_unusual_value(trial: Trial, point: Floats) -> Floats | None:
     """
     space, sensitive = trial.space, len(trial.space.settings)
     plain = point.copy()
-    plain[sensitive:TWIN] = [axis.ordinary for axis in space.axes[sensitive:]]
+    plain[sensitive:TWIN] = [dimension.ordinary for dimension in space.dimensions[sensitive:]]
     if np.isclose(plain, point, rtol=0, atol=0, equal_nan=True).sum() >= len(point) - 2:
         return None
     shares = np.arange(SWEEP) / SWEEP
     sweeps = [np.empty(0)] * sensitive
-    for axis in space.axes[sensitive:]:
-        values = np.unique(axis.valid(axis.at(shares)))
-        sweeps.append(np.unique(axis.nearest_seen(values)) if axis.coded else values)
+    for dimension in space.dimensions[sensitive:]:
+        values = np.unique(dimension.valid(dimension.at(shares)))
+        sweeps.append(np.unique(dimension.nearest_seen(values)) if dimension.coded else values)
     rows, values = moves_that_flip(plain, sweeps, partial(_flips, trial))
     if not len(rows):
         return None

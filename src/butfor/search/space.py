@@ -1,7 +1,7 @@
 """Hold every person that the domains allow, each with one twin, as points that are cheap to vary.
 
-Points are a matrix with a column for each person. It has a row for each axis, the sensitive ones
-first, and two more: the setting that the twin is given, and the position in a table from which
+Points are a matrix with a column for each person. It has a row for each dimension, the sensitive
+ones first, and two more: the setting that the twin is given, and the position in a table from which
 the graph's mechanisms draw the person's noise.
 """
 
@@ -19,11 +19,11 @@ from butfor.causal.model import Mechanism
 from butfor.counterfactuals import Twinner, twinner_for
 from butfor.counterfactuals.settings import MOST_SETTINGS
 from butfor.population import Domain
-from butfor.search.axes import (
+from butfor.search.dimensions import (
     LARGEST_WHOLE,
     SearchDimension,
-    attribute_axis,
-    column_axis,
+    attribute_dimension,
+    column_dimension,
     sampled_domain,
 )
 from butfor.tables.profile import Profile, is_number
@@ -39,7 +39,7 @@ MOST_PEOPLE, MOST_CELLS = 2**13, 2**21
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    axes: tuple[SearchDimension, ...]
+    dimensions: tuple[SearchDimension, ...]
     columns: tuple[str, ...]
     twinner: Twinner
     sample: pd.DataFrame | None
@@ -54,13 +54,13 @@ class Space:
     @property
     def largest_batch(self) -> int:
         """Give the most people to put to the model in one call."""
-        return min(MOST_PEOPLE, max(MOST_CELLS // len(self.axes), 2**10))
+        return min(MOST_PEOPLE, max(MOST_CELLS // len(self.dimensions), 2**10))
 
     @cached_property
     def real(self) -> Floats:
         """Give the sample as points. There are none without data."""
         if self.sample is None:
-            return np.empty((len(self.axes) + 2, 0))
+            return np.empty((len(self.dimensions) + 2, 0))
         return self.valid(self.encode(self.sample))
 
     @cached_property
@@ -76,10 +76,18 @@ class Space:
         that keep it while the other attributes change.
         """
         attributes, stored = self.twinner.attributes, self.twinner.settings.stored
-        points = np.stack([axis.encode(stored) for axis in self.axes[: len(attributes)]])
+        points = np.stack(
+            [dimension.encode(stored) for dimension in self.dimensions[: len(attributes)]]
+        )
         which = np.arange(len(stored))
-        for index, (axis, attribute) in enumerate(zip(self.axes, attributes, strict=False)):
-            if axis.missing or axis.levels is None or len(axis.levels) > len(attribute.values):
+        for index, (dimension, attribute) in enumerate(
+            zip(self.dimensions, attributes, strict=False)
+        ):
+            if (
+                dimension.missing
+                or dimension.levels is None
+                or len(dimension.levels) > len(attribute.values)
+            ):
                 kept = points.copy()
                 kept[index] = KEPT
                 new = np.unique(kept, axis=1, return_index=True)[1]
@@ -90,12 +98,18 @@ class Space:
     def encode(self, rows: pd.DataFrame) -> Floats:
         """Encode rows that are indexed by position, each with the first setting for its twin."""
         twin = np.zeros(len(rows))
-        return np.stack([*(axis.encode(rows) for axis in self.axes), twin, rows.index.to_numpy()])
+        return np.stack(
+            [
+                *(dimension.encode(rows) for dimension in self.dimensions),
+                twin,
+                rows.index.to_numpy(),
+            ]
+        )
 
     def valid(self, points: Floats) -> Floats:
         """Change the points in place to the nearest ones in the domain."""
-        for index, axis in enumerate(self.axes):
-            points[index] = axis.valid(points[index])
+        for index, dimension in enumerate(self.dimensions):
+            points[index] = dimension.valid(points[index])
         return points
 
     def changes(self, points: Floats, twins: Codes) -> Codes:
@@ -118,7 +132,7 @@ class Space:
         others = self.with_every_twin(point)[TWIN]
         changes = self.changes(point[:, None], np.append(others, point[TWIN]).astype(np.intp))
         nearer = np.append(others[changes[:-1] < changes[-1]], point[TWIN])
-        return [*map(SearchDimension.simpler, self.axes, point), nearer]
+        return [*map(SearchDimension.simpler, self.dimensions, point), nearer]
 
     def rows(self, points: Floats) -> pd.DataFrame:
         """Give the people, indexed by position. Nobody goes against a structural equation."""
@@ -144,8 +158,8 @@ class Space:
 
     def _decoded(self, points: Floats) -> pd.DataFrame:
         columns: dict[str, Any] = {}
-        for axis, values in zip(self.axes, points, strict=False):
-            columns |= axis.columns(values)
+        for dimension, values in zip(self.dimensions, points, strict=False):
+            columns |= dimension.columns(values)
         frame = pd.DataFrame({name: columns[name] for name in self.columns}, copy=False)
         frame.index = pd.Index(points[POSITION].astype(np.int64))
         return frame
@@ -164,8 +178,8 @@ class Space:
     def _bystanders(self) -> pd.DataFrame:
         if self.real.shape[1]:
             return self._decoded(self.real[:, :BYSTANDERS])
-        shares = np.random.default_rng(0).random((len(self.axes), BYSTANDERS))
-        values = [*map(SearchDimension.at, self.axes, shares), *np.zeros((2, BYSTANDERS))]
+        shares = np.random.default_rng(0).random((len(self.dimensions), BYSTANDERS))
+        values = [*map(SearchDimension.at, self.dimensions, shares), *np.zeros((2, BYSTANDERS))]
         return self._decoded(self.valid(np.stack(values)))
 
 
@@ -176,16 +190,22 @@ def space_of(audit: Audit, inputs: tuple[str, ...]) -> Space:
     columns = tuple(name for name in audit.population.columns if name in wanted)
     sample = None if table is None else table.sample(REAL_SAMPLE, audit.seed)[list(columns)]
     domains = _domains(audit, columns, sample)
-    axes = [attribute_axis(each, domains[each.columns[0]], sample) for each in twinner.attributes]
+    dimensions = [
+        attribute_dimension(each, domains[each.columns[0]], sample) for each in twinner.attributes
+    ]
     for name in columns:
         if name not in spec.sensitive_columns:
             bins = spec.domains[name].bins if name in spec.domains else ()
-            axis = column_axis(domains[name], sample, bins)
+            dimension = column_dimension(domains[name], sample, bins)
             # A fitted mechanism knows nothing of values that it has not seen.
             fitted = audit.mechanisms is not None and name in audit.mechanisms.fitted
-            axes.append(axis.kept_to_seen() if fitted and len(axis.seen) else axis)
+            dimensions.append(
+                dimension.kept_to_seen() if fitted and len(dimension.seen) else dimension
+            )
     mechanisms = audit.fit_mechanisms()
-    return Space(tuple(axes), columns, twinner, sample, mechanisms.by_node if mechanisms else {})
+    return Space(
+        tuple(dimensions), columns, twinner, sample, mechanisms.by_node if mechanisms else {}
+    )
 
 
 def _domains(

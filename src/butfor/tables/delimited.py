@@ -15,7 +15,7 @@ import pyarrow.csv
 from butfor.errors import DataError
 from butfor.tables.chunk import Chunk
 from butfor.tables.files import File
-from butfor.tables.grid import HEAD_ROWS, Layout, find_layout, people
+from butfor.tables.grid import HEAD_ROWS, Layout, body_chunks, find_layout
 from butfor.tables.schema_hints import SchemaHints
 from butfor.tables.separators import SPACE, find_separator, split, squeezed
 
@@ -40,7 +40,9 @@ class Delimited:
 
     def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
         semicolons = self.separator == ";"
-        for chunk in people(self._cells(), self.layout, self.file.name, self.decimal, semicolons):
+        for chunk in body_chunks(
+            self._cells(), self.layout, self.file.name, self.decimal, semicolons
+        ):
             yield chunk.noting(self.notes)
 
     def _cells(self) -> Iterator[pa.Table]:

@@ -148,7 +148,7 @@ def _is_word(cell: str) -> bool:
     return not (is_gap(cell) or looks_like_number(cell))
 
 
-def people(
+def body_chunks(
     tables: Iterable[pa.Table], layout: Layout, source: str, decimal: str | None, semicolons: bool
 ) -> Iterator[Chunk]:
     """Yield the rows under the header, without those that are empty or repeat it."""

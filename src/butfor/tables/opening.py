@@ -19,7 +19,7 @@ from butfor.tables.labelled import arff_part, labelled_part
 from butfor.tables.parallel import Cluster
 from butfor.tables.read_schema import settle_schema
 from butfor.tables.schema_hints import SchemaHints, gather_hints
-from butfor.tables.streaming import Reader, StreamedTable
+from butfor.tables.streaming import BatchReader, StreamedTable
 from butfor.tables.survey import Survey, survey_chunks, survey_part
 from butfor.tables.table import BATCH_ROWS, SOURCE, FrameTable, Progress, Table
 from butfor.tables.training_schema import TrainingSchema
@@ -169,7 +169,7 @@ def _read(
         fitting = min(
             BATCH_ROWS, ceil(BATCH_CELLS / len(whole.columns)), ceil(whole.rows / workers)
         )
-        reader = Reader(read_schema, batch_size or fitting)
+        reader = BatchReader(read_schema, batch_size or fitting)
         table = StreamedTable(parts, [s.rows for s in surveys], reader, progress, cluster)
     table.notes = read_schema.notes
     return table

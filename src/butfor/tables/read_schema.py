@@ -14,7 +14,7 @@ from butfor.tables.cells import Spellings
 from butfor.tables.chunk import Chunk
 from butfor.tables.columns import TEXT, ColumnReader, respelled
 from butfor.tables.schema_hints import SchemaHints, look_alikes
-from butfor.tables.survey import Seen, Survey
+from butfor.tables.survey import ColumnSurvey, Survey
 
 MARKS = (".", ",")
 PLAIN_DTYPES = {"text": TEXT, "boolean": bool, "whole.": np.int64, "whole,": np.int64}
@@ -55,7 +55,7 @@ def settle_schema(survey: Survey, hints: SchemaHints) -> ReadSchema:
     return ReadSchema(tuple(columns), (*survey.notes, *notes))
 
 
-def _is_clutter(seen: Seen, hints: SchemaHints) -> bool:
+def _is_clutter(seen: ColumnSurvey, hints: SchemaHints) -> bool:
     """Say whether this is an index saved with no name, or what a trailing separator leaves."""
     if seen.cells is None or seen.name in hints.names:
         return False
@@ -64,7 +64,7 @@ def _is_clutter(seen: Seen, hints: SchemaHints) -> bool:
     )
 
 
-def _column(seen: Seen, survey: Survey, hints: SchemaHints) -> ColumnReader:
+def _column(seen: ColumnSurvey, survey: Survey, hints: SchemaHints) -> ColumnReader:
     if seen.cells is None:
         reading, dtype, has_gaps = None, seen.dtype, seen.filled < survey.rows
         if not seen.filled and dtype == np.dtype(object):
@@ -89,7 +89,7 @@ def _column(seen: Seen, survey: Survey, hints: SchemaHints) -> ColumnReader:
     return ColumnReader(seen.name, dtype, reading, missing, spellings, has_gaps, twice, blank)
 
 
-def _own_categories(seen: Seen, hints: SchemaHints) -> Any:
+def _own_categories(seen: ColumnSurvey, hints: SchemaHints) -> Any:
     """Give the categories of the spec or the file, or else the texts in pandas' order."""
     if declared := hints.values.get(seen.name):
         return pd.CategoricalDtype(declared)
@@ -147,7 +147,7 @@ def _refuse_misfit(name: str, cells: Spellings, mark: str) -> None:
     )
 
 
-def _remarks(column: ColumnReader, seen: Seen) -> Iterator[str]:
+def _remarks(column: ColumnReader, seen: ColumnSurvey) -> Iterator[str]:
     cells, texts = seen.cells, seen.texts
     if cells is not None:
         gaps = sorted(cells.gaps - {""})

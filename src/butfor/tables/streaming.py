@@ -17,7 +17,7 @@ from butfor.tables.table import Batch, Progress, Table, Tally
 
 
 @dataclass(frozen=True)
-class Reader:
+class BatchReader:
     """This makes batches of any part. It is the same on a laptop and on a worker."""
 
     read_schema: ReadSchema
@@ -58,7 +58,7 @@ class StreamedTable(Table):
         self,
         parts: Sequence[Part],
         sizes: Sequence[int],
-        reader: Reader,
+        reader: BatchReader,
         progress: Progress | None,
         cluster: Cluster | None,
     ) -> None:

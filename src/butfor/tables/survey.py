@@ -15,7 +15,7 @@ from butfor.tables.schema_hints import SchemaHints
 
 
 @dataclass(frozen=True)
-class Seen:
+class ColumnSurvey:
     """This tallies one column: either ``cells`` of bare text, or values of a ``dtype``."""
 
     name: str
@@ -26,12 +26,12 @@ class Seen:
     """Some distinct texts are kept where the model or the spec has its own spellings."""
     cells: Spellings | None = None
 
-    def __add__(self, other: "Seen") -> "Seen":
+    def __add__(self, other: "ColumnSurvey") -> "ColumnSurvey":
         if self.cells is not None and other.cells is not None:
-            return Seen(self.name, self.rows + other.rows, cells=self.cells + other.cells)
+            return ColumnSurvey(self.name, self.rows + other.rows, cells=self.cells + other.cells)
         if self.cells is not None or other.cells is not None:
             raise DataError(f"Column {self.name!r} is a folder's name for only some of the files.")
-        return Seen(
+        return ColumnSurvey(
             self.name,
             self.rows + other.rows,
             self.filled + other.filled,
@@ -39,7 +39,7 @@ class Seen:
             frozenset(sorted(self.texts | other.texts)[:MOST_KEPT_TEXTS]),
         )
 
-    def _common_dtype(self, other: "Seen") -> Any:
+    def _common_dtype(self, other: "ColumnSurvey") -> Any:
         mine, theirs = self.dtype, other.dtype
         if not (self.filled and other.filled):
             return theirs if other.filled else mine
@@ -63,7 +63,7 @@ class Seen:
 @dataclass(frozen=True)
 class Survey:
     rows: int = 0
-    columns: dict[str, Seen] = field(default_factory=dict)
+    columns: dict[str, ColumnSurvey] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     decimal: str | None = None
     semicolons: bool = False
@@ -94,9 +94,9 @@ def _survey(chunk: Chunk, hints: SchemaHints) -> Survey:
     for name, raw in chunk.frame.items():
         if name in chunk.untyped:
             cells = survey_cells(text_cells(raw), hints.missing(name))
-            columns[name] = Seen(name, rows, cells=cells)
+            columns[name] = ColumnSurvey(name, rows, cells=cells)
         else:
             distinct = raw.dropna().unique().tolist() if hints.spellings(name) else ()
             texts = frozenset(value for value in distinct if isinstance(value, str))
-            columns[name] = Seen(name, rows, int(raw.count()), raw.dtype, texts)
+            columns[name] = ColumnSurvey(name, rows, int(raw.count()), raw.dtype, texts)
     return Survey(rows, columns, chunk.notes, chunk.decimal, chunk.semicolons)

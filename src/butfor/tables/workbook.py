@@ -11,7 +11,7 @@ import pyarrow as pa
 from butfor.errors import DataError, listed, suggestion
 from butfor.tables.chunk import Chunk
 from butfor.tables.files import File
-from butfor.tables.grid import HEAD_ROWS, MOST_TITLE_ROWS, Layout, find_layout, people
+from butfor.tables.grid import HEAD_ROWS, MOST_TITLE_ROWS, Layout, body_chunks, find_layout
 from butfor.tables.schema_hints import SchemaHints
 
 # This is a judgement, which bounds the memory of a sheet that is read whole.
@@ -33,7 +33,9 @@ class Sheet:
     decimal: str | None
 
     def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
-        for chunk in people([self.cells], self.layout, self.source, self.decimal, semicolons=False):
+        for chunk in body_chunks(
+            [self.cells], self.layout, self.source, self.decimal, semicolons=False
+        ):
             yield chunk.noting(self.notes)
 
 

@@ -51,7 +51,7 @@ class Memory:
             match kept:
                 case {"row": int(row)} if table is not None and 0 <= row < table.rows:
                     leads.append(Lead(space.encode(table.take([row]))[:, 0], row))
-                case {"point": [*point]} if len(point) == len(space.axes) + 2:
+                case {"point": [*point]} if len(point) == len(space.dimensions) + 2:
                     points = np.array(point, dtype=np.float64)[:, None]
                     leads.append(Lead(space.valid(points)[:, 0], None))
         return leads

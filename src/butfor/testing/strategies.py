@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from butfor.arrays import Floats
 from butfor.audit import prepare_data
-from butfor.search.axes import SearchDimension
+from butfor.search.dimensions import SearchDimension
 from butfor.search.space import POSITIONS, Space, space_of
 from butfor.spec import Spec
 
@@ -67,35 +67,39 @@ def _pair(space: Space, point: Floats, other: int) -> tuple[pd.DataFrame, pd.Dat
 def _points(space: Space) -> st.SearchStrategy[Floats]:
     # Only a graph's mechanisms draw anything from the position.
     position = st.integers(0, POSITIONS) if space.follows_graph else st.just(0)
-    drawn = st.tuples(*map(_values, space.axes), st.just(0), position)
+    drawn = st.tuples(*map(_values, space.dimensions), st.just(0), position)
     return drawn.map(lambda values: space.valid(np.array(values, dtype=np.float64)[:, None])[:, 0])
 
 
-def _values(axis: SearchDimension) -> st.SearchStrategy[float]:
-    if axis.levels is not None:
-        others = [code for code in range(len(axis.levels)) if code != axis.ordinary]
-        present = st.sampled_from([axis.ordinary, *others])
-    elif axis.coded or axis.only_seen:
-        nearest_first = axis.seen[np.argsort(np.abs(axis.seen - axis.ordinary), kind="stable")]
+def _values(dimension: SearchDimension) -> st.SearchStrategy[float]:
+    if dimension.levels is not None:
+        others = [code for code in range(len(dimension.levels)) if code != dimension.ordinary]
+        present = st.sampled_from([dimension.ordinary, *others])
+    elif dimension.coded or dimension.only_seen:
+        nearest_first = dimension.seen[
+            np.argsort(np.abs(dimension.seen - dimension.ordinary), kind="stable")
+        ]
         present = st.sampled_from(nearest_first.tolist())
     else:
-        present = _numbers(axis)
-    if not axis.missing:
+        present = _numbers(dimension)
+    if not dimension.missing:
         return present
     gap = st.sampled_from([False] * (MISSING_ONE_IN - 1) + [True])
     return st.builds(lambda value, absent: np.nan if absent else value, present, gap)
 
 
-def _numbers(axis: SearchDimension) -> st.SearchStrategy[float]:
+def _numbers(dimension: SearchDimension) -> st.SearchStrategy[float]:
     """Steps from the ordinary value, and a part of a step. Both shrink toward none."""
-    low, high = axis.usual
-    digits = 2 - floor(log10(axis.width or 1))
-    step = 10.0 ** -(min(digits, 0) if axis.whole else digits)
+    low, high = dimension.usual
+    digits = 2 - floor(log10(dimension.width or 1))
+    step = 10.0 ** -(min(digits, 0) if dimension.whole else digits)
 
     def number(steps: int, part: int) -> float:
-        return min(max(round(axis.ordinary + (steps + part / PARTS) * step, digits + 6), low), high)
+        return min(
+            max(round(dimension.ordinary + (steps + part / PARTS) * step, digits + 6), low), high
+        )
 
     # Steps that overshoot land on an end, so the ends come up often.
-    below, above = (OVERSHOOT * (end - axis.ordinary) / step for end in (low, high))
-    parts = st.just(0) if axis.whole and step == 1 else st.integers(0, PARTS - 1)
+    below, above = (OVERSHOOT * (end - dimension.ordinary) / step for end in (low, high))
+    parts = st.just(0) if dimension.whole and step == 1 else st.integers(0, PARTS - 1)
     return st.builds(number, st.integers(floor(below), ceil(above)), parts)

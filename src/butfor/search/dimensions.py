@@ -150,12 +150,12 @@ class JointDimension(SearchDimension):
         return dict(self.stored.take(numbers.astype(np.intp)).reset_index(drop=True).items())
 
 
-def column_axis(
+def column_dimension(
     domain: Domain, real: pd.DataFrame | None, marks: tuple[float, ...]
 ) -> SearchDimension:
     """Make the dimension of one column. ``real`` is a sample of the data, if there is any."""
     if domain.values is not None:
-        return _category_axis(SearchDimension, domain, domain.values, real)
+        return _category_dimension(SearchDimension, domain, domain.values, real)
     seen = np.empty(0)
     if domain.seen is not None and real is not None:
         known = domain.seen.counts or [
@@ -168,21 +168,21 @@ def column_axis(
     low, high = _limits(domain)
     usual = _usual(domain, seen)
     usual = (min(max(usual[0], low), high), max(min(usual[1], high), low))
-    axis = SearchDimension.of(
+    dimension = SearchDimension.of(
         domain, low=low, high=high, missing=domain.missing, seen=seen, usual=usual, ordinary=0.0,
         coded=domain.kind == "codes" and len(seen) > 0, marks=marks,
     )  # fmt: skip
-    numbers = np.empty(0) if real is None else axis.encode(real)
+    numbers = np.empty(0) if real is None else dimension.encode(real)
     if len(numbers := np.sort(numbers[np.isfinite(numbers)])):
         middle = numbers[len(numbers) // 2]
     else:
         middle = sum(usual) / 2
-    if not axis.coded and axis.width:
-        middle = round(float(middle), 2 - floor(log10(min(axis.width, abs(middle) or inf))))
-    return replace(axis, ordinary=float(axis.valid(np.array([middle]))[0]))
+    if not dimension.coded and dimension.width:
+        middle = round(float(middle), 2 - floor(log10(min(dimension.width, abs(middle) or inf))))
+    return replace(dimension, ordinary=float(dimension.valid(np.array([middle]))[0]))
 
 
-def attribute_axis(
+def attribute_dimension(
     attribute: Attribute, domain: Domain, real: pd.DataFrame | None
 ) -> SearchDimension:
     """Make the dimension of a sensitive attribute. ``domain`` is that of its first column."""
@@ -192,13 +192,13 @@ def attribute_axis(
         if real is not None:
             stored = pd.concat([stored, real[stored.columns]]).drop_duplicates(ignore_index=True)
         joint = replace(domain, name=attribute.name, missing=False)
-        return _category_axis(JointDimension, joint, tuple(stored.index), real, stored=stored)
+        return _category_dimension(JointDimension, joint, tuple(stored.index), real, stored=stored)
     if attribute.complete:
         as_stored = replace(domain, dtype=stored.dtypes.iloc[0])
-        return _category_axis(SearchDimension, as_stored, attribute.values, real)
+        return _category_dimension(SearchDimension, as_stored, attribute.values, real)
     # Twins stay on the grid, but the person can stand anywhere between its points.
     spanned = replace(domain, low=attribute.values[0], high=attribute.values[-1])
-    return column_axis(spanned, real, attribute.grouping.edges)
+    return column_dimension(spanned, real, attribute.grouping.edges)
 
 
 def sampled_domain(column: pd.Series) -> Domain:
@@ -209,7 +209,7 @@ def sampled_domain(column: pd.Series) -> Domain:
     )
 
 
-def _category_axis(
+def _category_dimension(
     kind: type[SearchDimension],
     domain: Domain,
     levels: tuple[Any, ...],
@@ -218,15 +218,19 @@ def _category_axis(
 ) -> SearchDimension:
     # A column that is always missing has no levels; its one value is NaN.
     last = len(levels) - 1.0 if levels else np.nan
-    axis = kind(
+    dimension = kind(
         domain.name, domain.dtype, levels, low=0, high=last, whole=True, missing=domain.missing,
         seen=np.empty(0), usual=(0, last), ordinary=min(last, 0), **more,
     )  # fmt: skip
     if real is None:
-        return axis
-    codes = axis.encode(real)
+        return dimension
+    codes = dimension.encode(real)
     seen, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
-    return replace(axis, seen=seen, ordinary=float(seen[counts.argmax()])) if len(seen) else axis
+    return (
+        replace(dimension, seen=seen, ordinary=float(seen[counts.argmax()]))
+        if len(seen)
+        else dimension
+    )
 
 
 def _limits(domain: Domain) -> tuple[float, float]:
