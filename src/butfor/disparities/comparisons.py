@@ -12,6 +12,7 @@ from butfor.display import joined
 from butfor.population import Attribute, Grouping
 from butfor.record.small_cells import FEWEST_PEOPLE
 from butfor.spec import Spec
+from butfor.stats.reference import reference_group
 
 FEWEST_IN_AN_INTERSECTION = 10
 MOST_PEERS = 12
@@ -85,13 +86,12 @@ def reference_of(division: Division, spec: Spec, weight: Floats, people: Floats)
 
     A handful of people cannot show what like people get, so they are never the declared one.
     """
-    grouping = division.grouping
-    if (named := spec.reference.get(grouping.name)) is not None:
-        place = grouping.index(named)
-        if weight[place] and people[place] >= FEWEST_PEOPLE and place not in division.protected:
-            return place
-    eligible = [place not in division.protected for place in range(division.unknown)]
-    return int(np.argmax(np.where(eligible, weight[:-1], -1)))
+    grouping, places = division.grouping, np.arange(division.unknown)
+    named = spec.reference.get(grouping.name)
+    declared = places == (None if named is None else grouping.index(named))
+    declared &= (weight[:-1] > 0) & (people[:-1] >= FEWEST_PEOPLE)
+    unprotected = ~np.isin(places, list(division.protected))
+    return reference_group(np.where(unprotected, weight[:-1], -1), declared=declared & unprotected)
 
 
 def main_comparisons(

@@ -15,6 +15,7 @@ from butfor.errors import DataError, SpecError, listed, suggestion
 from butfor.population import Attribute, Population
 from butfor.spec import Spec
 from butfor.spec.parts import as_tuple
+from butfor.stats.reference import reference_group
 
 Names = tuple[str, ...]
 # This leaves two people of a group in each of the five folds.
@@ -37,10 +38,10 @@ def chosen_groups(
     grouping = attribute.grouping
     people = np.bincount(codes, minlength=len(grouping.labels))[:-1]
     if wanted is None:
-        by_size = np.argsort(-people, kind="stable").tolist()
-        reference = spec.reference.get(attribute.name)
-        source = by_size[0] if reference is None else _place(attribute, reference)
-        pair = [source, *(group for group in by_size if group != source)][:2]
+        named, places = spec.reference.get(attribute.name), np.arange(len(people))
+        declared = places == (None if named is None else _place(attribute, named))
+        source = reference_group(people, declared=declared)
+        pair = [source, reference_group(people, eligible=places != source)]
     else:
         pair = [_place(attribute, value) for value in as_tuple(wanted)]
     if len(pair) != 2 or pair[0] == pair[1]:

@@ -12,6 +12,7 @@ from butfor.display import joined
 from butfor.groups.cells import Cells
 from butfor.population import Grouping
 from butfor.spec import Spec
+from butfor.stats.reference import reference_group
 from butfor.tables import distinct_codes
 
 
@@ -115,21 +116,21 @@ def _is_declared(grouping: Grouping, spec: Spec) -> bool:
 def references(
     groups: Groups, merit: Floats, share: Floats, named: Mapping[str, str], least_share: float
 ) -> Codes:
-    """For each group, the group that it is compared with.
+    """Give each group its breakdown's reference: the ``named`` one, or that of highest ``merit``.
 
-    That is the one with the labels in ``named``; failing that, the one of highest ``merit``, with
-    unknown groups and those under ``least_share`` as a last resort.
+    Unknown groups, and those under ``least_share``, are a last resort. A tie goes to the last.
     """
     chosen = np.empty(len(groups.values), dtype=np.intp)
     for breakdown in groups.breakdowns:
-        rows = breakdown.rows
-        matches = [
-            sum(pair in named.items() for pair in zip(breakdown.attributes, values, strict=True))
-            for values in groups.values[rows[0] : rows[-1] + 1]
-        ]
-        defined = ~np.isnan(merit[rows])
-        eligible = groups.known[rows] & (share[rows] >= least_share)
-        # The last of these counts for most.
-        claims = np.array([share[rows], merit[rows], eligible, matches, defined])
-        chosen[rows] = rows[np.lexsort(claims)[-1]]
+        rows = breakdown.rows[::-1]
+        pairs = (
+            zip(breakdown.attributes, groups.values[row], strict=True) for row in rows.tolist()
+        )
+        place = reference_group(
+            share[rows],
+            declared=[sum(pair in named.items() for pair in each) for each in pairs],
+            eligible=groups.known[rows] & (share[rows] >= least_share),
+            highest=merit[rows],
+        )
+        chosen[rows] = rows[place]
     return chosen

@@ -13,6 +13,7 @@ from butfor.groups.measures import Measures
 from butfor.record.base import rows_of
 from butfor.record.presets import ColumnKind, ColumnRecord, PresetRecord, PresetTableRecord
 from butfor.spec import Spec
+from butfor.stats.reference import reference_group
 
 # New York's rule lets an auditor leave out a category below this share, and no larger one.
 SMALL_SHARE = 0.02
@@ -74,9 +75,9 @@ class Preset:
 
 
 def highest(measures: Measures, rows: Codes) -> int:
-    """The group with the highest selection rate; of several, the largest."""
-    rates = np.nan_to_num(measures.value[rows, 0], nan=-1)
-    return int(rows[np.lexsort([measures.share[rows], rates])[-1]])
+    """Find the group with the highest selection rate: of several, the largest and then the last."""
+    rows = rows[::-1]
+    return int(rows[reference_group(measures.share[rows], highest=measures.value[rows, 0])])
 
 
 def weighting_notes(spec: Spec) -> Iterator[str]:
