@@ -1,6 +1,6 @@
 """Who gets the favourable decision, and for whom the decisions are wrong."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -29,6 +29,21 @@ NEED_A_LABEL = ("base_rate", "accuracy", "tpr", "fnr", "fpr", "tnr", "ppv", "npv
 SHOWN = ("selection_rate", "mean", "base_rate", "accuracy", "fnr", "fpr", "ppv")
 
 
+class _Threats:
+    """Finds an audit's threats when they are first wanted, and then lets the audit go.
+
+    Finding them reads the model and may fit a graph, which takes longer than the rates do.
+    """
+
+    def __init__(self, audit: Audit) -> None:
+        self._known: Audit | tuple[Threat, ...] = audit
+
+    def __call__(self) -> tuple[Threat, ...]:
+        if isinstance(self._known, Audit):
+            self._known = threats_of(self._known)
+        return self._known
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class GroupMetrics(Shown):
     """Rates for everyone, each group and each intersection. The positive class is ``favorable``.
@@ -54,7 +69,7 @@ class GroupMetrics(Shown):
     confidence: float
     measures: Measures
     """The arrays behind the tables."""
-    _audit: Audit
+    _threats: Callable[[], tuple[Threat, ...]]
     _groupings: tuple[Grouping, ...]
     _cells: Cells
     _metrics: tuple[Metric, ...]
@@ -66,7 +81,7 @@ class GroupMetrics(Shown):
     @property
     def threats(self) -> tuple[Threat, ...]:
         """Every reason why a pass on this audit would mean little."""
-        return threats_of(self._audit)
+        return self._threats()
 
     @property
     def table(self) -> pd.DataFrame:
@@ -198,7 +213,7 @@ def measure_groups(audit: Audit) -> GroupMetrics:
         named=named,
         confidence=spec.confidence,
         measures=measures,
-        _audit=audit,
+        _threats=_Threats(audit),
         _groupings=groupings,
         _cells=cells,
         _metrics=metrics,

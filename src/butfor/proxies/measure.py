@@ -1,6 +1,6 @@
-"""Run the proxy test."""
+"""Run the proxy test on a sample: each attribute's leakage, and each group's adjusted gap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -22,7 +22,8 @@ from butfor.record.proxies import (
 )
 from butfor.spec import Spec
 from butfor.stats import Estimate
-from butfor.validity import refuse_random
+from butfor.stats.reference import reference_group
+from butfor.validity import refuse_random, threats_of
 
 MOST_ROWS = 40_000
 MOST_CELLS = 800_000
@@ -72,9 +73,10 @@ def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
             sample, allowed, [sample.columns[name] for name in others]
         )
         attributes = tuple(
-            _measure(audit, sample, inputs, attribute, outcome, expected)
+            _measure(spec, sample, inputs, attribute, outcome, expected)
             for attribute in audit.attributes
         )
+    assumed = _assumptions(audit.attributes, sample) if others else ()
     return Proxies(
         ProxiesRecord(
             other_inputs=others,
@@ -82,9 +84,9 @@ def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
             rows_used=sample.rows_used,
             confidence=spec.confidence,
             attributes=attributes,
-            assumptions=(*sample.notes, *(_assumptions(audit, sample) if others else ())),
+            assumptions=(*sample.notes, *assumed),
         ),
-        audit,
+        threats_of(audit),
     )
 
 
@@ -94,14 +96,14 @@ def _declared_others(spec: Spec) -> tuple[str, ...]:
 
 
 def _measure(
-    audit: Audit,
+    spec: Spec,
     sample: Sample,
     inputs: Predictors,
     attribute: Attribute,
     outcome: NDArray[Any],
     expected: Floats,
 ) -> ProxyAttributeRecord:
-    spec, grouping = audit.spec, attribute.grouping
+    grouping = attribute.grouping
     groups = sample.groups[attribute.name]
     people = np.bincount(groups[sample.weights > 0], minlength=len(grouping.labels))[:-1]
     present = np.flatnonzero(people).tolist()
@@ -113,10 +115,12 @@ def _measure(
         )
     by_size = sorted(present, key=lambda group: -people[group])
     tail = (1 - spec.confidence) / 2
-    shared_tail = tail / len(audit.attributes)
+    shared_tail = tail / len(spec.sensitive)
     leak = learn_groups(sample, inputs, groups, present if grouping.edges else by_size)
     leakage, explained, too_varied = attribute_leakage(sample, leak, groups, shared_tail)
-    reference = _reference(spec, attribute, by_size)
+    named = spec.reference.get(attribute.name)
+    declared = np.arange(len(people)) == (None if named is None else grouping.index(named))
+    reference = reference_group(people, declared=declared & (people > 0))
     by_group = []
     for group in present:
         gap, adjusted = None, UNDEFINED
@@ -143,13 +147,6 @@ def _measure(
     )
 
 
-def _reference(spec: Spec, attribute: Attribute, by_size: list[int]) -> int:
-    """The declared reference group, or else the largest, against which gaps are most precise."""
-    wanted = spec.reference.get(attribute.name)
-    named = None if wanted is None else attribute.grouping.index(wanted)
-    return named if named is not None and named in by_size else by_size[0]
-
-
 def _responsible(credit: dict[str, Any], inputs: Predictors) -> list[ProxyInputRecord]:
     gains = {column.name: credit[column.name] for column in inputs.others}
     total = sum(gains.values())
@@ -160,13 +157,13 @@ def _responsible(credit: dict[str, Any], inputs: Predictors) -> list[ProxyInputR
     ]
 
 
-def _assumptions(audit: Audit, sample: Sample) -> Iterator[str]:
+def _assumptions(attributes: Sequence[Attribute], sample: Sample) -> Iterator[str]:
     yield (
         "Leakage is estimated by a learner that tries each input, all of them in a weighted sum, "
         "every pair and some larger sets. A more intricate code for an attribute could be missed, "
         "and an input worked out from allowed variables by an intricate formula could be blamed."
     )
-    for attribute in audit.attributes:
+    for attribute in attributes:
         labels = attribute.grouping.labels
         if attribute.grouping.edges:
             yield f"Leakage about {attribute.name} is about its bands: {'; '.join(labels[:-1])}."

@@ -1,8 +1,8 @@
-"""Split each other input into what the allowed variables say of it, and the rest.
+"""Split each other input into a component that the allowed variables predict, and a residual.
 
 An input that only restates them, as a ratio of two does, or the region of a postcode, would look
-informative by sparing the learner some work. With a stand-in for it among the allowed variables,
-it cannot. And a small shift by group, lost in the input as a whole, stands out in the rest.
+informative by sparing the learner some work. With its predicted component among the allowed
+variables, it cannot. And a small shift by group, lost in the whole input, shows in the residual.
 """
 
 from dataclasses import dataclass, replace
@@ -28,11 +28,11 @@ class Predictors:
 def with_predicted_components(
     sample: Sample, allowed: list[Feature], others: list[Feature]
 ) -> Predictors:
-    stand_ins, rests = [], []
+    components, residuals = [], []
     linear = len(allowed) ** 2 * len(others) > MOST_PAIRS_SCREENED
     for column in others if allowed else ():
         if (looked_up := _looked_up(column, allowed)) is not None:
-            stand_ins.append(looked_up)
+            components.append(looked_up)
         elif column.numbers is not None:
             known = np.isfinite(column.numbers)
             # Most inputs are ruled out by one fit, at a fraction of the cost of a cross-fit.
@@ -40,10 +40,10 @@ def with_predicted_components(
             fitted = learn(allowed, column.standard, weights, linear=linear).scores[0]
             if np.var((column.standard - fitted) * known) < 1 - WELL_PREDICTED:
                 predicted = sample.predict(allowed, column.standard, known)
-                rest = np.where(known, column.standard - predicted, np.nan)
-                stand_ins.append(Feature.of_numbers("", predicted))
-                rests.append(Feature.of_numbers(column.name, rest))
-    return Predictors([*allowed, *stand_ins], [*others, *rests])
+                residual = np.where(known, column.standard - predicted, np.nan)
+                components.append(Feature.of_numbers("", predicted))
+                residuals.append(Feature.of_numbers(column.name, residual))
+    return Predictors([*allowed, *components], [*others, *residuals])
 
 
 def _looked_up(column: Feature, allowed: list[Feature]) -> Feature | None:

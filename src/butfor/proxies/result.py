@@ -1,18 +1,16 @@
 """What the proxy test found."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
 
-from butfor.audit import Audit
 from butfor.display import Shown, percent
 from butfor.errors import listed
 from butfor.record.base import EstimateRecord
 from butfor.record.proxies import ProxiesRecord, ProxyAttributeRecord
 from butfor.record.threats import Threat, unsaid
 from butfor.stats import Estimate
-from butfor.validity import threats_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,7 +18,8 @@ class Proxies(Shown):
     """How much the other inputs reveal about each sensitive attribute. See ``proxy_test``."""
 
     _record: ProxiesRecord
-    _audit: Audit = field(compare=False)
+    threats: tuple[Threat, ...]
+    """Every reason why a pass on this audit would mean little."""
 
     def record(self) -> ProxiesRecord:
         return self._record
@@ -28,11 +27,6 @@ class Proxies(Shown):
     @property
     def other_inputs(self) -> tuple[str, ...]:
         return self._record.other_inputs
-
-    @property
-    def threats(self) -> tuple[Threat, ...]:
-        """Every reason why a pass on this audit would mean little."""
-        return threats_of(self._audit)
 
     @property
     def assumptions(self) -> tuple[str, ...]:

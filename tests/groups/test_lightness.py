@@ -1,0 +1,32 @@
+"""A result does not keep the table that it was measured on."""
+
+import gc
+import weakref
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from butfor import Spec
+from butfor.audit import prepare
+from butfor.groups import measure_groups, measure_presets
+from butfor.proxies import measure_proxies
+
+SPEC = Spec(sensitive="sex", inputs=["income"], presets=["four_fifths"])
+
+
+def presets(audit):
+    return measure_presets(audit, measure_groups(audit))
+
+
+@pytest.mark.parametrize("measure", [measure_groups, measure_proxies, presets])
+def test_the_table_is_let_go_once_the_threats_are_known(measure):
+    people = pd.DataFrame({"sex": ["F", "M"] * 50, "income": np.arange(100)})
+    audit = prepare(lambda rows: rows["income"] >= 0, people, SPEC)
+    table, result = weakref.ref(audit.table), measure(audit)
+    del audit
+    threats = getattr(result, "groups", result).threats
+    gc.collect()
+    assert table() is None
+    assert "constant_decisions" in [it.code for it in threats]
+    assert getattr(result, "groups", result).threats == threats
