@@ -109,4 +109,4 @@ def test_a_tie_that_no_pair_of_common_values_shows_is_no_proof(column, keys):
     data = drawn("yt").assign(t=lambda v: (v.t > 0) * 1, x=column)
     proof = butfor.prove(lambda v: v.x.astype(int) % 2, data, Spec(inputs=["x"], **keys))
     assert proof.verdict is Verdict.INCONCLUSIVE
-    assert "contradicts" in proof.reason
+    assert "contradicted_graph" in {threat.code for threat in proof.threats}

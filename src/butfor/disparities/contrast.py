@@ -14,7 +14,7 @@ import numpy as np
 from butfor.arrays import Codes, Floats, Mask
 from butfor.disparities.subject import People
 from butfor.learning import Feature, Sample
-from butfor.learning.sample import normal_bound
+from butfor.stats import expit, normal_bound
 
 MOST_DENSITY_RATIO = 50.0
 """Past this, too few people in the reference are like a person to say what they would get."""
@@ -200,7 +200,7 @@ def _density_ratio(log_odds: Floats, member: Mask, weights: Floats) -> Floats:
     # The odds are known up to a constant, which the group's size settles.
     shift = np.log(sizes[1] / sizes[0]) - np.average(log_odds, weights=weights)
     for _ in range(30):
-        chance = (1 + np.tanh((log_odds + shift) / 2)) / 2
+        chance = expit(log_odds + shift)
         step = (sizes[1] - weights @ chance) / (weights @ (chance * (1 - chance)) + 1e-9)
         shift += np.clip(step, -2, 2)
         if abs(step) < 1e-6:

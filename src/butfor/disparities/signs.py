@@ -14,8 +14,8 @@ from butfor.arrays import Floats
 from butfor.disparities.contrast import BANDS, Contrast
 from butfor.disparities.estimation import Interval, Tails
 from butfor.learning import Feature, learn
-from butfor.learning.sample import FOLDS, normal_bound
-from butfor.stats import uniform_noise
+from butfor.learning.sample import FOLDS
+from butfor.stats import normal_bound, uniform_noise
 
 FEWEST_SEARCHED = 100
 # With fewer members to a value than this, no gap near a usual limit could show by value.

@@ -20,9 +20,8 @@ from butfor.disparities.signs import absolute_gap
 from butfor.disparities.subject import People, Subject
 from butfor.errors import ModelError
 from butfor.learning import Feature
-from butfor.learning.sample import normal_bound
 from butfor.record.disparity import ExclusiveValueRecord
-from butfor.stats import Rate, uniform_noise
+from butfor.stats import Rate, normal_bound, uniform_noise
 
 # Sway is a rate, and this many people of a group put it within about four points.
 SWAY_SAMPLE = 500

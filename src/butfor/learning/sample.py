@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from math import hypot, inf
 from numbers import Integral
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,7 @@ from butfor.errors import DataError, SpecError
 from butfor.learning.columns import Feature, encode
 from butfor.learning.learner import learn
 from butfor.population import Population, repeated_people
-from butfor.stats import Estimate, uniform_noise
-from butfor.stats.rate import REPLICATE_FACTOR
+from butfor.stats import Estimate, expit, normal_bound, replicate_variance, uniform_noise
 from butfor.tables import Batch
 
 # Five is customary: each fit learns from 80% of the people.
@@ -70,15 +68,13 @@ class Sample:
         scores = self.held_out(fit.scores)
         if target.dtype != bool:
             return scores
-        chances: Floats = (1 + np.tanh((scores - np.log(kept[1] / kept[0])) / 2)) / 2
-        return chances
+        return expit(scores - np.log(kept[1] / kept[0]))
 
     def error(self, influence: Floats) -> float:
         """Give the standard error of a weighted total from each person's centred influence."""
         variance = np.sum((self.weights * influence) ** 2)
         if len(self.replicates):
-            spread = REPLICATE_FACTOR * np.mean((self.replicates @ influence) ** 2)
-            variance = max(variance, spread)
+            variance = np.maximum(variance, replicate_variance(self.replicates @ influence))
         return float(np.sqrt(variance))
 
     def gap(
@@ -116,10 +112,6 @@ def splits(
         yield order[:cut], order[cut:]
         yield from splits(order[:cut], sizes)
         yield from splits(order[cut:], sizes)
-
-
-def normal_bound(tail: float) -> float:
-    return -NormalDist().inv_cdf(tail)
 
 
 def draw_sample(

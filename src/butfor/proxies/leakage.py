@@ -18,10 +18,10 @@ import numpy as np
 from butfor.arrays import Codes, Floats, Mask
 from butfor.learning import Fit, Sample, learn
 from butfor.learning.interactions import price
-from butfor.learning.sample import FOLDS, normal_bound, splits
+from butfor.learning.sample import FOLDS, splits
 from butfor.proxies.predicted_components import Predictors
 from butfor.proxies.residual_signal import residual_signal
-from butfor.stats import Estimate
+from butfor.stats import Estimate, normal_bound
 
 UNDEFINED = Estimate(None, None, None)
 SURE_TO_FIND = 12.0

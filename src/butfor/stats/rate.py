@@ -9,15 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from butfor.arrays import Floats
 from butfor.display import percent
 
-REPLICATE_FACTOR = 4.0
-
 
 def replicate_variance(errors: Floats) -> Floats:
     """Estimate a variance from each replicate's departure from the estimate, on the last axis.
 
     This is the Census Bureau's successive difference replication: 4/R times the sum of squares.
     """
-    variance: Floats = REPLICATE_FACTOR * np.mean(errors**2, axis=-1)
+    variance: Floats = 4 * np.mean(errors**2, axis=-1)
     return variance
 
 
