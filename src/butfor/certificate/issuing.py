@@ -1,17 +1,15 @@
 """Gather every kind of evidence from one audit, judge it, and write it down."""
 
 import platform
-import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from typing import Any, Unpack
 
-from butfor.adapters.digest import describe, model_digest
-from butfor.adapters.loading import is_remote
-from butfor.adapters.training import input_names
+from butfor.adapters import describe, loaded_versions, model_digest
 from butfor.audit import Audit, Running, prepare
 from butfor.causal import Mechanisms
 from butfor.certificate.certificate import Certificate, Evidence
@@ -55,7 +53,6 @@ DEFAULT_TIMEOUT = 30.0
 PASSES_WITH_A_GRAPH = 10
 # Leakage is always reported, but only a limit on it is worth the time of a larger sample.
 REPORTED_PROXY_ROWS = 3_000
-RECORDED_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn", "xgboost", "lightgbm", "onnxruntime")
 
 
 def certify(
@@ -90,6 +87,11 @@ def certify(
 def issue(audit: Audit, timeout: float, remedies: bool = False) -> Certificate:
     if not 0 < timeout < float("inf"):
         raise SpecError(f"timeout must be a number of seconds above 0, but is {timeout}.")
+    with audit.model.remembering() if audit.has_model else nullcontext():
+        return _issued(audit, timeout, remedies)
+
+
+def _issued(audit: Audit, timeout: float, remedies: bool) -> Certificate:
     evidence = _gather(audit, timeout)
     overrides, on_overrides = judge_overrides(audit)
     evidence = replace(evidence, overrides=overrides)
@@ -106,7 +108,7 @@ def issue(audit: Audit, timeout: float, remedies: bool = False) -> Certificate:
 
 def most_rows_sent(audit: Audit) -> int | None:
     """About how many rows ``issue`` can send to an endpoint. None for a model in this process."""
-    if not audit.has_model or not is_remote(audit.model.raw):
+    if not audit.has_model or not audit.model.is_remote:
         return None
     twins = len(joint_settings(audit.attributes, audit.seed))
     # A graph is followed again for each mediator and each refit, though on samples.
@@ -172,7 +174,7 @@ def _checks(audit: Audit, evidence: Evidence) -> tuple[Check, ...]:
 
 
 def _given_every_column(audit: Audit) -> bool:
-    return audit.spec.inputs is None and input_names(audit.model.raw, ()) is None
+    return audit.spec.inputs is None and not audit.model.schema.names_columns()
 
 
 def _document(
@@ -264,7 +266,4 @@ def _assumptions(audit: Audit, evidence: Evidence) -> Iterator[str]:
 
 
 def _versions() -> dict[str, str]:
-    loaded = {
-        name: sys.modules[name].__version__ for name in RECORDED_LIBRARIES if name in sys.modules
-    }
-    return {"butfor": version("butfor"), "python": platform.python_version(), **loaded}
+    return {"butfor": version("butfor"), "python": platform.python_version(), **loaded_versions()}
