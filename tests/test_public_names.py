@@ -21,6 +21,23 @@ NAMES = [
     for module in (butfor, butfor.testing, butfor.datasets, butfor.report)
     for name in module.__all__
 ]
+FUNCTIONS = [it for it in NAMES if inspect.isfunction(getattr(*it.values))]
+
+
+@pytest.mark.parametrize(("module", "name"), FUNCTIONS)
+def test_documents_exactly_its_parameters(module, name):
+    function = getattr(module, name)
+    section = inspect.getdoc(function).partition("Args:\n")[2].partition("\n\n")[0]
+    documented = re.findall(r"^    \**(\w+): \S", section, re.MULTILINE)
+    assert documented == list(inspect.signature(function).parameters)
+
+
+@pytest.mark.parametrize(("module", "name"), FUNCTIONS)
+def test_is_blamed_for_a_mistyped_keyword(module, name):
+    function = getattr(module, name)
+    meant = list(inspect.signature(function).parameters)[-1].replace("running", "batch_size")
+    with pytest.raises(TypeError, match=rf"^{name}\(\).*'{meant}x'.*'{meant}'\?"):
+        function(**{f"{meant}x": 1})
 
 
 @pytest.mark.parametrize(("module", "name"), NAMES)

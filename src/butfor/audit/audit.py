@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from os import PathLike
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,10 @@ from butfor.audit.reading import Reading, read_model
 from butfor.audit.twin_domain import TwinDomain, twin_domain
 from butfor.causal import GraphCheck, Mechanisms, Structure, check_graph, mechanisms_of
 from butfor.errors import DataError, ModelError, SpecError, listed
+from butfor.options import Running
 from butfor.population import Attribute, Domain, Population, describe_population
 from butfor.spec import Spec
-from butfor.tables import Progress, Table, open_table
+from butfor.tables import Table, open_table
 from butfor.whitebox import CHECKED_ROWS, BlackBox, WhiteBox
 from butfor.whitebox.distinctions import (
     Distinctions,
@@ -185,18 +186,6 @@ class Audit:
     @property
     def graph_check(self) -> GraphCheck | None:
         return self.check_graph()
-
-
-class Running(TypedDict, total=False):
-    """Options that change how the work is run, and never its result."""
-
-    batch_size: int | None
-    """Rows in a batch."""
-    workers: int | None
-    """Processes that share the batches, for a slow model."""
-    scheduler: str | None
-    """The address of a Dask scheduler, whose workers read the data."""
-    progress: Progress | None
 
 
 def prepare(

@@ -15,6 +15,7 @@ from butfor.causal.structure import Structure
 from butfor.causal.variables import CausalVariable, variables_of
 from butfor.display import Shown
 from butfor.errors import DataError, SpecError, listed
+from butfor.options import checks_keywords
 from butfor.population import Population, describe_population
 from butfor.spec import Spec
 from butfor.spec.equations import kind_of
@@ -93,6 +94,7 @@ class Mechanisms(Shown):
         )
 
 
+@checks_keywords
 def fit_mechanisms(data: Any, spec: Spec, *, seed: int = 0, linear: bool = False) -> Mechanisms:
     """Fit the graph's mechanisms once, to pass as ``mechanisms=`` for many models or allowed sets.
 

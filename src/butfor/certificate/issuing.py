@@ -39,6 +39,7 @@ from butfor.counterfactuals.settings import joint_settings
 from butfor.disparities import measure_disparity, most_rows_scored
 from butfor.errors import SpecError
 from butfor.groups import measure_groups, measure_presets
+from butfor.options import checks_keywords
 from butfor.proof import Gap, bound_gap
 from butfor.proxies import measure_proxies
 from butfor.record.base import Check, overall_verdict
@@ -55,6 +56,7 @@ PASSES_WITH_A_GRAPH = 10
 REPORTED_PROXY_ROWS = 3_000
 
 
+@checks_keywords
 def certify(
     model: Any,
     data: Any,
@@ -68,9 +70,17 @@ def certify(
 ) -> Certificate:
     """Run every check that applies, and judge each against the spec's limits.
 
-    ``model`` is None for an audit of recorded decisions. ``timeout`` is the seconds that the
-    prover may spend on each question. ``remedies`` also measures and certifies alternatives to
-    the model.
+    Args:
+        model: An estimator, a function of a frame, or a source that ``load_model`` takes. It is
+            None for an audit of recorded decisions.
+        data: The people, as a frame or a file.
+        spec: The policy: what is sensitive, what is allowed, and the limits.
+        timeout: The seconds that the prover may spend on each question.
+        remedies: Also measure and certify alternatives to the model.
+        mechanisms: What ``fit_mechanisms`` returned, so that the graph is not fitted again.
+        seed: Fixes every sample and random draw.
+        **running: ``batch_size``, ``workers``, ``scheduler`` and ``progress``, which change how the
+            work is run and never its result.
 
     >>> import pandas as pd
     >>> people = pd.DataFrame({"sex": ["F", "M"] * 50, "income": range(100)})

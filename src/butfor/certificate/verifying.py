@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from butfor.certificate.folder import ROWS, unchanged
 from butfor.certificate.ownership import CERTIFICATE, REPORT, is_redrawn
@@ -13,6 +13,7 @@ from butfor.certificate.signing import check_signature
 from butfor.certificate.stored_spec import spec_digest
 from butfor.display import Shown
 from butfor.errors import NotGenuineError, listed
+from butfor.options import Running, checks_keywords
 from butfor.record.base import overall_verdict
 from butfor.record.document import Document
 from butfor.record.reading import parse_document, read_bytes
@@ -56,6 +57,7 @@ class Verification(Shown):
             yield "Nothing shows that it is genuine. Give the signer's public key to find out."
 
 
+@checks_keywords
 def verify(
     certificate: str | PathLike[str],
     *,
@@ -63,13 +65,19 @@ def verify(
     model: Any = None,
     data: Any = None,
     spec: Spec | None = None,
-    **running: Any,
+    **running: Unpack[Running],
 ) -> Verification:
     """Raise NotGenuineError unless the certificate is genuine, whatever verdict it holds.
 
-    With ``public_key``, check the signature beside it. With ``data`` and the model, compare their
-    digests, run the checks again and compare the results. ``spec`` is needed only if it had
-    equations in Python. With neither a key nor data, ``authenticated`` is False.
+    With neither a key nor data, the result's ``authenticated`` is False.
+
+    Args:
+        certificate: The path of certificate.json, or of its folder.
+        public_key: The signer's public key file, to check the signature beside it.
+        model: The model that it names, if it names one and ``data`` is given.
+        data: The data that it names, to compare digests and run the checks again.
+        spec: Its spec, which is needed only if that had equations in Python.
+        **running: How the work is run, as for ``certify``.
 
     >>> import butfor, pandas as pd, tempfile
     >>> people = pd.DataFrame({"sex": ["F", "M"] * 50, "hired": [0, 1] * 50})

@@ -20,6 +20,7 @@ from butfor.counterfactuals.draws import permutation, resampling
 from butfor.counterfactuals.generators import Effect, EverySetting, Interventions
 from butfor.counterfactuals.settings import SensitiveValues, Settings, joint_settings, with_settings
 from butfor.errors import SpecError, suggestion
+from butfor.options import checks_keywords
 from butfor.population import MISSING, Attribute
 from butfor.spec import Spec
 from butfor.tables import Batch
@@ -161,6 +162,7 @@ def twinner_for(
     return Twinner(attributes, drawn, effects)
 
 
+@checks_keywords
 def twins(
     data: Any,
     spec: Spec,
@@ -171,11 +173,19 @@ def twins(
     mechanisms: Mechanisms | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """The twins of every row, indexed by the position of the row that each one comes from.
+    """Make the twins of every row, indexed by the position of the row that each one comes from.
 
-    "flip" gives every other joint setting of the sensitive attributes. "resample" and "permute"
-    give ``draws`` twins for each row, some of which may equal it. With a graph or equations,
-    what the attributes cause changes too, unless it is allowed.
+    With a graph or equations, what the attributes cause changes too, unless it is allowed.
+
+    Args:
+        data: The people, as a frame or a file.
+        spec: The policy: what is sensitive, and what is allowed.
+        method: "flip" gives every other joint setting of the sensitive attributes. "resample" draws
+            settings from the population, and "permute" shuffles them among the rows.
+        draws: How many twins "resample" and "permute" give each row. Some may equal it.
+        given_allowed: Make "resample" draw from people with like allowed values.
+        mechanisms: What ``fit_mechanisms`` returned, so that the graph is not fitted again.
+        seed: Fixes every random draw.
 
     >>> import pandas as pd
     >>> people = pd.DataFrame({"sex": ["F", "M"], "income": [40, 55]})

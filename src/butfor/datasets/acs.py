@@ -14,12 +14,14 @@ from butfor.datasets.dataset import Dataset
 from butfor.datasets.pums import PumsFile
 from butfor.datasets.tasks import named_task, postprocessed, read_people
 from butfor.errors import DataError, SpecError
+from butfor.options import checks_keywords
 from butfor.spec import Spec
 from butfor.spec.parts import as_tuple
 from butfor.tables import Progress
 from butfor.tables.table import SOURCE
 
 
+@checks_keywords
 def load_acs(
     task: Any,
     states: str | Iterable[str] | None = None,
@@ -36,10 +38,25 @@ def load_acs(
     mirror: str = CENSUS,
     progress: Progress | None = None,
 ) -> Dataset:
-    """Load a task, by name or as a ``BasicProblem``, from folktables' cache or from ``path``.
+    """Load a task on the American Community Survey, from folktables' cache or from a file.
 
     With ``categories=False, keep_missing=False`` the features are those of ``df_to_numpy``, which
-    published work used. ``docs/census.md`` describes every option.
+    published work used.
+
+    Args:
+        task: A stock task's name, or any ``BasicProblem``.
+        states: The postal codes of the states to load.
+        year: The survey's year.
+        root: The cache's folder.
+        download: Fetch what the cache lacks.
+        horizon: "1-Year" or "5-Year".
+        path: A person file, to read in place of ``states``.
+        sensitive: The spec's sensitive columns: by default SEX, RAC1P and the task's group.
+        replicate_weights: Also load PWGTP1 to PWGTP80, for the Census Bureau's variance.
+        categories: Make codes categories, and give sex and race their labels.
+        keep_missing: Leave blanks missing, whatever the task's ``postprocess`` writes in them.
+        mirror: Where to fetch from.
+        progress: A function to call with (step, bytes, total) while fetching.
 
     >>> from folktables import BasicProblem
     >>> file = getfixture("tmp_path") / "people.csv"

@@ -10,16 +10,24 @@ from butfor.datasets import codebook
 from butfor.datasets.dataset import Dataset
 from butfor.datasets.tasks import named_task
 from butfor.errors import DataError
+from butfor.options import checks_keywords
 from butfor.spec import Spec
 
 
+@checks_keywords
 def from_arrays(
     features: ArrayLike, label: ArrayLike, group: ArrayLike, task: Any = None
 ) -> Dataset:
-    """Make ``group`` the sensitive variable, while the model gets only the ``features``.
+    """Make a dataset of the three arrays that folktables' ``df_to_numpy`` returns.
 
     Most stock tasks keep the group among the features too. That column is then the sensitive
-    one, so that twins change what the model really reads. ``task`` supplies the names.
+    one, so that twins change what the model really reads.
+
+    Args:
+        features: A row for each person, which is all that the model gets.
+        label: Each person's true outcome.
+        group: Each person's value of the sensitive attribute.
+        task: The task that they came from, which supplies the names.
 
     >>> arrays = from_arrays([[30, 1], [40, 1], [50, 0]], [True, False, True], [1, 2, 2])
     >>> arrays.spec.inputs, arrays.spec.sensitive

@@ -26,6 +26,7 @@ from butfor.disparities.subject import People, Subject, subject_of
 from butfor.disparities.totals import Raw, Totals, inclusion, total_by_group
 from butfor.errors import ModelError
 from butfor.learning import draw_sample, one_thread
+from butfor.options import checks_keywords
 from butfor.record.base import EstimateRecord, RateRecord
 from butfor.record.disparity import ComparisonRecord, DisparityRecord
 from butfor.record.small_cells import FEWEST_PEOPLE
@@ -45,13 +46,18 @@ CARRIER_ROWS = 30_000
 MOST_DRIVEN = 12
 
 
+@checks_keywords
 def disparity(
     model: Any, data: Any, spec: Spec, *, seed: int = 0, **running: Unpack[Running]
 ) -> Disparity:
-    """Each group's gap to the reference: as it stands, and between people with like allowed values.
+    """Measure each group's gap to the reference, raw and given the allowed variables.
 
-    ``model`` is None for the decisions or amounts that ``data`` records. ``seed`` is for the
-    sample, the folds and the drivers.
+    Args:
+        model: A model, as for ``certify``, or None for the decisions that ``data`` records.
+        data: The people, as a frame or a file.
+        spec: The policy: what is sensitive, and what is allowed.
+        seed: Chooses the sample, the folds and the draws for the drivers.
+        **running: How the work is run, as for ``certify``.
 
     >>> import numpy as np, pandas as pd
     >>> rng = np.random.default_rng(0)

@@ -28,6 +28,7 @@ from butfor.effects.means import Mean, mean_if_treated_as, mean_of
 from butfor.effects.roles import chosen_attribute, chosen_groups, roles
 from butfor.errors import SpecError, listed
 from butfor.learning import Sample, draw_sample, one_thread
+from butfor.options import checks_keywords
 from butfor.population import Attribute
 from butfor.spec import Spec
 from butfor.stats import Estimate
@@ -81,6 +82,7 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+@checks_keywords
 def decompose(
     model: Any,
     data: Any,
@@ -100,12 +102,16 @@ def decompose(
     or ``label``.
 
     Args:
+        model: A model, as for ``certify``, or None.
+        data: The people, as a frame or a file.
+        spec: The policy: what is sensitive, and what is allowed.
         attribute: A sensitive attribute; by default the first.
         groups: By default, from the reference or else the largest, to the largest of the rest.
         mediators: Columns that the attribute causes; by default from ``spec.graph``.
         confounders: Columns that it does not cause; by default from ``spec.graph``.
         seed: Chooses the sample and the folds.
         sample: The most rows to use.
+        **running: How the work is run, as for ``certify``.
 
     >>> import numpy as np, pandas as pd, butfor
     >>> random = np.random.default_rng(0)

@@ -21,6 +21,7 @@ from butfor.flips.rules import find_rules
 from butfor.flips.tally import FlipCounter, FlipTally, Leads
 from butfor.flips.through_graph import GraphFlips
 from butfor.flips.unseen import Unseen, unseen_twins
+from butfor.options import checks_keywords
 from butfor.population.persons import Persons
 from butfor.spec import Spec
 from butfor.tables import Table
@@ -28,6 +29,7 @@ from butfor.validity import threats_of
 from butfor.whitebox import BlackBox
 
 
+@checks_keywords
 def flip_test(
     model: Any,
     data: Any,
@@ -41,15 +43,24 @@ def flip_test(
     seed: int = 0,
     **running: Unpack[Running],
 ) -> FlipResult:
-    """How many people would get another decision if only their sensitive attributes changed.
+    """Count the people who would get another decision if only their sensitive attributes changed.
 
-    "flip" tries every other joint setting, and is the only method that a verdict rests on.
-    "resample" draws ``draws`` settings from the population or, with ``given_allowed``, from people
-    with like allowed values. "permute" shuffles the sensitive columns among the rows.
     With a graph or equations, twins follow them: see the result's ``direct`` and ``graph``.
 
-    A large job on a model that can be read is scored from its insides, with the same decisions.
-    ``fast=False`` always calls the model instead, and ``fast=True`` reads it for a small job too.
+    Args:
+        model: A model, as for ``certify``.
+        data: The people, as a frame or a file.
+        spec: The policy: what is sensitive, and what is allowed.
+        method: "flip" gives every other joint setting of the sensitive attributes. "resample" draws
+            settings from the population, and "permute" shuffles them among the rows. A verdict
+            rests only on "flip".
+        draws: How many twins "resample" and "permute" give each row. Some may equal it.
+        given_allowed: Make "resample" draw from people with like allowed values.
+        mechanisms: What ``fit_mechanisms`` returned, so that the graph is not fitted again.
+        fast: By default a large job on a white box is scored without calling the model, with the
+            same decisions. False always calls it, and True reads it for a small job too.
+        seed: Fixes every random draw.
+        **running: How the work is run, as for ``certify``.
 
     >>> import pandas as pd
     >>> people = pd.DataFrame({"sex": ["F", "M", "F", "M"], "income": [45, 45, 70, 20]})

@@ -17,6 +17,7 @@ from butfor.groups.measures import Measures, calibration_table, gap_table, measu
 from butfor.groups.outcomes import Metric, has_label, label_notes, metrics_of, unseen_favorable
 from butfor.groups.recording import breakdown_records
 from butfor.groups.scores import ScoreBins, has_score, score_bins
+from butfor.options import checks_keywords
 from butfor.population import Grouping
 from butfor.record.groups import GroupsRecord
 from butfor.record.threats import Threat, unsaid
@@ -165,15 +166,20 @@ class GroupMetrics(Shown):
         yield "Intervals and tests are in .table, .gaps and .calibration."
 
 
+@checks_keywords
 def group_metrics(
     model: Any,
     data: Any,
     spec: Spec,
     **running: Unpack[Running],
 ) -> GroupMetrics:
-    """Selection and error rates by group, with intervals, gaps, tests and calibration.
+    """Measure selection and error rates by group, with intervals, gaps, tests and calibration.
 
-    With ``model=None`` the decisions are read from the spec's ``decision`` or ``score`` column.
+    Args:
+        model: A model, as for ``certify``, or None for the decisions that ``data`` records.
+        data: The people, as a frame or a file.
+        spec: The policy: what is sensitive, and what is allowed.
+        **running: How the work is run, as for ``certify``.
 
     >>> data = pd.DataFrame({"sex": list("ffffmmmm"), "income": [1, 2, 3, 9, 1, 7, 8, 9]})
     >>> groups = group_metrics(lambda rows: rows["income"] > 5, data, Spec(sensitive=["sex"]))

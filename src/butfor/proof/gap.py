@@ -19,6 +19,7 @@ from butfor.audit import Audit, Running, prepare
 from butfor.counterfactuals import Witness, flip_rule
 from butfor.counterfactuals.settings import with_settings
 from butfor.errors import listed
+from butfor.options import checks_keywords
 from butfor.proof import exhaustion
 from butfor.proof.back_end import BackEnd, GapSearch
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
@@ -44,6 +45,7 @@ SCALES = {"logistic": "log-odds", "softmax": "log-odds", "exp": "log of the amou
 DIRECTION_COLUMNS = ["behind", "ahead", "low", "high"]
 
 
+@checks_keywords
 def worst_gap(
     model: Any,
     data: Any,
@@ -56,9 +58,14 @@ def worst_gap(
     """Find the most that the sensitive attributes can move the raw score of anyone in the domain.
 
     The raw score is the margin of a boosted or linear model, and any other model's own score.
-    ``low`` and ``high`` tighten until they meet, or until ``timeout`` seconds have passed.
-    ``data`` may be None if the ``spec`` declares the domain of every input of the ``model``.
-    ``seed`` picks the real rows on which the witness is modelled.
+
+    Args:
+        model: A model, as for ``certify``.
+        data: The people, as a frame or a file. It may be None if every domain is declared.
+        spec: The policy: what is sensitive, and what is allowed.
+        timeout: The most seconds for which ``low`` and ``high`` are tightened.
+        seed: Picks the real rows on which the witness is modelled.
+        **running: How the work is run, as for ``certify``.
 
     >>> from sklearn.tree import DecisionTreeRegressor
     >>> people = pd.DataFrame({"sex": [0, 1, 0, 1], "years": [1, 1, 9, 9]})

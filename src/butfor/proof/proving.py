@@ -9,6 +9,7 @@ from butfor.audit import Audit, Running, prepare
 from butfor.causal import Mechanisms
 from butfor.counterfactuals import Witness, flip_rule
 from butfor.errors import listed
+from butfor.options import checks_keywords
 from butfor.proof.back_end import BackEnd
 from butfor.proof.budget import Budget, OutOfTime, Unsettled
 from butfor.proof.choosing import back_end_for
@@ -35,6 +36,7 @@ TWINS_INSTEAD_OF_SEARCH = 262_144
 MOST_SEPARATE_SETTINGS = 3
 
 
+@checks_keywords
 def prove(
     model: Any,
     data: Any,
@@ -47,9 +49,14 @@ def prove(
 ) -> Proof:
     """Prove that nobody in the domain flips, or find someone who does.
 
-    ``data`` may be None if the ``spec`` declares the domain of every input of the ``model``. After
-    ``timeout`` seconds the verdict is INCONCLUSIVE. ``mechanisms`` are the graph's structural
-    equations, if they are already fitted. ``seed`` picks the real rows that are tried first.
+    Args:
+        model: A model, as for ``certify``.
+        data: The people, as a frame or a file. It may be None if every domain is declared.
+        spec: The policy: what is sensitive, and what is allowed.
+        timeout: The seconds after which the verdict is INCONCLUSIVE.
+        mechanisms: What ``fit_mechanisms`` returned, so that the graph is not fitted again.
+        seed: Picks the real rows that are tried first.
+        **running: How the work is run, as for ``certify``.
 
     >>> def lender(rows):
     ...     return rows["points"] + 2 * (rows["sex"] == "M") >= 700

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Floats
 from butfor.audit import Audit, Running, prepare
 from butfor.learning import Sample, draw_sample, one_thread
+from butfor.options import checks_keywords
 from butfor.population import Attribute
 from butfor.proxies.gaps import gap_between
 from butfor.proxies.leakage import UNDEFINED, attribute_leakage, group_leakage, learn_groups
@@ -31,6 +32,7 @@ FEWEST_SAMPLED = 5_000
 SMALLEST_SHARE_NAMED = 0.02
 
 
+@checks_keywords
 def proxy_test(
     model: Any,
     data: Any,
@@ -40,11 +42,17 @@ def proxy_test(
     sample: int | None = None,
     **running: Unpack[Running],
 ) -> Proxies:
-    """How much the model's other inputs, taken together, reveal about each sensitive attribute.
+    """Measure what the model's other inputs, taken together, reveal of each sensitive attribute.
 
-    The other inputs are those that are neither sensitive nor allowed. Without a model they are
-    taken from ``spec.inputs``. ``sample`` is the most rows to use: by default 40,000, and fewer
-    where there are over 20 columns.
+    The other inputs are those that are neither sensitive nor allowed.
+
+    Args:
+        model: A model, as for ``certify``. With None, the inputs are ``spec.inputs``.
+        data: The people, as a frame or a file.
+        spec: The policy: what is sensitive, and what is allowed.
+        seed: Chooses the sample and the folds.
+        sample: The most rows to use: by default 40,000, and fewer with over 20 columns.
+        **running: How the work is run, as for ``certify``.
 
     >>> import numpy as np, pandas as pd, butfor
     >>> a, b, noise = np.random.default_rng(0).integers(2, size=(3, 1000))

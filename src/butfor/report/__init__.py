@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from butfor.options import checks_keywords
 from butfor.record.document import Document
 from butfor.record.presets import PresetRecord
 from butfor.report.blocks import Section
@@ -21,8 +22,12 @@ if TYPE_CHECKING:
 __all__ = ["figures", "html"]
 
 
+@checks_keywords
 def html(document: Document) -> str:
-    """The report as one page, which runs no script and fetches nothing.
+    """Draw the report as one page, which runs no script and fetches nothing.
+
+    Args:
+        document: A certificate's ``document``.
 
     >>> import butfor, pandas as pd
     >>> hires = pd.DataFrame({"sex": ["F", "M"] * 50, "hired": [0, 1] * 50})
@@ -39,8 +44,12 @@ def tables_html(presets: Sequence[PresetRecord], about: Sequence[str]) -> str:
     return draw_tables(shown, about)
 
 
+@checks_keywords
 def figures(document: Document) -> dict[str, "Figure"]:
-    """The report's charts, each by a name that is safe for a file.
+    """Draw the report's charts, each under a name that is safe for a file.
+
+    Args:
+        document: A certificate's ``document``.
 
     >>> import butfor, pandas as pd
     >>> hires = pd.DataFrame({"sex": ["F", "M"] * 50, "hired": [0, 1] * 50})

@@ -10,12 +10,14 @@ from butfor.certificate.checks.flips import (
     gather_flip_evidence,
 )
 from butfor.certificate.issuing import DEFAULT_TIMEOUT, issue
+from butfor.options import checks_keywords
 from butfor.record.threats import unsaid
 from butfor.spec import Spec
 from butfor.testing.failures import Failures
 from butfor.testing.memory import caller_name
 
 
+@checks_keywords
 def assert_no_flips(
     model: Any,
     data: Any,
@@ -27,9 +29,16 @@ def assert_no_flips(
 ) -> None:
     """Fail if anyone, in the data or beyond it, has a twin who gets another decision.
 
-    It tries the test's last failure, then every row of ``data``, then the prover for up to
-    ``timeout`` seconds and, if that settles nothing, a search of ``budget`` rows. A test that could
-    not have failed is a failure too. ``data`` may be None where every domain is declared.
+    It tries the test's last failure, then every row, then the prover and, if that settles nothing,
+    a search. A test that could not have failed is a failure too.
+
+    Args:
+        model: A model, as for ``certify``.
+        data: The people, as a frame or a file. It may be None if every domain is declared.
+        spec: The policy: what is sensitive, and what is allowed.
+        seed: Fixes every sample and random draw.
+        budget: The most rows that the search tries.
+        timeout: The seconds that the prover may spend.
 
     >>> import pandas as pd
     >>> people = pd.DataFrame({"sex": ["F", "M", "M"], "income": [30, 45, 70]})
@@ -50,12 +59,20 @@ def assert_no_flips(
         raise AssertionError(problem)
 
 
+@checks_keywords
 def assert_certified(
     model: Any, data: Any, spec: Spec, *, seed: int = 0, timeout: float = DEFAULT_TIMEOUT
 ) -> Certificate:
     """Fail unless ``certify`` gives PASSED or PROVED, and return the certificate.
 
     INCONCLUSIVE fails too. Flips are shown, kept and tried again as in ``assert_no_flips``.
+
+    Args:
+        model: A model, as for ``certify``.
+        data: The people, as a frame or a file.
+        spec: The policy: what is sensitive, and what is allowed.
+        seed: Fixes every sample and random draw.
+        timeout: The seconds that the prover may spend on each question.
 
     >>> import pandas as pd
     >>> people = pd.DataFrame({"sex": ["F", "M"] * 50, "income": range(100)})
@@ -89,7 +106,7 @@ def _problems(failures: Failures, budget: int | None, timeout: float) -> Iterato
     if evidence.flips is None and search is not None and not search.decision_varied:
         yield "The model gave everyone the same decision, so this test could not have failed."
     for sentence in search.unsearched if search else ():
-        warnings.warn(sentence, stacklevel=3)
+        warnings.warn(sentence, stacklevel=4)
 
 
 def _shortfall(certificate: Certificate, failures: Failures) -> str:

@@ -71,5 +71,5 @@ class Memory:
 
 def caller_name() -> str:
     """The function that called the one that calls this."""
-    frame = sys._getframe(2)
+    frame = sys._getframe(3)  # Between the two is the frame that checks its keywords.
     return f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from butfor.arrays import Floats
 from butfor.audit import prepare_data
+from butfor.options import checks_keywords
 from butfor.search.dimensions import SearchDimension
 from butfor.search.space import POSITIONS, Space, space_of
 from butfor.spec import Spec
@@ -19,11 +20,16 @@ PARTS = 10_000
 OVERSHOOT = 1.25
 
 
+@checks_keywords
 def rows(data: Any, spec: Spec) -> st.SearchStrategy[pd.DataFrame]:
-    """People, each as a frame of one row in the data's dtypes, ready for ``model.predict``.
+    """Generate people, each as a frame of one row in the data's dtypes, for ``model.predict``.
 
     Values come from the declared domains, or else from the range in the data, and shrink toward
-    the median or the commonest category. ``data`` may be None where every domain is declared.
+    the median or the commonest category.
+
+    Args:
+        data: The people, as a frame or a file. It may be None if every domain is declared.
+        spec: The policy: what is sensitive, and what is allowed.
 
     >>> from hypothesis import find
     >>> domains = {"sex": {"values": ["F", "M"]}, "age": {"min": 18, "max": 80, "kind": "integer"}}
@@ -36,8 +42,13 @@ def rows(data: Any, spec: Spec) -> st.SearchStrategy[pd.DataFrame]:
     return _points(space).map(lambda point: space.rows(point[:, None]).reset_index(drop=True))
 
 
+@checks_keywords
 def twin_pairs(data: Any, spec: Spec) -> st.SearchStrategy[tuple[pd.DataFrame, pd.DataFrame]]:
     """A person from ``rows`` and one of their twins, which follows the graph if there is one.
+
+    Args:
+        data: The people, as a frame or a file. It may be None if every domain is declared.
+        spec: The policy: what is sensitive, and what is allowed.
 
     >>> from hypothesis import find
     >>> people = pd.DataFrame({"sex": ["F", "F", "M"], "income": [40, 55, 70]})

@@ -11,15 +11,19 @@ from butfor.adapters.loading.files import Trust, read_model_file
 from butfor.adapters.loading.mlflow_folder import read_mlflow_folder
 from butfor.adapters.loading.python import from_module, from_script
 from butfor.errors import ButforError, ModelError
+from butfor.options import checks_keywords
 
 
+@checks_keywords
 def load_model(
     source: str | PathLike[str], *, trust_pickle: bool = False, trusted_types: Iterable[str] = ()
 ) -> Any:
-    """The model in ``file.py:name``, ``module:name``, a model file, an MLflow folder or a URL.
+    """Load a model from a file, a module or a server. ``docs/models.md`` lists the formats.
 
-    Loading a pickle runs its code, so it needs ``trust_pickle``. ``trusted_types`` adds to the
-    types that a skops file may hold. ``docs/models.md`` lists the formats.
+    Args:
+        source: ``file.py:name``, ``module:name``, a model file, an MLflow folder or a URL.
+        trust_pickle: Allow a pickle, which runs its code when it is loaded.
+        trusted_types: Further types that a skops file may hold.
 
     >>> load_model("math:isfinite")
     <built-in function isfinite>

@@ -15,6 +15,7 @@ from butfor.groups.presets.conditional import conditional_disparity
 from butfor.groups.presets.four_fifths import four_fifths
 from butfor.groups.presets.nyc import nyc_ll144
 from butfor.groups.presets.regulation_b import regulation_b
+from butfor.options import checks_keywords
 from butfor.record.presets import PresetRecord
 from butfor.record.threats import unsaid
 from butfor.spec import Spec
@@ -58,13 +59,20 @@ class RegulatorTables(Shown):
             yield from filter(None, (*preset.notes, preset.lacking))
 
 
+@checks_keywords
 def regulator_tables(
     model: Any,
     data: Any,
     spec: Spec,
     **running: Unpack[Running],
 ) -> RegulatorTables:
-    """The tables for each of ``spec.presets``. ``model`` may be None, as for ``group_metrics``.
+    """Make the tables that regulators ask for.
+
+    Args:
+        model: A model, as for ``certify``, or None for the decisions that ``data`` records.
+        data: The people, as a frame or a file.
+        spec: A spec whose ``presets`` name the tables.
+        **running: How the work is run, as for ``certify``.
 
     >>> data = pd.DataFrame({"sex": list("ffmm"), "hired": [1, 0, 1, 0], "n": [12, 28, 48, 32]})
     >>> spec = Spec(sensitive=["sex"], decision="hired", frequency="n", presets=["four_fifths"])
