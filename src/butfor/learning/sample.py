@@ -74,7 +74,7 @@ class Sample:
         """Give the standard error of a weighted total from each person's centred influence."""
         variance = np.sum((self.weights * influence) ** 2)
         if len(self.replicates):
-            variance = np.maximum(variance, replicate_variance(self.replicates @ influence))
+            variance = max(variance, np.float64(replicate_variance(self.replicates @ influence)))
         return float(np.sqrt(variance))
 
     def gap(
