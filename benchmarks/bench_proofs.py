@@ -88,7 +88,8 @@ def audit_of(name, ranges, keys):
 
 
 def question_for(audit, box, any_flip):
-    form, forest = audit.white_box, audit.white_box.body
+    white_box = audit.read_model().white_box
+    forest, cut = white_box.body, white_box.cut
     arrays = ("roots", "axis", "threshold", "left", "right")
     return {
         **{name: getattr(forest, name).tolist() for name in arrays},
@@ -97,7 +98,7 @@ def question_for(audit, box, any_flip):
         "sensitive": audit.model.inputs.index("sex"),
         "directions": [(1, 0)] if audit.spec.never_penalised else [(0, 1), (1, 0)],
         "floor": (audit.spec.tolerance or 0) if any_flip else None,
-        "cut": form.cut - forest.base[0] if any_flip and form.cut is not None else None,
+        "cut": cut - forest.base[0] if any_flip and cut is not None else None,
     }
 
 

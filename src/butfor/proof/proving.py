@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import inf, isfinite
 from typing import Any, Unpack
 
-from butfor.audit import Audit, Running, prepare
+from butfor.audit import Audit, Reading, Running, prepare
 from butfor.causal import Mechanisms
 from butfor.counterfactuals import Witness, flip_rule
 from butfor.errors import listed
@@ -96,8 +96,9 @@ def _proof(audit: Audit, budget: Budget) -> Proof:
     refuse_random(audit)
     if (settled := by_structure(audit)) is not None:
         return settled
-    back_end = back_end_for(audit.read_model().white_box, audit.model, people, budget)
-    attempt = _Attempt(audit, people, Trials(people, budget), back_end, budget)
+    reading = audit.read_model()
+    back_end = back_end_for(reading.white_box, audit.model, people, budget)
+    attempt = _Attempt(audit, reading, people, Trials(people, budget), back_end, budget)
     try:
         return attempt.run()
     except Unsettled as stop:
@@ -109,6 +110,7 @@ class _Attempt:
     """An attempt at a proof remembers how far it got, to say so if it has to give up."""
 
     audit: Audit
+    reading: Reading
     people: RowBuilder
     trials: Trials
     back_end: BackEnd
@@ -120,14 +122,14 @@ class _Attempt:
 
     def run(self) -> Proof:
         audit, back_end = self.audit, self.back_end
-        reached = audit.structure.reached(audit.read_model().reads)
-        if isinstance(audit.read_model().white_box, WhiteBox) and not reached:
+        reached = audit.structure.reached(self.reading.reads)
+        if isinstance(self.reading.white_box, WhiteBox) and not reached:
             self.method = back_end.method
         if (witness := self.trials.in_data(TWINS_BEFORE_SEARCH)) is not None:
             return self._failed(witness, in_data=True)
         if reached:
             return self._through_graph(reached)
-        self.scope = scope = scope_of(audit, audit.read_model().reads, back_end.reach)
+        self.scope = scope = scope_of(audit, self.reading.reads, back_end.reach)
         how = back_end.accept(scope)
         self.method = back_end.method
         witness = self._search(scope)
@@ -148,7 +150,7 @@ class _Attempt:
         assert mechanisms is not None, "there are equations"
         graph = mechanisms.causal_model(audit.seed)
         self.scope = scope_of(
-            audit, dict.fromkeys([*audit.read_model().reads, *graph.columns]), self.back_end.reach
+            audit, dict.fromkeys([*self.reading.reads, *graph.columns]), self.back_end.reach
         )
         size = size_of(self.scope, self.budget)
         self.method = "exhaustion"
@@ -158,7 +160,7 @@ class _Attempt:
 
     def _search(self, scope: Scope) -> Witness | None:
         """The searches take turns, so that a hard one cannot hide an easy flip in another."""
-        box = self.audit.read_model().white_box
+        box = self.reading.white_box
         one_sum = isinstance(box, WhiteBox) and len(box.body.base) == 1
         most = MOST_SEPARATE_SETTINGS if one_sum else 0
         groups = comparisons(scope, self.audit.spec.never_penalised, most).values()
@@ -205,9 +207,7 @@ class _Attempt:
             if not set(witness.changed).isdisjoint(audit.spec.columns_of(name))
         ]
         reason = f"{who} gets another decision with another {' and '.join(changed)}."
-        mechanisms = (
-            audit.fit_mechanisms() if audit.structure.reached(audit.read_model().reads) else None
-        )
+        mechanisms = audit.fit_mechanisms() if audit.structure.reached(self.reading.reads) else None
         if mechanisms and (check := audit.check_graph()) and (mechanisms.fitted or check.doubtful):
             unsure = mechanisms.fitted or check.doubtful
             why = "were fitted to the data" if mechanisms.fitted else "the data contradicts"
@@ -233,7 +233,7 @@ class _Attempt:
 
     def give_up(self, stop: Unsettled) -> Proof:
         """No proof is to be had, so what time is left goes on more of the data."""
-        timed_out, white_box = isinstance(stop, OutOfTime), self.audit.read_model().white_box
+        timed_out, white_box = isinstance(stop, OutOfTime), self.reading.white_box
         try:
             if not self.budget.quick and (witness := self.trials.in_data(TWINS_INSTEAD_OF_SEARCH)):
                 return self._failed(witness, in_data=True)

@@ -64,10 +64,10 @@ class Trials:
                 "The sensitive attributes take too many values for every twin to be made.",
                 "List their `values` in the spec's `domains`.",
             )
-        spans, base = (*scope.shared, *scope.sensitive), self.people.anchors.iloc[:1]
+        sets, base = (*scope.shared, *scope.sensitive), self.people.anchors.iloc[:1]
         table = self.people.audit.population.table
         examples = {
-            node: self._described(graph, node, spans)
+            node: self._described(graph, node, sets)
             for node, mechanism in graph.mechanisms.items()
             if isinstance(mechanism, DeterministicEquation | LookupEquation)
         }
@@ -75,18 +75,18 @@ class Trials:
         obeyed = table is None or not table.fold(
             partial(_count_contrary, graph, examples), "Checking the equations"
         )
-        for rows in every_row(base, spans, self.twinner.per_person, self.budget):
+        for rows in every_row(base, sets, self.twinner.per_person, self.budget):
             rows = rows[~_contrary(graph, examples, rows)] if obeyed else rows
             if len(rows) and (witness := self._among(rows)) is not None:
                 return witness
         return None
 
     def _described(
-        self, graph: StructuralCausalModel, node: str, spans: Sequence[ValueSet]
+        self, graph: StructuralCausalModel, node: str, sets: Sequence[ValueSet]
     ) -> pd.DataFrame:
         """Find, for each value that the node's equation can give, someone to whom it gives it."""
         mechanism, near = graph.mechanisms[node], (node, *graph.structure.parents[node])
-        own = [span for span in spans if span.name in near]
+        own = [values for values in sets if values.name in near]
         found = []
         for rows in every_row(pd.DataFrame(index=[0]), own, 1, self.budget):
             noise = mechanism.abduce(rows, graph.seed)
