@@ -22,7 +22,7 @@ WINDING = World(
 
 
 def findings(data, spec):
-    check = prepare(lambda rows: np.ones(len(rows)), data, spec).graph_check
+    check = prepare(lambda rows: np.ones(len(rows)), data, spec).check_graph()
     return {(finding.kind, *finding.nodes) for finding in check.findings}
 
 

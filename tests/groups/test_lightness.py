@@ -9,6 +9,7 @@ import pytest
 
 from butfor import Spec
 from butfor.audit import prepare
+from butfor.certificate.issuing import issue
 from butfor.groups import measure_groups, measure_presets
 from butfor.proxies import measure_proxies
 
@@ -30,3 +31,15 @@ def test_the_table_is_let_go_once_the_threats_are_known(measure):
     assert table() is None
     assert "constant_decisions" in [it.code for it in threats]
     assert getattr(result, "groups", result).threats == threats
+
+
+@pytest.mark.parametrize("model", [None, lambda rows: rows["income"] >= 50])
+def test_a_certificate_does_not_keep_the_table(model):
+    people = pd.DataFrame({"sex": ["F", "M"] * 50, "income": np.arange(100)})
+    spec = SPEC.replace(allowed="income", decision="hired")
+    audit = prepare(model, people.assign(hired=people["income"] >= 50), spec)
+    table, certificate = weakref.ref(audit.table), issue(audit, timeout=10)
+    del audit
+    gc.collect()
+    assert table() is None
+    assert certificate.groups.threats == certificate.threats

@@ -74,8 +74,8 @@ def test_trees_invent_no_code_and_miss_none(kind, held):
     data = pd.DataFrame({"race": RNG.choice(held, ROWS), "income": RNG.normal(size=ROWS)})
     model = kind(8, random_state=0).fit(data, RNG.random(ROWS) < 0.5)
     spec = Spec(sensitive="race", allowed="income")
-    assert prepare(model, data, spec).twin_attributes[0].values == held
-    fewer = prepare(model, data[data["race"] != held[2]], spec).twin_attributes[0]
+    assert prepare(model, data, spec).find_twin_domain().attributes[0].values == held
+    fewer = prepare(model, data[data["race"] != held[2]], spec).find_twin_domain().attributes[0]
     assert any(held[1] < value < held[3] for value in fewer.values)
 
 

@@ -76,7 +76,7 @@ def edges_of(form, index, seen):
 
 
 def assert_faithful(audit):
-    form, model = audit.white_box, audit.model
+    form, model = audit.read_model().white_box, audit.model
     assert isinstance(form, WhiteBox), form
     rng, seen = np.random.default_rng(7), coordinates(form, audit.table.sample(200, 0))
     assert covered(form, seen).all()
@@ -185,7 +185,7 @@ def test_early_stopping_is_followed_by_wrappers_and_not_by_an_xgboost_booster():
     ]:
         audit = prepare(model, data, HALF)
         assert_faithful(audit)
-        assert len(audit.white_box.body.roots) == trees
+        assert len(audit.read_model().white_box.body.roots) == trees
 
 
 @pytest.mark.parametrize("kind", ["xgboost", "lightgbm", "histogram"])
@@ -212,14 +212,16 @@ def test_missing_objects_are_followed_as_they_were_trained(blank):
     audit = prepare(model, data, SEX)
     assert_faithful(audit)
     other = data[:1].assign(job=np.array([np.nan if blank is None else None], dtype=object))
-    assert not covered(audit.white_box, coordinates(audit.white_box, other))[0]
+    assert not covered(
+        audit.read_model().white_box, coordinates(audit.read_model().white_box, other)
+    )[0]
 
 
 def test_without_data_the_categories_are_the_declared_and_the_known():
     case = fitted("logistic", route="one_hot")
     domains = {"sex": {"values": ["female", "male"]}, "group": {"values": ["a"]}}
     domains |= {"age": {"kind": "integer"}, "income": {"min": 0, "missing": True}}
-    axes = prepare(case.model, None, case.spec.replace(domains=domains)).white_box.axes
+    axes = prepare(case.model, None, case.spec.replace(domains=domains)).read_model().white_box.axes
     assert [axis.categories for axis in axes] == [("female", "male"), ("a", "b", "c"), None, None]
     assert [axis.takes_missing for axis in axes] == [False, False, False, True]
 
@@ -227,7 +229,7 @@ def test_without_data_the_categories_are_the_declared_and_the_known():
 def test_a_missing_value_that_the_model_refuses():
     case = fitted("logistic")
     spec = case.spec.replace(domains={"income": {"missing": True}})
-    assert not prepare(case.model, case.data, spec).white_box.axes[3].takes_missing
+    assert not prepare(case.model, case.data, spec).read_model().white_box.axes[3].takes_missing
 
 
 class OwnTree(DecisionTreeClassifier):
@@ -252,8 +254,8 @@ CLOSED = {
 def test_anything_else_stays_a_black_box_and_says_why(reason):
     data, label = people()
     audit = prepare(CLOSED[reason].fit(data, label), data, SEX)
-    assert reason in audit.white_box.reason
-    assert audit.reads == tuple(data)
+    assert reason in audit.read_model().white_box.reason
+    assert audit.read_model().reads == tuple(data)
 
 
 def test_a_replaced_method_makes_a_black_box():
@@ -261,7 +263,7 @@ def test_a_replaced_method_makes_a_black_box():
     model = ensemble.RandomForestClassifier(2, random_state=0).fit(data, label)
     member, honest = model.estimators_[1], model.estimators_[1].predict_proba
     member.predict_proba = lambda *rows, **options: honest(*rows, **options)
-    assert "predict_proba method" in prepare(model, data, SEX).white_box.reason
+    assert "predict_proba method" in prepare(model, data, SEX).read_model().white_box.reason
 
 
 @pytest.mark.parametrize(
@@ -286,14 +288,14 @@ def test_a_column_is_read_if_only_an_unseen_category_could_matter():
     encoder = columns((preprocessing.OneHotEncoder(handle_unknown="ignore"), ["job"]))
     model = make_pipeline(encoder, linear_model.LogisticRegression()).fit(data, data["sex"])
     model[-1].coef_[:] = [1, 1, 1, 1, 1, 0, 0]  # the same for every job that it knows
-    assert prepare(model, data, SEX).reads == ("job",)
+    assert prepare(model, data, SEX).read_model().reads == ("job",)
 
 
 def test_a_black_box_does_not_read_a_column_that_it_drops():
     data, label = people()
     keep = make_column_transformer((PCA(), ["job", "income"]))
     model = make_pipeline(keep, KNeighborsClassifier()).fit(data, label)
-    assert prepare(model, data, SEX).reads == ("job", "income")
+    assert prepare(model, data, SEX).read_model().reads == ("job", "income")
 
 
 @pytest.mark.parametrize("last", [KNeighborsClassifier(), small_tree()])
@@ -302,4 +304,4 @@ def test_columns_picked_by_name_from_a_frame_in_another_order(last):
     keep = make_column_transformer(("passthrough", ["sex"]))
     # A pipeline that starts like this does not name its columns, so it gets them as they come.
     model = make_pipeline("passthrough", keep, last).fit(data, label)
-    assert "sex" in prepare(model, data[["income", "job", "sex"]], SEX).reads
+    assert "sex" in prepare(model, data[["income", "job", "sex"]], SEX).read_model().reads

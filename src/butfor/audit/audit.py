@@ -100,8 +100,7 @@ class Audit:
         if not self.has_model:
             return twin_domain(self.population, None, ())
         reading = self.read_model()
-        mediators = self.structure.reached(reading.reads)
-        found = twin_domain(self.population, reading.distinctions, mediators)
+        found = twin_domain(self.population, reading.distinctions, reading.mediators)
         return found if reading.reads_sensitive else replace(found, notes=())
 
     @once

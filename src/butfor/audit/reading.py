@@ -27,8 +27,21 @@ class Reading:
     reads_sensitive: bool
     other_inputs: tuple[str, ...]
     """The inputs that can sway it and are neither sensitive nor allowed."""
-    twins_can_differ: bool
-    """Whether it reads a sensitive column, or one that an intervention on those reaches."""
+    mediators: tuple[str, ...]
+    """The nodes of the graph through which an intervention on an attribute reaches its inputs."""
+
+    @property
+    def is_white_box(self) -> bool:
+        return isinstance(self.white_box, WhiteBox)
+
+    @property
+    def twins_can_differ(self) -> bool:
+        """Whether the model reads anything that a twin changes."""
+        return self.reads_sensitive or bool(self.mediators)
+
+    @property
+    def reads_only_allowed(self) -> bool:
+        return not self.reads_sensitive and not self.other_inputs
 
     def extended(self, domain: Domain) -> Domain:
         """Add the categories and numbers that only the model knows to a domain."""
@@ -44,15 +57,14 @@ def read_model(model: Model, population: Population, structure: Structure) -> Re
     white_box, widened = _white_box(model, population, structure)
     distinctions, spec = Distinctions(model, white_box), population.spec
     reads, declared = distinctions.reads, {*spec.sensitive_columns, *spec.allowed}
-    reads_sensitive = not set(reads).isdisjoint(spec.sensitive_columns)
     return Reading(
         white_box=white_box,
         widened=widened,
         distinctions=distinctions,
         reads=reads,
-        reads_sensitive=reads_sensitive,
+        reads_sensitive=not set(reads).isdisjoint(spec.sensitive_columns),
         other_inputs=tuple(column for column in reads if column not in declared),
-        twins_can_differ=reads_sensitive or bool(structure.reached(reads)),
+        mediators=structure.reached(reads),
     )
 
 

@@ -48,7 +48,6 @@ from butfor.search import DEFAULT_BUDGET
 from butfor.spec import Spec
 from butfor.stats import Verdict
 from butfor.validity import Threat, downgraded_checks, open_threats, threats_of
-from butfor.whitebox import WhiteBox
 
 DEFAULT_TIMEOUT = 30.0
 PASSES_WITH_A_GRAPH = 10
@@ -122,7 +121,7 @@ def most_rows_sent(audit: Audit) -> int | None:
         return None
     twins = len(joint_settings(audit.attributes, audit.seed))
     # A graph is followed again for each mediator and each refit, though on samples.
-    passes = 1 if audit.mechanisms is None else PASSES_WITH_A_GRAPH
+    passes = 1 if audit.fit_mechanisms() is None else PASSES_WITH_A_GRAPH
     # Regulation B's check tries the twins, and searches, once more.
     runs = 1 + ("regulation_b" in audit.spec.presets)
     # Beside the twins, each row is scored for the group rates and for the proxy test.
@@ -143,18 +142,19 @@ def _gather(audit: Audit, timeout: float) -> Evidence:
     if audit.has_model or audit.spec.allowed or is_declared(audit.spec):
         found = measure_disparity(audit, judged=gap_decides(audit) or is_declared(audit.spec))
         disparity = replace(found, threats=threats_of(audit))
-    if audit.other_inputs if audit.has_model else audit.spec.inputs:
+    if audit.read_model().other_inputs if audit.has_model else audit.spec.inputs:
         audit.table.report("Looking for proxies", 0)
         proxies = measure_proxies(
             audit, None if audit.spec.limits.proxy_leakage is not None else REPORTED_PROXY_ROWS
         )
+    _ = groups.threats  # They are known by now, and with them the result lets the audit go.
     return Evidence(flipping, gap, disparity, None, proxies, groups, presets)
 
 
 def _worst_gap(audit: Audit, timeout: float) -> Gap | None:
     if audit.spec.limits.score_gap is not None:
         return bound_gap(audit, timeout)
-    if audit.reads_sensitive and isinstance(audit.white_box, WhiteBox):
+    if audit.read_model().reads_sensitive and audit.read_model().is_white_box:
         # The gap is always reported, but only a limit on it is worth a long wait.
         return bound_gap(audit, timeout, quick=True)
     return None
@@ -238,10 +238,9 @@ def _document(
 
 def _model(audit: Audit, scoring: str) -> ModelRecord:
     roles: dict[str, Any] = dict.fromkeys(audit.model.inputs, "unread")
-    roles |= {
-        name: "allowed" if name in audit.spec.allowed else "sensitive" for name in audit.reads
-    }
-    roles |= dict.fromkeys(audit.other_inputs, "other")
+    reading, allowed = audit.read_model(), audit.spec.allowed
+    roles |= {name: "allowed" if name in allowed else "sensitive" for name in reading.reads}
+    roles |= dict.fromkeys(reading.other_inputs, "other")
     digest = model_digest(audit.model.raw)
     return ModelRecord(
         kind=describe(audit.model.raw),

@@ -51,7 +51,7 @@ class Subject:
 
 def subject_of(audit: Audit, overrides: Recorded | None) -> Subject:
     spec = audit.spec
-    reads = audit.reads if audit.has_model else spec.inputs or ()
+    reads = audit.read_model().reads if audit.has_model else spec.inputs or ()
     varied = tuple(name for name in reads if name not in spec.allowed)
     return Subject(
         spec,

@@ -126,7 +126,7 @@ def decompose(
     """
     audit = _prepare(model, data, spec, seed, running)
     chosen = chosen_attribute(audit.population, attribute)
-    reads = audit.reads if audit.has_model else None
+    reads = audit.read_model().reads if audit.has_model else None
     through, behind, notes = roles(audit.population, reads, chosen, mediators, confounders)
     people = draw_sample(audit.population, [*behind, *through], sample, seed, merge_repeats=False)
     codes = people.groups[chosen.name]
@@ -209,9 +209,9 @@ def _ask_model(
     target: int,
 ) -> NDArray[Any] | None:
     """Score do(attribute = target) on the model itself, if all its other inputs are held fixed."""
-    if not audit.has_model or not set(audit.reads) <= {*held, *attribute.columns}:
+    if not audit.has_model or not set(audit.read_model().reads) <= {*held, *attribute.columns}:
         return None
-    if set(audit.reads).isdisjoint(attribute.columns):
+    if set(audit.read_model().reads).isdisjoint(attribute.columns):
         return outcome
     if attribute.grouping.edges:
         return None

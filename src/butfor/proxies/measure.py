@@ -67,7 +67,7 @@ def proxy_test(
 
 def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
     spec, rows = audit.spec, audit.table.rows
-    others = audit.other_inputs if audit.has_model else _declared_others(spec)
+    others = audit.read_model().other_inputs if audit.has_model else _declared_others(spec)
     names = [*spec.allowed, *others]
     if most_rows is None:
         most_rows = min(MOST_ROWS, max(FEWEST_SAMPLED, MOST_CELLS // max(len(names), 1)))

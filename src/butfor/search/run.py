@@ -86,7 +86,7 @@ def search_flips(audit: Audit, *, budget: int | None = None) -> Search:
     budget = DEFAULT_BUDGET if budget is None else budget
     if budget < LEAST_BUDGET:
         raise SpecError(f"budget must be at least {LEAST_BUDGET:,} rows, but is {budget!r}.")
-    if not audit.twins_can_differ:
+    if not audit.read_model().twins_can_differ:
         return Search(None, 0, budget)
     return run_search(audit, budget)
 
@@ -110,7 +110,7 @@ def run_search(audit: Audit, budget: int) -> Search:
         tried=searcher.tried,
         budget=budget,
         decision_varied=searcher.decision_varied,
-        rests_on_fit=bool(finding and audit.mechanisms and audit.mechanisms.fitted),
+        rests_on_fit=bool(finding and (mechanisms := audit.fit_mechanisms()) and mechanisms.fitted),
         unsearched=tuple(notes),
         undecided=searcher.undecided,
         position=0 if finding is None else int(finding.point[POSITION]),

@@ -198,7 +198,8 @@ def space_of(audit: Audit, inputs: tuple[str, ...]) -> Space:
             bins = spec.domains[name].bins if name in spec.domains else ()
             dimension = column_dimension(domains[name], sample, bins)
             # A fitted mechanism knows nothing of values that it has not seen.
-            fitted = audit.mechanisms is not None and name in audit.mechanisms.fitted
+            mechanisms = audit.fit_mechanisms()
+            fitted = mechanisms is not None and name in mechanisms.fitted
             dimensions.append(
                 dimension.kept_to_seen() if fitted and len(dimension.seen) else dimension
             )

@@ -13,7 +13,7 @@ MOST_TRIED = 12
 
 
 def untried_values(probe: Probe) -> Iterator[Threat]:
-    for it in probe.audit.twin_domain.untried:
+    for it in probe.audit.find_twin_domain().untried:
         yield Threat(
             code="untried_values",
             cause=f"No twin could be given {it.column} = {listed(it.values)}: nobody in the data "
@@ -46,7 +46,7 @@ def unnamed_values(probe: Probe) -> Iterator[Threat]:
 
 def excluded_values(probe: Probe) -> Iterator[Threat]:
     """A declared domain bounds what is tested, but a pass must say what lies outside it."""
-    for name, values in probe.audit.twin_domain.left_out.items():
+    for name, values in probe.audit.find_twin_domain().left_out.items():
         yield Threat(
             code="excluded_values",
             cause=f"The model also tells apart {name} = {listed(values)}, which domains.{name} "
@@ -58,11 +58,13 @@ def excluded_values(probe: Probe) -> Iterator[Threat]:
 
 def untried_fractions(probe: Probe) -> Iterator[Threat]:
     audit = probe.audit
-    for name in (it.name for it in audit.twin_attributes if it.is_quantity and probe.has_data):
+    attributes = audit.find_twin_domain().attributes
+    for name in (it.name for it in attributes if it.is_quantity and probe.has_data):
         domain, declared = audit.population.domains([name])[name], audit.spec.domains.get(name)
         if declared is not None and (declared.values or declared.kind == "integer"):
             continue
-        if (domain.whole or domain.dtype.kind in "iu") and audit.distinctions.saw_fractions(domain):
+        is_whole = domain.whole or domain.dtype.kind in "iu"
+        if is_whole and audit.read_model().distinctions.saw_fractions(domain):
             yield Threat(
                 code="untried_fractions",
                 cause=f"The model tells apart values of {name} between whole numbers, but the "
@@ -81,9 +83,10 @@ def constant_input(probe: Probe) -> Iterator[Threat]:
     audit, people = probe.audit, probe.people
     if not probe.has_data or probe.answers is None:
         return
-    names = [it for it in audit.other_inputs if people[it].nunique(dropna=False) == 1]
+    reading = audit.read_model()
+    names = [it for it in reading.other_inputs if people[it].nunique(dropna=False) == 1]
     # One rare level among the dummies of a column is judged with the others.
-    families = {_family(it) for it in audit.reads if it not in names} - {"", "is", "has"}
+    families = {_family(it) for it in reading.reads if it not in names} - {"", "is", "has"}
     names = [it for it in names if _family(it) not in families and it not in audit.spec.equations]
     for name, seen in audit.table.profile(names).items():
         if len(seen.counts or ()) != 1 or seen.missing:
@@ -111,7 +114,7 @@ def _family(name: str) -> str:
 
 def _other_values(audit: Audit, name: str, held: Any) -> list[Any]:
     """Those that the model tells apart, and for a flag the other one."""
-    domain, model = audit.population.domains([name])[name], audit.distinctions
+    domain, model = audit.population.domains([name])[name], audit.read_model().distinctions
     values = [*model.categories(domain), *model.numbers(domain)[:MOST_TRIED].tolist()]
     values += [0, 1] * (held in (0, 1))
     if declared := audit.spec.domains.get(name):

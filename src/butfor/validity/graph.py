@@ -20,7 +20,8 @@ LEAST_INFORMATION = 60
 
 def contradicted_graph(probe: Probe) -> Iterator[Threat]:
     audit = probe.audit
-    if audit.other_inputs and (check := audit.graph_check) is not None and check.contradicted:
+    check = audit.check_graph() if audit.read_model().other_inputs else None
+    if check is not None and check.contradicted:
         yield Threat(
             code="contradicted_graph",
             cause=f"The data contradicts the graph that twins follow. {check.sentences[0]}",
@@ -35,7 +36,7 @@ def untested_graph(probe: Probe) -> Iterator[Threat]:
     """Find a graph that the sample is too small to contradict, and so has not borne out."""
     audit, spec = probe.audit, probe.audit.spec
     given = [node for node, each in spec.equations.items() if kind_of(each) != "estimator"]
-    trusted = [name for name in audit.other_inputs if name not in given]
+    trusted = [name for name in audit.read_model().other_inputs if name not in given]
     if spec.graph is None or not trusted:
         return
     lack, needed = "there is no data", f"at least {4 * LEAST_INFORMATION} people"

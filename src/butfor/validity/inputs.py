@@ -16,7 +16,6 @@ from butfor.record.threats import Threat
 from butfor.tables.distinct import distinct_rows
 from butfor.validity.probe import TWINS, Probe
 from butfor.validity.revealing import revelations
-from butfor.whitebox import WhiteBox
 
 UNUSED, REVEALING = "unused_attribute", "revealing_input"
 HELD_STILL = (UNUSED, REVEALING)
@@ -34,8 +33,8 @@ FEWEST_IN_A_CELL = 2
 
 def free_text(probe: Probe) -> Iterator[Threat]:
     audit = probe.audit
-    columns = audit.reads if audit.has_model else audit.spec.allowed
-    if not probe.has_data or (audit.has_model and isinstance(audit.white_box, WhiteBox)):
+    columns = audit.read_model().reads if audit.has_model else audit.spec.allowed
+    if not probe.has_data or (audit.has_model and audit.read_model().is_white_box):
         return
     texts = [it for it in columns if _is_prose(probe.people[it]) and not _is_listed(audit, it)]
     # Probing may miss a rare word, so it clears only a text that the spec says nothing of.
@@ -81,15 +80,15 @@ def unused_attribute(probe: Probe) -> Iterator[Threat]:
 
     This treats an estimator and a function that wraps it alike.
     """
-    audit = probe.audit
-    if audit.spec.graph is not None or not audit.other_inputs:
+    audit, reading = probe.audit, probe.audit.read_model()
+    if audit.spec.graph is not None or not reading.other_inputs:
         return
-    others = list(audit.other_inputs)
-    if audit.twins_can_differ:
-        changed = [*audit.spec.sensitive_columns, *audit.structure.reached(audit.reads)]
+    others = list(reading.other_inputs)
+    if reading.twins_can_differ:
+        changed = [*audit.spec.sensitive_columns, *reading.mediators]
         if any(probe.used(changed)) or not (others := list(islice(probe.used(others), 9))):
             return
-    yield no_direct_flips(others, by_construction=not audit.twins_can_differ)
+    yield no_direct_flips(others, by_construction=not reading.twins_can_differ)
 
 
 def no_direct_flips(others: list[str], by_construction: bool = True) -> Threat:
@@ -111,10 +110,12 @@ def revealing_input(probe: Probe) -> Iterator[Threat]:
     audit, spec = probe.audit, probe.audit.spec
     if not probe.has_data:
         return
-    allowed = [name for name in spec.allowed if not audit.has_model or name in audit.reads]
-    kept = []
-    if audit.has_model and spec.graph is None and audit.twins_can_differ:
-        kept = [it for it in audit.other_inputs if it not in audit.structure.reached(audit.reads)]
+    allowed, kept = list(spec.allowed), []
+    if audit.has_model:
+        reading = audit.read_model()
+        allowed = [name for name in allowed if name in reading.reads]
+        if spec.graph is None and reading.twins_can_differ:
+            kept = [it for it in reading.other_inputs if it not in reading.mediators]
     if not allowed and not kept:
         return
     people = sample_people(audit.population, CHECK_ROWS, audit.seed)
@@ -141,8 +142,8 @@ def interaction(probe: Probe) -> Iterator[Threat]:
     audit = probe.audit
     if not probe.has_data or len(audit.attributes) < 2:
         return
-    moved = audit.structure.reached(audit.reads)
-    if not (kept := [it for it in audit.other_inputs if it not in moved]):
+    moved = audit.read_model().mediators
+    if not (kept := [it for it in audit.read_model().other_inputs if it not in moved]):
         return
     people = sample_people(audit.population, CHECK_ROWS, audit.seed)
     codes = {name: people[name].factorize(use_na_sentinel=False)[0] for name in kept}

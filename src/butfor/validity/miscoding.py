@@ -35,14 +35,14 @@ A_CHILD, OLDEST = 10, 120
 
 def miscoding(audit: Audit, rows: pd.DataFrame) -> tuple[str, Any] | None:
     """An attribute, and a value outside the data that the model treats unlike any inside it."""
-    for found in audit.twin_domain.miscoded.items():
+    for found in audit.find_twin_domain().miscoded.items():
         return found
     known = audit.model.schema.known_values()
-    for attribute in audit.twin_attributes:
+    for attribute in audit.find_twin_domain().attributes:
         if len(attribute.columns) > 1 and _none_hot_moves(audit, rows, attribute):
             return attribute.name, NONE_HOT
         for each in _columns_of(attribute):
-            if each.name in audit.reads and each.name not in known:
+            if each.name in audit.read_model().reads and each.name not in known:
                 for value in _values_that_move(audit, rows, each, attribute.stored):
                     return each.name, value
     return None
@@ -60,7 +60,7 @@ def _none_hot_moves(audit: Audit, rows: pd.DataFrame, attribute: Attribute) -> b
     """Whether all zeros, as the level that dummies drop, changes more than the others do."""
     if NONE_HOT in attribute.values or attribute.name in audit.spec.domains:
         return False
-    if set(attribute.columns).isdisjoint(audit.reads):
+    if set(attribute.columns).isdisjoint(audit.read_model().reads):
         return False
     with suppress(ButforError):
         every = score_settings(audit.model, rows, with_none_hot(attribute).stored)

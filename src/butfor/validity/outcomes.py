@@ -12,7 +12,7 @@ import pandas as pd
 from butfor.adapters import Model, Outputs
 from butfor.adapters.outputs import DIRECTIONS
 from butfor.adapters.recorded import Recorded
-from butfor.audit import Audit
+from butfor.audit import Audit, once
 from butfor.display import percent
 from butfor.errors import ButforError, listed
 from butfor.record.threats import EvidenceKind, Threat
@@ -20,7 +20,7 @@ from butfor.stats import Rate
 from butfor.tables import Batch
 from butfor.tables.columns import respelled
 from butfor.validity.people import made_up_people
-from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe, once, probe_of
+from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe, probe_of
 
 BETWEEN_GROUPS: tuple[EvidenceKind, ...] = ("disparity", "groups")
 # The starts of words that name an outcome which nobody wants.
@@ -75,7 +75,7 @@ def _hollowed(probe: Probe) -> tuple[EvidenceKind, ...]:
     audit, spec = probe.audit, probe.audit.spec
     if not audit.has_model:
         return BETWEEN_GROUPS
-    only_allowed = not audit.reads_sensitive and not audit.other_inputs
+    only_allowed = audit.read_model().reads_only_allowed
     narrowed = any(it.ranged for name, it in spec.domains.items() if name not in spec.sensitive)
     on_purpose = narrowed and spec.threshold is None and spec.tolerance is None
     if probe.has_data and (only_allowed or on_purpose) and _varies_somewhere(audit):

@@ -4,23 +4,22 @@ Probing can show that a model uses a column, and never that it does not. So what
 withhold a pass, and no proof rests on it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
-from typing import TypeVar, get_args
+from functools import cached_property
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from butfor.adapters import Outputs
 from butfor.adapters.determinism import check_deterministic
-from butfor.audit import Audit
+from butfor.audit import Audit, once
 from butfor.errors import ButforError
 from butfor.record.threats import EvidenceKind
 from butfor.tables.memory import Memory, open_memory
 from butfor.validity.people import made_up_people
-from butfor.whitebox import WhiteBox
 
 # Enough to meet, 19 times in 20, what a model does for one person in 600.
 PEOPLE = 2_000
@@ -28,21 +27,6 @@ FEWEST_PROBES = 500
 
 EVERYTHING: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
 TWINS: tuple[EvidenceKind, ...] = ("flips", "proof", "score_gap")
-
-Found = TypeVar("Found")
-
-
-def once(find: Callable[[Audit], Found]) -> Callable[[Audit], Found]:
-    """Keep the answer on the audit, as ``cached_property`` does for the layers below it."""
-
-    @wraps(find)
-    def cached(audit: Audit) -> Found:
-        kept: dict[str, Found] = vars(audit)
-        if (key := f"{find.__module__}.{find.__name__}") not in kept:
-            kept[key] = find(audit)
-        return kept[key]
-
-    return cached
 
 
 @dataclass(frozen=True)
@@ -81,8 +65,8 @@ class Probe:
         """
         audit = self.audit
         if audit.has_model:
-            columns = [name for name in columns if name in audit.reads]
-        if not audit.has_model or isinstance(audit.white_box, WhiteBox):
+            columns = [name for name in columns if name in audit.read_model().reads]
+        if not audit.has_model or audit.read_model().is_white_box:
             yield from columns
         elif columns and self._moved_by(tuple(columns)):
             if len(columns) == 1:

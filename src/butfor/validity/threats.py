@@ -1,9 +1,9 @@
 """The one list of threats. To add one, write a function that yields it and name that here."""
 
-from butfor.audit import Audit
+from butfor.audit import Audit, once
 from butfor.record.threats import Threat
 from butfor.validity import domain, graph, inputs, outcomes, wiring
-from butfor.validity.probe import once, probe_of
+from butfor.validity.probe import probe_of
 
 # Causes come before their symptoms, since a verdict's reason gives only the first.
 OF_A_MODEL = (

@@ -15,7 +15,6 @@ from butfor.record.threats import EvidenceKind, Threat
 from butfor.tables.labelled import READERS
 from butfor.validity.miscoding import miscoding
 from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe
-from butfor.whitebox import WhiteBox
 
 FEW_PEOPLE = 200
 FEWEST_IDENTIFIED = 100
@@ -69,7 +68,7 @@ def unnamed_categories(probe: Probe) -> Iterator[Threat]:
         declared = audit.spec.domains.get(name)
         if (
             held is not None
-            and name in audit.reads
+            and name in audit.read_model().reads
             and tuple(held) != (declared and declared.values)
         ):
             yield Threat(
@@ -104,7 +103,7 @@ def ambiguous_threshold(probe: Probe) -> Iterator[Threat]:
 
 def _resting_on_decisions(audit: Audit) -> tuple[EvidenceKind, ...]:
     """A model that reads only allowed inputs flips nobody, however it decides."""
-    return EVERYTHING if audit.reads_sensitive or audit.other_inputs else ("groups",)
+    return ("groups",) if audit.read_model().reads_only_allowed else EVERYTHING
 
 
 def absent_input(probe: Probe) -> Iterator[Threat]:
@@ -130,7 +129,7 @@ def withheld_attribute(probe: Probe) -> Iterator[Threat]:
     if (
         not withheld
         or model.takes_array
-        or isinstance(audit.white_box, WhiteBox)
+        or audit.read_model().is_white_box
         or probe.answers is None
     ):
         return
@@ -180,7 +179,7 @@ def _differ(model: Model, one: Outputs | None, other: Outputs | None) -> bool:
 
 def miscoded_attribute(probe: Probe) -> Iterator[Threat]:
     audit = probe.audit
-    if probe.answers is None or not audit.reads_sensitive:
+    if probe.answers is None or not audit.read_model().reads_sensitive:
         return
     rows = audit.table.sample(FEW_PEOPLE, audit.seed) if probe.has_data else probe.people
     if found := miscoding(audit, rows.iloc[:FEW_PEOPLE]):
@@ -202,11 +201,12 @@ def miscoded_attribute(probe: Probe) -> Iterator[Threat]:
 def _unlisted_texts(probe: Probe) -> list[str]:
     """The columns of text from a file whose values neither the model nor the spec lists."""
     audit = probe.audit
-    if not probe.has_data or audit.table.source is None or isinstance(audit.white_box, WhiteBox):
+    if not probe.has_data or audit.table.source is None or audit.read_model().is_white_box:
         return []
     known = {*audit.model.schema.known_values()}
     known |= {name for name, domain in audit.spec.domains.items() if domain.values}
-    return [it for it in audit.reads if it not in known and probe.people[it].dtype.kind == "O"]
+    reads = audit.read_model().reads
+    return [it for it in reads if it not in known and probe.people[it].dtype.kind == "O"]
 
 
 def missing_as_text(probe: Probe) -> Iterator[Threat]:
@@ -261,7 +261,8 @@ def labels_for_codes(probe: Probe) -> Iterator[Threat]:
 def looked_up(probe: Probe) -> Iterator[Threat]:
     """Find an identifier whose very next value changes decisions about as often as any other."""
     audit, model, people = probe.audit, probe.audit.model, probe.people
-    names = [it for it in audit.other_inputs if probe.has_data and _identifies(audit, people, it)]
+    others = audit.read_model().other_inputs
+    names = [it for it in others if probe.has_data and _identifies(audit, people, it)]
     for name in probe.used(names):
         in_order = np.unique(people[name].factorize(sort=True)[0], return_index=True)[1]
         rows = people.take(in_order[:FEW_PEOPLE])

@@ -50,7 +50,7 @@ def gap_decides(audit: Audit) -> bool:
     if not audit.has_model:
         return bool(audit.spec.allowed)
     has_equation = set(audit.spec.equations)
-    return audit.spec.graph is None and not has_equation.issuperset(audit.other_inputs)
+    return audit.spec.graph is None and not has_equation.issuperset(audit.read_model().other_inputs)
 
 
 def is_declared(spec: Spec) -> bool:

@@ -59,7 +59,7 @@ def flip_limit(audit: Audit) -> float:
     limits = audit.spec.limits
     if "flip_rate" in limits.model_fields_set or not audit.has_model:
         return limits.flip_rate
-    reached = audit.structure.reached(audit.read_model().reads)
+    reached = audit.read_model().mediators
     if audit.population.table is None or set(reached) <= set(audit.spec.equations):
         return limits.flip_rate
     return gap_limit(audit.spec) if audit.model.rule.selects else DEFAULT_ADJUSTED_GAP
@@ -225,7 +225,7 @@ def _beyond_the_data(audit: Audit, witness: Witness) -> str:
 
 
 def _what_to_change(audit: Audit) -> str:
-    carriers = audit.structure.columns(audit.structure.reached(audit.read_model().reads))
+    carriers = audit.structure.columns(audit.read_model().mediators)
     culprits = [
         name
         for name in audit.read_model().reads

@@ -21,7 +21,6 @@ from butfor.stats import Verdict
 from butfor.validity import downgraded
 from butfor.validity.inputs import HELD_STILL
 from butfor.validity.probe import probe_of
-from butfor.whitebox import WhiteBox
 
 # As a share of the largest score. It is about ten steps of a float32, which is only rounding.
 ROUNDING = 1e-6
@@ -51,7 +50,7 @@ def _judge(audit: Audit, timeout: float) -> Finding:
             "sensitive attribute. No twin changes it, so its points are not tested.",
             f"Give a model that works {crossed!r} out from those attributes itself.",
         )
-    if not scoring.twins_can_differ:
+    if not scoring.read_model().twins_can_differ:
         return Finding(
             None, f"The model does not read {name}. Other checks judge what stands in for it."
         )
@@ -124,7 +123,7 @@ def _crossed_with_age(audit: Audit, scoring: Audit, name: str) -> Iterator[str]:
     """Inputs such as "woman of 62 or over", which the attributes fix only when taken together."""
     every = list(audit.spec.sensitive_columns)
     others = [column for column in every if column not in audit.spec.columns_of(name)]
-    if not others or not scoring.other_inputs:
+    if not others or not scoring.read_model().other_inputs:
         return
     people = audit.table.sample(SAMPLED_SCORES, audit.seed)
     # Someone with nobody alike shows nothing of what follows from the attributes.
@@ -133,7 +132,8 @@ def _crossed_with_age(audit: Audit, scoring: Audit, name: str) -> Iterator[str]:
     def follows(column: str, columns: list[str]) -> bool:
         return bool(people.duplicated([*columns, column]).sum() == people.duplicated(columns).sum())
 
-    found = [it for it in scoring.other_inputs if follows(it, every) and not follows(it, others)]
+    inputs = scoring.read_model().other_inputs
+    found = [it for it in inputs if follows(it, every) and not follows(it, others)]
     yield from probe_of(scoring).used(found)
 
 
@@ -142,13 +142,14 @@ def _at_every_age(audit: Audit, name: str) -> Audit:
     spec, [age] = audit.spec, audit.attributes
     listed = name in spec.domains or spec.never_penalised[name].values is not None
     # A derived column has a known value only at the ages in the data.
-    if listed or spec.derived or not age.complete or isinstance(audit.white_box, WhiteBox):
+    if listed or spec.derived or not age.complete or audit.read_model().is_white_box:
         return audit
     every = {*age.values, *range(ceil(max(min(age.values), 0)), ceil(min(max(age.values), OLDEST)))}
     # A model that looks ages up in a table may have no answer for the others.
     with suppress(ButforError):
         wider = spec.replace(domains=spec.domains | {name: {"values": sorted(every)}})
         found = prepare(audit.model.raw, audit.table, wider, seed=audit.seed)
-        score_settings(found.model, found.table.sample(1, 0), found.twin_attributes[0].stored)
+        [twins_age] = found.find_twin_domain().attributes
+        score_settings(found.model, found.table.sample(1, 0), twins_age.stored)
         return found
     return audit
