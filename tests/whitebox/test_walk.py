@@ -109,8 +109,9 @@ def test_batches_and_blocks_change_nothing(monkeypatch):
 
 def test_a_walk_can_be_sent_to_a_worker():
     audit = fitted("histogram", route="native").audit()
-    walk = pickle.loads(pickle.dumps(walk_for(audit, twinner_for(audit), fast=True)))
-    assert walk.form.axes == audit.white_box.axes
+    box = audit.read_model().white_box
+    walk = walk_for(audit.model, box, twinner_for(audit), audit.table, fast=True)
+    assert pickle.loads(pickle.dumps(walk)).box.axes == box.axes
 
 
 @pytest.mark.parametrize("fast", [True, False])

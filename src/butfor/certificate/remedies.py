@@ -76,7 +76,9 @@ def find_remedies(
     ):
         # With every input averaged out, nothing is left to decide on.
         if 0 < len(columns) < len(audit.model.inputs):
-            model = averaged_out(audit, columns)
+            model = averaged_out(
+                audit.model, columns, audit.table, audit.population.weights, audit.seed
+            )
             audits[f"{', '.join(columns)} averaged out"] = _with_model(audit, model)
     thresholds = _sweep(audit)
     if (best := _best_threshold(thresholds, audit)) is not None:

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model
 from butfor.arrays import Floats
-from butfor.audit.audit import Audit
 from butfor.counterfactuals.settings import with_settings
+from butfor.population import Weights
+from butfor.tables import Table
 from butfor.tables.distinct import distinct_rows
 
+# Each background costs one more call for every row, and fewer would give a rougher average.
 BACKGROUND_SAMPLE = 20_000
 MOST_BACKGROUNDS = 32
 
@@ -56,7 +58,7 @@ class Averaged:
 
 
 class AveragedClassifier(Averaged):
-    """The same for a classifier that gives probabilities."""
+    """Averages a classifier that gives probabilities, and gives them too."""
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -74,17 +76,17 @@ class AveragedClassifier(Averaged):
         return super().predict(rows)
 
 
-def averaged_out(audit: Audit, columns: list[str]) -> Averaged:
-    """The audited model, with these inputs averaged over the values that people have together."""
-    people = audit.table.sample(BACKGROUND_SAMPLE, audit.seed)
-    layers = audit.population.weights.layers(people)
+def averaged_out(
+    model: Model, columns: list[str], table: Table, weights: Weights, seed: int
+) -> Averaged:
+    """Average these inputs out of the model, over the values that people have together."""
+    people = table.sample(BACKGROUND_SAMPLE, seed)
+    layers = weights.layers(people)
     examples, kinds = distinct_rows(people[columns])
     shares = np.bincount(kinds, None if layers is None else layers[1]).astype(float)
     if len(examples) > MOST_BACKGROUNDS:
-        drawn = np.random.default_rng(audit.seed).multinomial(
-            MOST_BACKGROUNDS, shares / shares.sum()
-        )
+        drawn = np.random.default_rng(seed).multinomial(MOST_BACKGROUNDS, shares / shares.sum())
         examples, shares = examples[drawn > 0], drawn[drawn > 0].astype(float)
-    kind = Averaged if audit.model.classes is None else AveragedClassifier
+    kind = Averaged if model.classes is None else AveragedClassifier
     background = people[columns].take(examples).reset_index(drop=True)
-    return kind(audit.model, background, shares / shares.sum())
+    return kind(model, background, shares / shares.sum())

@@ -5,7 +5,7 @@ A twin is a counterfactual: the same person under the intervention do(sensitive 
 1. ``Interventions`` choose the settings that each person is given: every one (here), or a few
    that are resampled or permuted (``draws.py``).
 2. Each ``Effect`` then rewrites the columns that the intervention causes. With none, all else is
-   held fixed. ``causal.StructuralCausalModel`` is the effect of a structural causal model.
+   held fixed. A ``StructuralCausalModel`` is one: it abduces a person's noise, and predicts.
 
 A new kind of twin implements one of the two, and ``twinner_for`` says when it is used.
 """

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.audit.audit import Audit
+from butfor.audit.reading import Reading
 from butfor.audit.twin_domain import step_ends, with_derived
 from butfor.counterfactuals.settings import MOST_SETTINGS, joint_settings
 from butfor.counterfactuals.twinner import Twinner
-from butfor.population import Attribute
+from butfor.population import Attribute, Population
 from butfor.tables import Batch
 from butfor.whitebox.checking import either_side
 
@@ -20,7 +20,7 @@ from butfor.whitebox.checking import either_side
 MOST_INTERVALS = 1_024
 
 
-def by_interval(audit: Audit, twinner: Twinner) -> Twinner:
+def by_interval(twinner: Twinner, population: Population, reading: Reading, seed: int) -> Twinner:
     """Replace each of the twinner's grids by one value for each interval, where that is exact.
 
     It is exact for direct flips only: through a graph, two numbers of one interval may part.
@@ -28,23 +28,24 @@ def by_interval(audit: Audit, twinner: Twinner) -> Twinner:
     if twinner.settings.complete or not (twinner.exhaustive and twinner.direct):
         return twinner
     # The other attributes' flips count only at the person's very own number.
-    held = audit.spec.never_penalised if len(twinner.attributes) > 1 else ()
+    held = population.spec.never_penalised if len(twinner.attributes) > 1 else ()
     attributes = tuple(
-        each if each.name in held else exact(audit, each) for each in twinner.attributes
+        each if each.name in held else exact(each, population, reading)
+        for each in twinner.attributes
     )
     if prod(len(attribute.values) for attribute in attributes) > MOST_SETTINGS:
         return twinner
-    return replace(twinner, attributes=attributes).over(joint_settings(attributes, audit.seed))
+    return replace(twinner, attributes=attributes).over(joint_settings(attributes, seed))
 
 
-def exact(audit: Audit, attribute: Attribute) -> Attribute:
+def exact(attribute: Attribute, population: Population, reading: Reading) -> Attribute:
     """Give the attribute a value for each interval that the model tells apart, if that is known."""
     if attribute.complete:
         return attribute
-    name, population = attribute.name, audit.population
-    domain, protected = population.domains([name])[name], audit.spec.never_penalised.get(name)
-    derivations = [it for it in population.derivations_of(attribute) if it.column in audit.reads]
-    thresholds = audit.distinctions.thresholds(domain)
+    name = attribute.name
+    domain, protected = population.domains([name])[name], population.spec.never_penalised.get(name)
+    derivations = [it for it in population.derivations_of(attribute) if it.column in reading.reads]
+    thresholds = reading.distinctions.thresholds(domain)
     if thresholds is None or not all(step_ends([each]) for each in derivations):
         return attribute
 
@@ -77,4 +78,4 @@ def exact(audit: Audit, attribute: Attribute) -> Attribute:
     if len(values := {*kept, attribute.values[0], attribute.values[-1]}) > MOST_INTERVALS:
         return attribute
     attribute = replace(attribute.with_values(values), complete=True, ranged=True)
-    return with_derived(population, attribute, audit.reads)[0]
+    return with_derived(population, attribute, reading.reads)[0]

@@ -15,6 +15,7 @@ from butfor.counterfactuals.twinner import Twinner
 from butfor.tables import Batch
 from butfor.tables.distinct import distinct_rows
 
+# All three bound memory, and are large enough that the cost of a call is lost in its rows'.
 ROWS_PER_CALL = 2**17
 CELLS_PER_CALL = 2**22
 """A call's rows are copied several times, here and by the model, so wide ones go fewer at once."""
@@ -37,7 +38,7 @@ class Scored:
 def score_batch(
     model: Model, twinner: Twinner, batch: Batch, positions: NDArray[np.int64] | None = None
 ) -> Iterator[Scored]:
-    """Everyone in the batch, in chunks of bounded size. Give ``positions`` for picked rows."""
+    """Score everyone in the batch, in bounded chunks. Give ``positions`` for picked rows."""
     standing, choices = SensitiveValues.of(twinner.attributes, batch), twinner.choices(batch)
     size = max(1, TWINS_PER_CHUNK // twinner.per_person)
     if not twinner.direct:
@@ -78,13 +79,13 @@ def score_each_twin(
 
 
 def score_rows(model: Model, rows: pd.DataFrame) -> Outputs:
-    """The model's outputs, from calls of bounded size."""
+    """Give the model's outputs, from calls of bounded size."""
     size = _rows_per_call(rows)
     return Outputs.join([model(rows.iloc[at : at + size]) for at in range(0, len(rows), size)])
 
 
 def score_settings(model: Model, rows: pd.DataFrame, stored: pd.DataFrame) -> Outputs:
-    """Every row under every setting, with shape (settings, rows)."""
+    """Score every row under every setting, with shape (settings, rows)."""
     together = min(len(stored), max(1, _rows_per_call(rows) // len(rows)))
     tiled = rows if together == 1 else rows.take(np.tile(np.arange(len(rows)), together))
     parts = []
@@ -99,7 +100,7 @@ def _rows_per_call(rows: pd.DataFrame) -> int:
 
 
 def _chunks(contexts: Codes, size: int) -> Iterator[Codes]:
-    """People, about ``size`` at a time, with those of one context together if they fit."""
+    """Yield people, about ``size`` at a time, with those of one context together if they fit."""
     if len(contexts) <= size:
         yield np.arange(len(contexts))
         return
@@ -118,7 +119,7 @@ def _score_chunk(
     stored: pd.DataFrame,
     choices: Codes | None,
 ) -> tuple[Outputs, Outputs]:
-    """The outputs for the rows and for their twins. No choices means every setting."""
+    """Score the rows and their twins. No choices means every setting."""
     contexts, seen = pd.factorize(contexts)
     examples = np.empty(len(seen), dtype=np.intp)
     examples[contexts] = np.arange(len(rows))

@@ -10,12 +10,13 @@ from butfor.arrays import Codes, Floats, Mask
 from butfor.population import Attribute
 from butfor.tables import Batch
 
+# Each setting costs a row for each person. Past this many, a sample is tried, for a lower bound.
 MOST_SETTINGS = 4_096
 
 
 @dataclass(frozen=True)
 class SensitiveValues:
-    """Where some rows stand on each sensitive attribute. Arrays have shape (attributes, ...)."""
+    """Says where some rows stand on each attribute, in arrays of shape (attributes, ...)."""
 
     keys: Floats
     """Equal exactly where the values are equal; -inf for a missing value."""
@@ -41,6 +42,8 @@ class SensitiveValues:
 
 @dataclass(frozen=True)
 class Settings:
+    """A list of interventions, each of which sets every sensitive attribute."""
+
     stored: pd.DataFrame
     """One row for each setting: the sensitive columns, in the data's dtypes."""
     standing: SensitiveValues
@@ -56,7 +59,7 @@ class Settings:
 
 
 def joint_settings(attributes: tuple[Attribute, ...], seed: int) -> Settings:
-    """Every combination of the attributes' values or, past MOST_SETTINGS, a sample of them."""
+    """Give every combination of the attributes' values or, past MOST_SETTINGS, a sample of them."""
     sizes = [len(attribute.values) for attribute in attributes]
     every = prod(sizes) <= MOST_SETTINGS
     if every:
@@ -75,7 +78,7 @@ def joint_settings(attributes: tuple[Attribute, ...], seed: int) -> Settings:
 
 
 def with_settings(rows: pd.DataFrame, stored: pd.DataFrame, which: Codes) -> pd.DataFrame:
-    """The rows, each with the sensitive columns of the setting that ``which`` gives it."""
+    """Intervene on the rows: give each the columns of the setting that ``which`` picks."""
     changed = rows.copy(deep=False)
     for column in stored.columns:
         if column in changed.columns:

@@ -39,8 +39,8 @@ def shrink(
         growing = point[:, None].repeat(len(moved), axis=1)
         for count, (coordinate, value) in enumerate(zip(moved, values, strict=True)):
             growing[coordinate, count:] = value
-        together = np.flatnonzero(flips(growing[:, 1:])) + 1 if len(moved) > 1 else []
-        point = growing[:, max(together, default=0)]
+        together = np.append(True, flips(growing[:, 1:]) if len(moved) > 1 else False)
+        point = growing[:, np.flatnonzero(together)[-1]]
         yield point
 
 

@@ -1,7 +1,8 @@
-"""Score twins from the model's form, in one walk, and get the decisions that the model would give.
+"""Score twins on the model's white box, and get the decisions that the model itself would give.
 
-The form's raw score is within a known rounding of the model's. Wherever that leaves a decision in
-doubt, and for anyone with a value that the form does not cover, the real model is asked.
+A person and their twins differ in few inputs, so one walk down each tree scores them all. The white
+box's raw score is within a known rounding of the model's. Wherever that leaves a decision in doubt,
+and for anyone with a value that the white box does not cover, the real model is asked.
 """
 
 from collections.abc import Iterator
@@ -13,11 +14,10 @@ import pandas as pd
 
 from butfor.adapters import Model, Outputs
 from butfor.arrays import Codes, Floats, Mask
-from butfor.audit.audit import Audit
 from butfor.counterfactuals.scoring import Scored, score_batch, score_rows
 from butfor.counterfactuals.settings import SensitiveValues, with_settings
 from butfor.counterfactuals.twinner import Twinner
-from butfor.tables import Batch
+from butfor.tables import Batch, Table
 from butfor.tables.distinct import distinct_rows
 from butfor.whitebox import BlackBox, WhiteBox, calling_speed, coordinates, covered, outputs_at
 from butfor.whitebox.evaluating import coordinates_on, covered_on, undecided
@@ -27,6 +27,7 @@ from butfor.whitebox.twinning import over_settings
 FEWEST_TWINS = 100_000
 # How many roundings an amount, and the difference of two, may cost.
 AMOUNT_ROUNDINGS = 16
+# These bound memory: the raw scores of a walk take 128 MB, and those of a lot 8 MB.
 TWINS_PER_WALK = 2**24
 TWINS_PER_LOT = 2**20
 
@@ -35,8 +36,10 @@ Digest = tuple[Mask, Floats, Floats]
 
 @dataclass(frozen=True)
 class Walk:
+    """Scores every setting of a direct twinner. It holds no data, so a worker can have it."""
+
     model: Model
-    form: WhiteBox
+    box: WhiteBox
     twinner: Twinner
     varied: Mask
     """The axes that twins change."""
@@ -46,14 +49,14 @@ class Walk:
     """The floats in which the model gives an amount; None for a decision."""
 
     def given(self, twinner: Twinner) -> "Walk | None":
-        """The same walk over another twinner's settings, if the form covers them."""
-        settings = _settings_on(self.form, twinner.settings.stored)
+        """Give the same walk over another twinner's settings, if the white box covers them."""
+        settings = _settings_on(self.box, twinner.settings.stored)
         return None if settings is None else replace(self, twinner=twinner, settings=settings)
 
     def score_batch(self, batch: Batch) -> Iterator[Scored]:
-        """As ``scoring.score_batch``, but with just two twins for people who cannot flip."""
-        points = coordinates(self.form, batch.frame)
-        inside = covered(self.form, points)
+        """Score everyone in the batch. People who cannot flip come with just two twins."""
+        points = coordinates(self.box, batch.frame)
+        inside = covered(self.box, points)
         people = np.flatnonzero(inside)
         if len(outside := np.flatnonzero(~inside)):
             rows = Batch(batch.frame.take(outside).reset_index(drop=True))
@@ -73,40 +76,40 @@ class Walk:
         people: Codes,
         points: Floats,
     ) -> Iterator[Scored]:
-        form = self.form
+        box = self.box
         own_setting, own_raw = self._own(points)
-        rounding = form.body.rounding_at(points) + form.body.rounding_at(self.settings).max()
-        rounding -= form.body.rounding  # counted in both
+        rounding = box.body.rounding_at(points) + box.body.rounding_at(self.settings).max()
+        rounding -= box.body.rounding  # counted in both
         digest = partial(self._digest, own_setting, own_raw, rounding)
-        blocks = over_settings(form.body, points, self.settings, self.varied, digest)
+        blocks = over_settings(box.body, points, self.settings, self.varied, digest)
         done = 0
         # Each lot is counted while the threads walk the next.
         for lot in _lots(blocks, TWINS_PER_LOT // len(self.settings)):
-            steady, ends, raw = (np.concatenate(parts, axis=1) for parts in zip(*lot, strict=True))
-            if len(who := done + np.flatnonzero(steady)):
+            safe, ends, raw = (np.concatenate(parts, axis=1) for parts in zip(*lot, strict=True))
+            if len(who := done + np.flatnonzero(safe)):
                 # No twin flips, so nobody asks which settings the lowest and highest scores have.
                 unasked = np.zeros((2, 1), dtype=np.intp)
                 own, twins = self._outputs(own_raw[who]), self._outputs(ends)
                 yield Scored(people[who], standing[people[who]], unasked, own, twins)
-            if len(who := done + np.flatnonzero(~steady)):
+            if len(who := done + np.flatnonzero(~safe)):
                 raw = np.concatenate([own_raw[None, who], raw])
                 outputs = self._settled(frame, people[who], raw, rounding[who])
                 every = np.arange(len(self.settings))[:, None]
                 yield Scored(people[who], standing[people[who]], every, outputs[0], outputs[1:])
-            done += steady.size
+            done += safe.size
 
     def _own(self, points: Floats) -> tuple[Codes, Floats]:
-        """Each person's setting. Those who have none get -1, and their raw score at once."""
+        """Find each person's setting. Those who have none get -1, and their raw score at once."""
         count = len(self.settings)
         listed = np.concatenate([self.settings[:, self.varied], points[:, self.varied]])
         _, kinds = distinct_rows(pd.DataFrame(listed))
         setting_of = np.full(kinds.max() + 1, -1)
         setting_of[kinds[:count]] = np.arange(count)
         setting = setting_of[kinds[count:]]
-        raw = np.empty((len(points), len(self.form.body.base)))
+        raw = np.empty((len(points), len(self.box.body.base)))
         if len(strays := np.flatnonzero(setting < 0)):
             fixed = np.zeros_like(self.varied)
-            body, alone = self.form.body, self.settings[:1]
+            body, alone = self.box.body, self.settings[:1]
             blocks = over_settings(body, points[strays], alone, fixed, lambda _, one: one[0])
             raw[strays] = np.concatenate(list(blocks))
         return setting, raw
@@ -119,38 +122,38 @@ class Walk:
         rows: slice,
         raw: Floats,
     ) -> Digest:
-        """Who in a block cannot flip, their lowest and highest twins, and all twins of the rest.
+        """Give who in a block cannot flip, their two extreme twins, and all twins of the rest.
 
-        Fills in ``own_raw`` for the block.
+        It fills in ``own_raw`` for the block.
         """
         own, setting, rounding = own_raw[rows], own_setting[rows], rounding[rows]
         among = np.flatnonzero(setting >= 0)
         own[among] = raw[setting[among], among]
         ends = np.stack([raw.min(axis=0), raw.max(axis=0)])
         low, high = np.minimum(ends[0], own)[:, 0], np.maximum(ends[1], own)[:, 0]
-        if self.form.cut is not None:
-            steady = (low > self.form.cut + rounding) | (high < self.form.cut - rounding)
+        if self.box.cut is not None:
+            safe = (low > self.box.cut + rounding) | (high < self.box.cut - rounding)
         elif self.model.rule.tolerance is not None:
             amounts, doubt = self._amounts(np.stack([low, high])[..., None], rounding)
             spread = np.abs(amounts[1] - amounts[0]) + 2 * doubt.max(axis=0)
-            steady = spread < self.model.rule.tolerance
+            safe = spread < self.model.rule.tolerance
         else:
-            steady = np.zeros(len(own), dtype=bool)
-        return steady[None], ends.compress(steady, axis=1), raw.compress(~steady, axis=1)
+            safe = np.zeros(len(own), dtype=bool)
+        return safe[None], ends.compress(safe, axis=1), raw.compress(~safe, axis=1)
 
     def _outputs(self, raw: Floats) -> Outputs:
-        outputs = outputs_at(self.model, self.form, raw)
+        outputs = outputs_at(self.model, self.box, raw)
         if self.amount_dtype is None:
             return outputs
         amounts = outputs.decision.astype(self.amount_dtype)
         return Outputs(amounts, None, amounts)
 
     def _amounts(self, raw: Floats, rounding: Floats) -> tuple[Floats, Floats]:
-        """The amounts, and how far the real model's may be from them."""
+        """Give the amounts, and how far the real model's may be from them."""
         assert self.amount_dtype is not None
-        amounts = outputs_at(self.model, self.form, raw).decision
+        amounts = outputs_at(self.model, self.box, raw).decision
         size = np.abs(amounts) + 1
-        steepest = size * np.exp(rounding) if self.form.link == "exp" else 1
+        steepest = size * np.exp(rounding) if self.box.link == "exp" else 1
         own_rounding = AMOUNT_ROUNDINGS * float(np.finfo(self.amount_dtype).eps) * size
         return amounts, steepest * rounding + own_rounding
 
@@ -161,10 +164,10 @@ class Walk:
         raw: Floats,
         rounding: Floats,
     ) -> Outputs:
-        """The outputs of the people and then their twins, with the real model's where in doubt."""
+        """Give the people's outputs and then their twins', from the real model where in doubt."""
         outputs = self._outputs(raw)
         if (tolerance := self.model.rule.tolerance) is None:
-            doubtful = undecided(self.form, raw, rounding)
+            doubtful = undecided(self.box, raw, rounding)
         else:
             amounts, doubt = self._amounts(raw, rounding)
             doubtful = np.abs(np.abs(amounts - amounts[0]) - tolerance) <= doubt + doubt[0]
@@ -181,10 +184,10 @@ class Walk:
         return outputs
 
 
-def _settings_on(form: WhiteBox, stored: pd.DataFrame) -> Floats | None:
-    """The settings' coordinates, or None if the form does not cover them all."""
-    settings = np.zeros((len(stored), len(form.axes)))
-    for index, axis in enumerate(form.axes):
+def _settings_on(box: WhiteBox, stored: pd.DataFrame) -> Floats | None:
+    """Give the settings' coordinates, or None if the white box does not cover them all."""
+    settings = np.zeros((len(stored), len(box.axes)))
+    for index, axis in enumerate(box.axes):
         if axis.name in stored:
             settings[:, index] = coordinates_on(axis, stored[axis.name])
             if not covered_on(axis, settings[:, index]).all():
@@ -193,23 +196,25 @@ def _settings_on(form: WhiteBox, stored: pd.DataFrame) -> Floats | None:
 
 
 def _lots(blocks: Iterator[Digest], people: int) -> Iterator[list[Digest]]:
-    """Neighbouring blocks, together holding at least so many people."""
+    """Join neighbouring blocks into lots that hold at least so many people."""
     lot: list[Digest] = []
     for block in blocks:
         lot.append(block)
-        if sum(steady.size for steady, _, _ in lot) >= people:
+        if sum(safe.size for safe, _, _ in lot) >= people:
             yield lot
             lot = []
     if lot:
         yield lot
 
 
-def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackBox:
-    """The walk for this job, or why the model is called on every twin instead.
+def walk_for(
+    model: Model, box: WhiteBox | BlackBox, twinner: Twinner, table: Table, fast: bool | None
+) -> Walk | BlackBox:
+    """Give the walk for this job, or why the model is called on every twin instead.
 
     The choice rests on the job alone, never on what is loaded or cached, so results repeat.
     """
-    twins = audit.table.rows * twinner.per_person
+    twins = table.rows * twinner.per_person
     small = BlackBox("that is quicker for so small a job")
     if fast is False:
         return BlackBox("the fast path was turned off")
@@ -217,20 +222,19 @@ def walk_for(audit: Audit, twinner: Twinner, fast: bool | None) -> Walk | BlackB
         return BlackBox("twins that are drawn, or follow a graph, cannot share a walk")
     if fast is None and twins < FEWEST_TWINS:
         return small
-    model, form = audit.model, audit.white_box
-    if isinstance(form, BlackBox):
-        return form
-    if fast is None and not form.body.pays_off(twins / calling_speed(model)):
+    if isinstance(box, BlackBox):
+        return box
+    if fast is None and not box.body.pays_off(twins / calling_speed(model)):
         return small
     tolerance = model.rule.tolerance
-    if tolerance is not None and tolerance <= 4 * form.body.rounding:
+    if tolerance is not None and tolerance <= 4 * box.body.rounding:
         return BlackBox("the tolerance is within the model's own rounding")
 
     stored = twinner.settings.stored
-    varied = np.array([axis.name in stored for axis in form.axes])
+    varied = np.array([axis.name in stored for axis in box.axes])
     if not varied.any():
         return BlackBox("it is given no sensitive column, so each person is scored only once")
-    if (settings := _settings_on(form, stored)) is None:
+    if (settings := _settings_on(box, stored)) is None:
         return BlackBox("twins take values that were not read")
-    dtype = None if tolerance is None else model(audit.table.sample(1, 0)).decision.dtype
-    return Walk(model, form, twinner, varied, settings, dtype)
+    dtype = None if tolerance is None else model(table.sample(1, 0)).decision.dtype
+    return Walk(model, box, twinner, varied, settings, dtype)

@@ -11,6 +11,8 @@ from butfor.arrays import Codes, Floats, Mask
 from butfor.learning import Feature
 from butfor.population.grouping import value_label
 
+# These are judgements. A rule about fewer people could point to one, a longer list of values would
+# not be read, and a number with more values than MOST_STEPS is cut at CUTS quantiles.
 FEWEST_PEOPLE = 10
 MOST_VALUES_NAMED = 4
 MOST_STEPS = 60
@@ -36,7 +38,7 @@ class Conditions:
         self.ordered = column.numbers is not None and self.size <= 2 * MOST_STEPS
 
     def best(self, rows: Codes, flips: Mask, everyone: tuple[int, int]) -> tuple[Mask, float]:
-        """The best condition to put on these rows, and by how much it beats luck."""
+        """Find the best condition to put on these rows, and by how much it beats luck."""
         counts = np.bincount(self.cells[rows] * 2 + flips[rows], minlength=2 * self.size)
         people, flipped = counts[::2] + counts[1::2], counts[1::2]
         counts = np.column_stack([people, flipped]).astype(np.float64)
@@ -53,7 +55,7 @@ class Conditions:
 
     @cached_property
     def _ranges(self) -> tuple[Floats, Floats]:
-        """Runs of cells, one to a row, each with the contrast that it must add to be believed."""
+        """List runs of cells, each with the contrast that it must add to be believed."""
         if not self.ordered:
             return np.empty((0, self.size)), np.empty(0)
         cell, last = np.arange(self.size), self.size - 1
@@ -66,7 +68,7 @@ class Conditions:
         return ranges.astype(np.float64), prices
 
     def _sets(self, people: Codes, flipped: Codes) -> tuple[Floats, Floats]:
-        """The same for the values with most flips, and for all but those with fewest."""
+        """List, with prices, the values with most flips, and all but those with fewest."""
         if self.edges is not None or (self.ordered and self.size <= 3):
             return np.empty((0, self.size)), np.empty(0)
         # A value that few people hold is never named.
@@ -134,7 +136,7 @@ def _label(value: Any) -> str:
 
 
 def _round_edges(column: Feature, searched: Mask, flips: Mask, whole: bool) -> list[Any]:
-    """Quantiles of everyone and of those who flip, rounded so as to be nobody's own value."""
+    """Give quantiles of everyone and of those who flip, rounded to be nobody's own value."""
     known = searched & np.isfinite(column.numbers)  # type: ignore[arg-type]
     levels = np.linspace(0, 1, CUTS + 1)
     ranks = [
@@ -158,7 +160,7 @@ def _round_edges(column: Feature, searched: Mask, flips: Mask, whole: bool) -> l
 
 
 def _contrast(people: Any, flipped: Any, everyone: tuple[int, int]) -> Any:
-    """The log likelihood gained by giving these people a higher flip rate than the rest."""
+    """Give the log likelihood gained if these people have a higher flip rate than the rest."""
 
     def likelihood(total: Any, hits: Any) -> Any:
         return sum(

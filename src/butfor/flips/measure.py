@@ -102,14 +102,15 @@ def measure_flips(
 
 def _measured(audit: Audit, method: Method, twinner: Twinner, fast: bool | None) -> FlipResult:
     model, population, rows = audit.model, audit.population, audit.table.rows
-    twinner = by_interval(audit, twinner)
-    way = walk_for(audit, twinner, fast)
+    reading = audit.read_model()
+    twinner = by_interval(twinner, population, reading, audit.seed)
+    way = walk_for(model, reading.white_box, twinner, audit.table, fast)
     walk, why_called = (None, way.reason) if isinstance(way, BlackBox) else (way, None)
     counter = FlipCounter(model, twinner, flip_rule(audit), population.weights, walk)
     tally = audit.table.fold(counter, "Scoring twins")
     if (persons := population.persons) is not None:
         tally = _by_person(audit.table, persons, counter, tally)
-    examples, reading = _replayed(counter, tally.leads), audit.read_model()
+    examples = _replayed(counter, tally.leads)
 
     def unseen() -> Unseen:
         every = twinner if twinner.exhaustive else twinner_for(audit)

@@ -21,8 +21,10 @@ from butfor.population import Weights
 from butfor.stats import Sums, count_by, sum_by
 from butfor.tables import Batch
 
+# More witnesses would not be read. A model that is random for one row in 80 shows it among the
+# rescored rows 19 times in 20.
 MOST_WITNESSES = 20
-STEADINESS_ROWS = 256
+RESCORED_ROWS = 256
 
 # A person's state is a sum of these.
 FLIPPED, HARMED, HELPED, CHANGED, FAVORED = 1, 2, 4, 8, 16
@@ -88,7 +90,7 @@ class FlipTally:
 
 @dataclass(frozen=True)
 class FlipCounter:
-    """The work for one batch. It holds no data, so it can be sent to a worker."""
+    """Counts the flips of one batch. It holds no data, so it can be sent to a worker."""
 
     model: Model
     twinner: Twinner
@@ -121,8 +123,8 @@ class FlipCounter:
         layers = self.weights.layers(batch.frame, batch.start)
         tallies: list[FlipTally] = []
         for scored in chunks:
-            if not tallies and self.walk is None:  # a model that can be read is steady
-                probe = slice(None, None, max(1, len(scored.people) // STEADINESS_ROWS))
+            if not tallies and self.walk is None:  # a white box is deterministic
+                probe = slice(None, None, max(1, len(scored.people) // RESCORED_ROWS))
                 check_deterministic(
                     self.model, batch.frame.take(scored.people[probe]), scored.own[probe]
                 )
@@ -190,7 +192,7 @@ class FlipCounter:
         chosen: Codes,
         layers: Layers,
     ) -> Sums:
-        """People by own group and by the group of any twin that ``counted`` marks."""
+        """Count people by own group and by the group of any twin that ``counted`` marks."""
         size = len(self.twinner.attributes[index].grouping.labels)
         groups = self.twinner.settings.standing.groups[index]
         reached = np.zeros((size + 1, counted.shape[1]), dtype=bool)
@@ -233,7 +235,7 @@ def _of(layers: Layers, people: Codes) -> Layers:
 
 
 def _alone(changes: Mask, index: int) -> Mask:
-    """Where this attribute changes and no other does."""
+    """Mark where this attribute changes and no other does."""
     alone: Mask = changes[index] & ~np.delete(changes, index, axis=0).any(axis=0)
     return alone
 

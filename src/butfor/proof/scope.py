@@ -54,7 +54,7 @@ def scope_of(audit: Audit, columns: Iterable[str], reach: Reach) -> Scope:
         derived = list(attribute.stored.columns.drop(list(attribute.columns)))
         is_read = not set(derived).isdisjoint(reading.reads)
         if is_read or (attribute.stored.shape[1] > 1 and attribute.complete):
-            values = _listed_value_set(audit, exact(audit, attribute), domains)
+            values = _listed_value_set(audit, exact(attribute, audit.population, reading), domains)
             words = str(replace(domain, missing=values.gaps().count() > 0))
         else:
             values, words = _value_set(domain, axes.get(domain.name), True, reach)

@@ -17,6 +17,7 @@ from butfor.proof.value_sets import Numbers, Pairs, ValueSet
 from butfor.validity.people import made_up_people
 from butfor.whitebox import WhiteBox
 
+# More real rows would give a witness a nearer one, at the cost of a longer scan.
 ANCHORS = 2_000
 Value = tuple[Any, ...]
 Row = dict[str, Any]
@@ -28,14 +29,14 @@ def frame_of(rows: Sequence[Row], dtypes: dict[str, Any]) -> pd.DataFrame:
 
 
 def column_of(values: list[Any], dtype: Any) -> Any:
-    """An array or Series of this dtype, or of floats if it cannot hold a missing value."""
+    """Make an array or Series of this dtype, or of floats if it cannot hold a missing value."""
     if isinstance(dtype, np.dtype) and dtype.kind in "iubf":
         return np.array(values, dtype=np.float64 if dtype.kind != "f" and None in values else dtype)
     return pd.Series([np.nan if value is None else value for value in values], dtype=dtype)
 
 
 def row_of(frame: pd.DataFrame, place: int) -> Row:
-    """One row, with None where a value is missing."""
+    """Give one row, with None where a value is missing."""
     values = frame.iloc[place : place + 1].to_numpy(object)[0].tolist()
     return {n: None if pd.isna(v) else v for n, v in zip(frame.columns, values, strict=True)}
 
@@ -77,7 +78,7 @@ class RowBuilder:
     def within(
         self, cells: Sequence[Pairs], anchors: Sequence[int]
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """A person and a twin from each cell, changed as little as possible from its anchor."""
+        """Make a person and a twin in each cell, as near as possible to its anchor."""
         real = {anchor: row_of(self.anchors, anchor) for anchor in set(anchors)}
         people, twins = [], []
         for cell, anchor in zip(cells, anchors, strict=True):
@@ -89,7 +90,7 @@ class RowBuilder:
         return both.iloc[: len(cells)], both.iloc[len(cells) :].reset_index(drop=True)
 
     def nearest_anchor(self, cell: Pairs) -> int:
-        """The row that needs the fewest changes, and then the smallest, to lie in the cell."""
+        """Find the row that needs the fewest changes, then the smallest, to lie in the cell."""
         distance = np.zeros(len(self.anchors))
         if len(distance) > 1:
             for values in cell.person:
@@ -97,7 +98,7 @@ class RowBuilder:
         return int(distance.argmin())
 
     def outward(self, pairs: Pairs) -> Iterator[Pairs]:
-        """Ever less ordinary people: an anchor with one number changed, and at last everyone.
+        """Yield ever less ordinary people: an anchor with one number changed, then everyone.
 
         Each number stays within the range of the anchors at first, and then goes beyond it.
         """

@@ -34,15 +34,16 @@ class Failures:
 
     @cached_property
     def memory(self) -> Memory:
-        return Memory.of(self.audit, self.caller)
+        return Memory.of(self.audit.spec, self.audit.model.inputs, self.caller)
 
     @property
     def fitted(self) -> bool:
-        return self.audit.fit_mechanisms() is not None and bool(self.audit.fit_mechanisms().fitted)
+        mechanisms = self.audit.fit_mechanisms()
+        return mechanisms is not None and bool(mechanisms.fitted)
 
     def again(self) -> str | None:
         """Describe the test's last failure, if it is still one."""
-        for lead in self.memory.recall(self.audit, self.trial.space):
+        for lead in self.memory.recall(self.audit.population.table, self.trial.space):
             if finding := self.trial.any_flip(lead.point):
                 who = "" if lead.position is None else f" It is row {lead.position} of the data."
                 headline = f"The flip that this test last found is still there.{who}"

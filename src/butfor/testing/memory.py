@@ -15,8 +15,9 @@ from hypothesis import settings
 from hypothesis.database import ExampleDatabase
 
 from butfor.arrays import Floats
-from butfor.audit import Audit
 from butfor.search.space import Space
+from butfor.spec import Spec
+from butfor.tables import Table
 
 
 @dataclass(frozen=True)
@@ -32,17 +33,17 @@ class Memory:
     key: bytes
 
     @staticmethod
-    def of(audit: Audit, caller: str) -> "Memory":
-        """Under the settings in force: the loaded profile's, or those of an enclosing test."""
+    def of(spec: Spec, inputs: tuple[str, ...], caller: str) -> "Memory":
+        """Use the database of the loaded profile's settings, or of an enclosing test's."""
         test = os.environ.get("PYTEST_CURRENT_TEST", caller)
         # An equation prints its address in memory, which is new in every run.
-        spec = audit.spec.model_dump(exclude={"equations"})
-        key = sha256(repr((test, spec, audit.model.inputs)).encode()).digest()
+        declared = spec.model_dump(exclude={"equations"})
+        key = sha256(repr((test, declared, inputs)).encode()).digest()
         return Memory(settings().database, b"butfor:" + key)
 
-    def recall(self, audit: Audit, space: Space) -> list[Lead]:
-        """What is stored and still fits the data and the domains."""
-        leads, table = [], audit.population.table
+    def recall(self, table: Table | None, space: Space) -> list[Lead]:
+        """Give what is stored and still fits the data and the domains."""
+        leads = []
         for entry in self._entries():
             try:
                 kept = json.loads(entry)
@@ -57,7 +58,7 @@ class Memory:
         return leads
 
     def keep(self, lead: Lead) -> None:
-        """It stays after the fault is fixed, so that a fault which comes back is caught at once."""
+        """Store the lead. It outlives the fix, so a fault that comes back is caught at once."""
         if self.database is None:
             return
         for entry in self._entries():
@@ -70,6 +71,6 @@ class Memory:
 
 
 def caller_name() -> str:
-    """The function that called the one that calls this."""
+    """Name the function that called the one that calls this."""
     frame = sys._getframe(3)  # Between the two is the frame that checks its keywords.
     return f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"

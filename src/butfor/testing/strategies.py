@@ -15,6 +15,7 @@ from butfor.search.dimensions import SearchDimension
 from butfor.search.space import POSITIONS, Space, space_of
 from butfor.spec import Spec
 
+# These are judgements, which only shape how often Hypothesis draws gaps, fractions and ends.
 MISSING_ONE_IN = 8
 PARTS = 10_000
 OVERSHOOT = 1.25
@@ -100,7 +101,7 @@ def _values(dimension: SearchDimension) -> st.SearchStrategy[float]:
 
 
 def _numbers(dimension: SearchDimension) -> st.SearchStrategy[float]:
-    """Steps from the ordinary value, and a part of a step. Both shrink toward none."""
+    """Draw steps from the ordinary value, and a part of a step. Both shrink toward none."""
     low, high = dimension.usual
     digits = 2 - floor(log10(dimension.width or 1))
     step = 10.0 ** -(min(digits, 0) if dimension.whole else digits)
