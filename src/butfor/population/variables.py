@@ -100,7 +100,8 @@ def encode_column(
         return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
     codes, distinct = column.factorize()
     found = places(distinct, levels, default=-1)
-    return np.append(np.where(found < 0, unknown, found), np.nan).take(codes)
+    numbers: Floats = np.append(np.where(found < 0, unknown, found), np.nan).take(codes)
+    return numbers
 
 
 def places(values: pd.Index, levels: Sequence[Any], default: int) -> Codes:

@@ -1,0 +1,21 @@
+"""Each way of numbering distinct rows agrees with Python's own sets and sorting."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from butfor.tables import distinct_rows, distinct_sorted
+
+
+@pytest.mark.parametrize(("columns", "values"), [(1, 3), (3, 4), (12, 40)])
+def test_rows_are_numbered_by_first_appearance_or_in_rising_order(columns, values):
+    rng = np.random.default_rng(0)
+    cells = rng.integers(values, size=(60, columns))[rng.integers(60, size=200)].astype(float)
+    cells[cells == 0] = np.nan
+    rows = list(map(tuple, np.nan_to_num(cells, nan=np.inf).tolist()))
+    for (examples, kinds), distinct in (
+        (distinct_rows(pd.DataFrame(cells)), list(dict.fromkeys(rows))),
+        (distinct_sorted(*cells.T), sorted(set(rows))),
+    ):
+        assert [rows[at] for at in examples] == distinct
+        assert [distinct[kind] for kind in kinds] == rows
