@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 
 from butfor import load_model
 from butfor.adapters.digest import describe, model_digest
@@ -29,6 +30,7 @@ def model(rows):
 CLASS = """
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 class Scale(TransformerMixin, BaseEstimator):
     factor = 2
@@ -155,3 +157,14 @@ def test_an_endpoint_has_no_digest_and_is_described_without_secrets():
     assert "URL" in model_digest(endpoint).covers
     assert describe(endpoint) == "endpoint http://127.0.0.1:5000/invocations"
     assert describe(encoded(LogisticRegression())) == "sklearn.LogisticRegression in a Pipeline"
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "ball_tree"])
+def test_asking_for_neighbours_leaves_the_digest_as_it_was(algorithm):
+    points = np.random.default_rng(0).random((200, 2))
+    model = KNeighborsClassifier(algorithm=algorithm).fit(points, points[:, 0] > 0.5)
+    before = model_digest(model).sha256
+    model.predict(points)
+    assert before is not None
+    assert model_digest(model).sha256 == before
+    assert model_digest(model.fit(points[::-1], points[:, 0] > 0.5)).sha256 != before

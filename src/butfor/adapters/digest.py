@@ -33,6 +33,8 @@ LIBRARIES = {
 REACHES_OUT = re.compile(
     r"open|eval|exec|globals|input|__import__|load\w*|read_\w+|fromfile|genfromtxt|memmap"
 )
+# Four numbers in their state count the work done by queries so far.
+NEIGHBOUR_TREES = ("sklearn.KDTree", "sklearn.BallTree")
 NOT_BEHAVIOUR = {
     *(SIGNATURE, "_sklearn_version", "_abc_impl", "__annotations__", "__dataclass_fields__"),
     *("__dataclass_params__", "__dict__", "__doc__", "__firstlineno__", "__module__", "__repr__"),
@@ -248,7 +250,9 @@ def _object_parts(value: Any) -> Iterator[Any]:
         yield _library_name(getattr(value, "__module__", None) or type(value).__module__), recipe
     else:
         build, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
-        if not _is_library(type(value).__module__) and hasattr(value, "__dict__"):
+        if kind_of(value) in NEIGHBOUR_TREES:
+            state = (*state[:7], 0, 0, 0, 0, *state[11:])
+        elif not _is_library(type(value).__module__) and hasattr(value, "__dict__"):
             state = state, _attributes(vars(value))  # __getstate__ may leave out what predicts
         elif type(state) is dict:
             state = _attributes(state)
