@@ -21,7 +21,8 @@ from butfor.errors import ModelError, SpecError, listed, suggestion
 from butfor.population import Population, Variable
 from butfor.spec import Spec
 
-# A few rows show what kind of answer a model gives. Many are needed to show what it never gives.
+# A few rows show what kind of answer a model gives. Many are needed to show what it never gives:
+# these meet, 19 times in 20, an answer that one person in 1,700 gets.
 FEW_ROWS = 128
 MANY_ROWS = 5_000
 

@@ -26,7 +26,7 @@ SCORE_ROUNDING = 1e-5
 
 @dataclass(frozen=True)
 class Outputs:
-    """Arrays of one shape, with an entry for each row scored."""
+    """A model's outcomes are arrays of one shape, with an entry for each row scored."""
 
     decision: NDArray[Any]
     """The class, or the amount. Under a threshold, 1 where the score reaches it and else 0."""
@@ -37,7 +37,7 @@ class Outputs:
 
     @property
     def outcome(self) -> NDArray[Any]:
-        """What is averaged over a group: being favoured, or else the amount."""
+        """This is what a group's mean is taken of: being favoured, or else the amount."""
         return self.decision.astype(np.float64) if self.favored is None else self.favored
 
     def map(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> "Outputs":
@@ -90,7 +90,7 @@ class DecisionRule(ABC):
 
     @staticmethod
     def of(spec: Spec, *, own_probability: bool = False) -> "DecisionRule":
-        """``own_probability`` says that the score is the favourable class's probability."""
+        """Choose the spec's kind. ``own_probability`` says the score is the favourable chance."""
         given = spec.favorable
         favorable = given if given is None or isinstance(given, tuple) else (given,)
         if spec.tolerance is not None and not own_probability and given not in (None, *DIRECTIONS):
@@ -107,10 +107,6 @@ class DecisionRule(ABC):
             return Amount(favorable, None, spec.tolerance, rising)
         kind = Classes if spec.threshold is None else Thresholded
         return kind(favorable, spec.threshold, None, rising)
-
-    @property
-    def is_amount(self) -> bool:
-        return self.tolerance is not None
 
     @property
     def has_direction(self) -> bool:
@@ -147,7 +143,7 @@ class DecisionRule(ABC):
         return first.score_moved(again) | self.differs(first, again)
 
     def is_favorable(self, classes: NDArray[Any]) -> Mask:
-        """Which of these decisions, or true labels, are the favourable one."""
+        """Tell which of these decisions, or true labels, are the favourable one."""
         if classes.dtype.kind not in "biuf":
             codes, distinct = pd.factorize(classes.ravel())
             wanted = self._wanted(distinct.tolist())

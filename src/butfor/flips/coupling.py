@@ -76,7 +76,7 @@ def _bounds(
     informed = fixed.intersection(
         graph.structure.columns(graph.structure.descendants(graph.discrete))
     )
-    if informed or rule.decisions.is_amount or rule.one_sided is not None:
+    if informed or not rule.decisions.selects or rule.one_sided is not None:
         flips = rule.flips(people, stored, model(people), drawn[:, 1:], choices)
         return np.stack([np.zeros(len(people)), (flips & differs).any(axis=(0, 1))])
     return _frechet(drawn.decision, differs)

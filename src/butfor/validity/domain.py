@@ -9,6 +9,7 @@ from butfor.errors import ButforError, listed
 from butfor.record.threats import Threat
 from butfor.validity.probe import TWINS, Probe
 
+# Each other value of a constant input costs a call on the probe's people.
 MOST_TRIED = 12
 
 

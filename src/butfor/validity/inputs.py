@@ -21,13 +21,16 @@ UNUSED, REVEALING = "unused_attribute", "revealing_input"
 HELD_STILL = (UNUSED, REVEALING)
 """The threats that a look at the inputs which are not allowed answers, as ``certify`` takes."""
 
+# A longer list of columns to check would not be read.
 MOST_NAMED = 5
 # A run of letters, or one character of a script that has no spaces.
 WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W\d_]{2,}")
 GENDERED = re.compile(r"\b(?:she|he|her|his|him|mr|mrs|miss)\b", re.IGNORECASE)
 # The Census's longest list of names, of occupations, has about five words to a name.
 WORDS_IN_A_SENTENCE = 8
+# With fewer distinct phrases, a column may well be a list of categories. This is a judgement.
 FEWEST_TEXTS = 20
+# With fewer people to a cell on average, any column of repeated rows would seem to be fixed.
 FEWEST_IN_A_CELL = 2
 
 
@@ -149,7 +152,6 @@ def interaction(probe: Probe) -> Iterator[Threat]:
     codes = {name: people[name].factorize(use_na_sentinel=False)[0] for name in kept}
     for one, other in combinations(audit.attributes, 2):
         examples, cells = distinct_rows(people[[*one.columns, *other.columns]])
-        # With few people to a cell, any column of repeated rows would seem to be fixed.
         if FEWEST_IN_A_CELL * len(examples) > len(people):
             continue
         fixed = []

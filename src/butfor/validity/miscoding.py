@@ -22,6 +22,7 @@ from butfor.population import Attribute
 from butfor.population.attributes import NONE_HOT, with_none_hot
 from butfor.spec import DeclaredDomain
 
+# An attribute with more values is taken for a quantity. This is a judgement.
 MOST_VALUES = 12
 USUAL_CODES = (0, 1, 2)
 USUAL_WORDS = ("male", "female", "man", "woman", "white", "black", "yes", "no")
@@ -30,6 +31,7 @@ NO_VALUE = "(no such value)"
 LOW_STANDARD_SCORE = -2
 # Ages that real applicants have, around those at which rules usually turn.
 USUAL_AGES = (21, 30, 45, 62, 65, 70)
+# Numbers between these two could be the ages of applicants.
 A_CHILD, OLDEST = 10, 120
 
 

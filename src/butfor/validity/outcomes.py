@@ -32,6 +32,7 @@ BAD_NEWS = re.compile(
     r"readmi|mortality|death|died|(risk|risky|bad|late|loss|banned|blocked)\b)"
 )
 NEGATION = re.compile(r"\b(no|not|non|never)\b")
+# The second look, where the probe's people leave it open whether labels are reversed.
 LABELLED_PEOPLE = 20_000
 
 

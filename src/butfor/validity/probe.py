@@ -23,6 +23,7 @@ from butfor.validity.people import made_up_people
 
 # Enough to meet, 19 times in 20, what a model does for one person in 600.
 PEOPLE = 2_000
+# A small table's people are tried several times over, each time with other values.
 FEWEST_PROBES = 500
 
 EVERYTHING: tuple[EvidenceKind, ...] = get_args(EvidenceKind)

@@ -10,6 +10,7 @@ from butfor.population import Attribute
 from butfor.population.grouping import value_label
 from butfor.tables import Batch
 
+# A column with more values has too few people to a value for an absent pair to show.
 MOST_VALUES = 100
 # A pair is unseen if chance would give it this many people, and it has under this share of those.
 # The share is not 0 because real data holds slips: Adult has one female husband.
@@ -22,6 +23,7 @@ FEW_NUMBERS, LEAST_RULED_OUT = 12, 0.1
 LEAST_EXPLAINED = 0.75
 # By chance it is about one over the root of the number of people, so 0.75 is then 4 such errors.
 FEWEST_PEOPLE = 30
+# A judgement: the members of a smaller group may follow each other by chance.
 FEWEST_IN_A_GROUP = 10
 
 

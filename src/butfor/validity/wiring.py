@@ -16,11 +16,14 @@ from butfor.tables.labelled import READERS
 from butfor.validity.miscoding import miscoding
 from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe
 
+# These are judgements. Each guessed coding is tried on this many people, so more would cost rows.
 FEW_PEOPLE = 200
+# A column with fewer values is taken for a category, and fewer jumps for chance.
 FEWEST_IDENTIFIED = 100
 FEWEST_JUMPS = 10
 # The usual ones among the texts that pandas.read_csv takes for missing.
 MISSING_TO_PANDAS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>")
+# Survey files seldom number the answers to a question past this.
 LARGEST_CODE = 100
 
 

@@ -22,7 +22,9 @@ from butfor.whitebox.features import Feature, Operation, computed, encoded
 from butfor.whitebox.neutral import Axis, UnreadableError
 from butfor.whitebox.unwrapping import preprocessed
 
+# The most cells, 400 MB of them, in the table of what a pipeline makes of each value.
 LARGEST_TABLE = 50_000_000
+# A judgement: this many values of each number are put through the real pipeline.
 TRIED_NUMBERS = 32
 LARGEST_EXACT_WHOLE = 2.0**52
 MAGNITUDES = np.sort([*np.ldexp(1.0, np.arange(1024)), np.finfo("f4").max, np.finfo("f8").max])

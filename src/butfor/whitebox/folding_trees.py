@@ -18,6 +18,7 @@ from butfor.whitebox.features import Operation, computed
 from butfor.whitebox.forest import Forest
 from butfor.whitebox.neutral import UnreadableError
 
+# Restating a number that counts as missing copies subtrees. This bounds the memory that takes.
 MOST_ADDED_NODES = 2_000_000
 INFINITY_RANK = int(np.float64(np.inf).view(np.int64))
 

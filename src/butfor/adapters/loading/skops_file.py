@@ -12,6 +12,7 @@ from butfor.adapters.libraries import kind_of
 from butfor.arrays import Mask
 from butfor.errors import ModelError, listed
 
+# A judgement: room for a very large forest, while a small archive cannot fill the memory.
 MOST_UNPACKED_BYTES = 4 * 2**30
 
 # Parts of ordinary fitted models that skops does not trust by itself. It distrusts the two kinds of

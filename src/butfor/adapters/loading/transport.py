@@ -15,6 +15,7 @@ from butfor.errors import ModelError, optional_library
 
 TOKEN_VARIABLE = "BUTFOR_TOKEN"
 WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
+# These are judgements: seconds that a user would wait, and far more than one batch's answers.
 LONGEST_PAUSE = 120
 MOST_ANSWER_BYTES = 64 * 2**20
 
