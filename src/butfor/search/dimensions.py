@@ -147,7 +147,11 @@ class JointDimension(SearchDimension):
         return np.where(kinds < len(self.stored), kinds, np.nan)
 
     def columns(self, numbers: Floats) -> dict[str, Any]:
-        return dict(self.stored.take(numbers.astype(np.intp)).reset_index(drop=True).items())
+        return {part.name: part.columns(numbers)[part.name] for part in self._parts}
+
+    @cached_property
+    def _parts(self) -> list[Variable]:
+        return [Variable(str(name), it.dtype, tuple(it)) for name, it in self.stored.items()]
 
 
 def column_dimension(

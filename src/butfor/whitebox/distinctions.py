@@ -20,7 +20,7 @@ from butfor.population import Attribute, Domain, Population
 from butfor.population.domains import observed_domain
 from butfor.spec import DeclaredDomain
 from butfor.spec.parts import plain
-from butfor.tables import Table
+from butfor.tables import Table, numpy_dtype
 from butfor.tables.profile import is_number, profile_of
 from butfor.tables.widened import Widened
 from butfor.whitebox.checking import either_side
@@ -233,7 +233,7 @@ def outgrown(
         if model.saw_fractions(flags.get(name, domain)):
             wider[name] = as_any_number(domain)
         elif len(cuts) and domain.dtype.kind in "biu":
-            held = getattr(domain.dtype, "numpy_dtype", domain.dtype)
+            held = numpy_dtype(domain.dtype)
             low, high = (0, 1) if name in flags else (np.iinfo(held).min, np.iinfo(held).max)
             if cuts[0] < low - _slack(cuts) or cuts[-1] > high + _slack(cuts):
                 wider[name] = replace(as_any_number(domain), kind="codes")
