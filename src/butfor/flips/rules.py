@@ -13,7 +13,7 @@ import pandas as pd
 
 from butfor.arrays import Codes, Mask
 from butfor.flips.conditions import FEWEST_PEOPLE, Conditions, conditions_on
-from butfor.learning import encode
+from butfor.learning import make_features
 from butfor.population import Population
 from butfor.record.rules import RuleRecord
 from butfor.stats import Rate, count_by, uniform_noise
@@ -58,7 +58,7 @@ def find_rules(
     names = dict.fromkeys([*reads, *population.spec.sensitive_columns])
     columns = [
         each
-        for column in encode(frame, names, population.spec)
+        for column in make_features(frame, names, population.spec)
         for each in conditions_on(column, searched, flips)
     ]
 

@@ -5,8 +5,8 @@ learner is a small additive model in NumPy, which searches for interactions more
 boosted trees do. The proxy test and the doubly robust estimates rest on it.
 """
 
-from butfor.learning.columns import Feature, encode
+from butfor.learning.columns import Feature, make_features
 from butfor.learning.learner import Fit, learn, one_thread
 from butfor.learning.sample import Sample, draw_sample
 
-__all__ = ["Feature", "Fit", "Sample", "draw_sample", "encode", "learn", "one_thread"]
+__all__ = ["Feature", "Fit", "Sample", "draw_sample", "learn", "make_features", "one_thread"]

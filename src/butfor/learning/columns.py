@@ -115,7 +115,7 @@ class Feature:
         return _without_gaps(np.append(by_value, missing))[self.ranks]
 
 
-def encode(frame: pd.DataFrame, names: Iterable[str], spec: Spec) -> list[Feature]:
+def make_features(frame: pd.DataFrame, names: Iterable[str], spec: Spec) -> list[Feature]:
     """Make features of these columns of the frame, whatever their dtypes."""
     kinds = {name: domain.kind for name, domain in spec.domains.items()}
     return [_column(name, frame[name], kinds.get(name)) for name in names]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from butfor.arrays import Codes, Floats, Mask
 from butfor.errors import DataError, SpecError
-from butfor.learning.columns import Feature, encode
+from butfor.learning.columns import Feature, make_features
 from butfor.learning.learner import learn
 from butfor.population import Population, repeated_people
 from butfor.stats import Estimate, expit, normal_bound, replicate_variance, uniform_noise
@@ -161,7 +161,7 @@ def draw_sample(
         frame, weights = frame.take(rows), weights[:, rows] / copies[rows]
         if len(rows) < layers[0].sum():
             notes.append(f"The estimates rest on a seeded sample of {len(rows):,} people.")
-    columns = encode(frame, names, spec)
+    columns = make_features(frame, names, spec)
     groups = _groups(population, frame)
     allowed = [column.ranks for column in columns if column.name in spec.allowed]
     person = None
@@ -177,7 +177,7 @@ def draw_sample(
             "with the weight of them all."
         )
         frame, weights = frame.take(first), np.array([np.bincount(person, w) for w in weights])
-        columns, groups = encode(frame, names, spec), _groups(population, frame)
+        columns, groups = make_features(frame, names, spec), _groups(population, frame)
     # Dealing each group out in turn gives every fold its share of a rare one.
     order = np.lexsort([uniform_noise(seed, "folds", np.arange(len(frame))), *groups.values()])
     weights = weights / weights[0].mean()
