@@ -14,13 +14,15 @@ from butfor.record.small_cells import FEWEST_PEOPLE
 from butfor.spec import Spec
 from butfor.stats.reference import reference_group
 
+# Fewer people can show no gap, and their figures would be withheld.
 FEWEST_IN_AN_INTERSECTION = 10
+# This bounds the number of pairs. Smaller groups are still held against the reference.
 MOST_PEERS = 12
 
 
 @dataclass(frozen=True)
 class Division:
-    """The groups of one attribute."""
+    """A division is the groups of one attribute."""
 
     grouping: Grouping
     protected: frozenset[int]
@@ -33,7 +35,7 @@ class Division:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A group and the group that it is held against, each with a code for every axis."""
+    """A comparison holds one group against another. Each has a code for every axis."""
 
     axes: tuple[int, ...]
     """The places of its one or two attributes."""
@@ -46,11 +48,11 @@ class Comparison:
 
     @property
     def main(self) -> bool:
-        """Whether it is a row of the table: a group of one attribute, against its reference."""
+        """Tell whether this holds a group of one attribute against that attribute's reference."""
         return self.against_reference and len(self.axes) == 1
 
     def titles(self, divisions: list[Division]) -> tuple[str, str, str]:
-        """The attribute, the group and the reference, as tables spell them."""
+        """Spell the attribute, the group and the reference as tables do."""
         groupings = [divisions[axis].grouping for axis in self.axes]
         group, reference = (
             joined([it.labels[code] for it, code in zip(groupings, codes, strict=True)])
@@ -82,7 +84,7 @@ def division_of(attribute: Attribute, spec: Spec) -> Division:
 
 
 def reference_of(division: Division, spec: Spec, weight: Floats, people: Floats) -> int:
-    """The declared reference, or else the largest known group, for the most precise gaps.
+    """Choose the declared reference, or else the largest known group, which is most precise.
 
     A handful of people cannot show what like people get, so they are never the declared one.
     """
@@ -97,7 +99,7 @@ def reference_of(division: Division, spec: Spec, weight: Floats, people: Floats)
 def main_comparisons(
     axis: int, division: Division, spec: Spec, weight: Floats, reference: int
 ) -> Iterator[Comparison]:
-    """Every group of one attribute against its reference. ``weight`` is each group's."""
+    """Hold every group of one attribute against its reference. ``weight`` is each group's."""
     for group in np.flatnonzero(weight).tolist() if weight[reference] else ():
         if group != reference and (not division.protected or group in division.protected):
             small = weight[group] < spec.limits.min_group_share * weight.sum()
@@ -112,7 +114,7 @@ def further_comparisons(
     weights: Floats,
     references: list[int],
 ) -> Iterator[Comparison]:
-    """Other pairs within an attribute, and the intersections of two, among the people sampled.
+    """List the other pairs within an attribute, and the intersections of two attributes.
 
     An intersection's reference is its largest group with the declared values. Where an attribute
     has none, each group that is neither small nor unknown is also held against every larger one.
@@ -141,7 +143,7 @@ def _one_sided_pairs(
     spec: Spec,
     references: list[int],
 ) -> Iterator[Comparison]:
-    """Each protected group against the unprotected ones that differ from it only in that."""
+    """Hold each protected group against the unprotected ones that differ only in that."""
     here, least = [divisions[axis] for axis in axes], spec.limits.min_group_share
     large = [
         key
@@ -169,7 +171,7 @@ def _pairs(
     spec: Spec,
     references: list[int],
 ) -> Iterator[Comparison]:
-    """``shares`` has the largest group first."""
+    """List the pairs among these groups, of which ``shares`` has the largest first."""
     here, least = [divisions[axis] for axis in axes], spec.limits.min_group_share
     known = [key for key in shares if all(k < it.unknown for k, it in zip(key, here, strict=True))]
     # These pairs do not know which way is harm, so they never cross a one-sided attribute.

@@ -18,8 +18,11 @@ from butfor.stats import expit, normal_bound
 
 MOST_DENSITY_RATIO = 50.0
 """Past this, too few people in the reference are like a person to say what they would get."""
+# Past half, a figure would describe other people than the group.
 MOST_UNMATCHED = 0.5
+# More bands balance a number more closely, and leave fewer people in each.
 BANDS = 8
+# With fewer people to a value on average, many values lack one of the two sides.
 FEWEST_IN_A_LEVEL = 5
 LEAST_KEPT = 1 / 2
 """The share of the reference's effective size that balancing must leave."""
@@ -31,7 +34,7 @@ ROUNDING = 1e-14
 
 @dataclass(frozen=True)
 class Contrast:
-    """A group beside the reference, reweighted to be like it. Arrays cover just these people."""
+    """A contrast is a group and its reweighted reference. Its arrays cover just these people."""
 
     sample: Sample
     people: Codes
@@ -54,11 +57,11 @@ class Contrast:
 
     @cached_property
     def fewest(self) -> float:
-        """The effective number of people on the thinner side."""
+        """Count the effective number of people on the thinner side."""
         return 1 / max(float((self.pull[it] ** 2).sum()) for it in (self.member, ~self.member))
 
     def influence(self, values: Floats) -> Floats:
-        """Each person's part in the error of the difference between the two sides' means."""
+        """Give each person's part in the error of the difference between the two sides' means."""
         means = np.bincount(self.member, np.abs(self.pull) * values, 2)
         centred: Floats = self.pull * (values - means[self.member.astype(np.intp)])
         return centred
@@ -74,14 +77,14 @@ class Contrast:
         return float(self.margins(np.asarray(error), tail))
 
     def margins(self, error: Floats, tail: float) -> Floats:
-        """As in a score interval, it has a width even where every residual is 0."""
+        """Give half-widths that, as in a score interval, are above 0 even where no residual is."""
         z = normal_bound(tail)
         unseen = self.unit * z**2 / (self.fewest + z**2) / 2
         margin: Floats = unseen + np.hypot(z * error, unseen) + self.slack
         return margin
 
     def widest(self, signs: Floats) -> tuple[Floats, Floats] | None:
-        """Everyone's weight on each side, among those with the sign that shows the most."""
+        """Give everyone's weight on each side, among those with the sign that shows the most."""
         region = signs == max((-1, 1), key=lambda sign: sign * self.parts @ (signs == sign))
         weights = np.zeros((2, len(self.sample.weights)))
         weights[:, self.people] = np.maximum([self.pull * region, -self.pull * region], 0)
@@ -96,7 +99,7 @@ def contrast(
     columns: Sequence[Feature],
     reach: Callable[[Codes], float],
 ) -> Contrast:
-    """``reach`` says how far some people's outcomes could be, on average, from what is expected."""
+    """Reweight the reference to the group. ``reach`` bounds what people with no overlap add."""
     sample, people = everyone.sample, np.flatnonzero(sides[0] | sides[1])
     member, weights = sides[0][people], sample.weights[people]
     shares = weights / np.bincount(member, weights)[member.astype(np.intp)]
@@ -129,7 +132,7 @@ def contrast(
 def matched(
     found: Contrast, columns: Sequence[Feature], reach: Callable[[Codes], float]
 ) -> Contrast:
-    """The contrast within each value of a column, if that shows it to be confounded.
+    """Compare within each value of a column, if that shows the contrast to be confounded.
 
     Where few people share each value, neither fit can learn what it does, and balancing skips it.
     Hausman's test finds the column that matters. A member with nobody at their value is unmatched.
@@ -161,7 +164,7 @@ def matched(
 
 
 def _unmatched(ratio: Floats, surplus: Floats) -> tuple[float, float]:
-    """The share of the group that the reference cannot stand for, and the ratio where they start.
+    """Find the share of the group that has no overlap, and the density ratio where it starts.
 
     Both sides are counted down from the highest ratio, so the propensity need only rank people.
     """
@@ -171,7 +174,7 @@ def _unmatched(ratio: Floats, surplus: Floats) -> tuple[float, float]:
 
 
 def _strata(column: Feature) -> Codes:
-    """The column's values where most people share theirs, and else bands of it."""
+    """Stratify by the column's values where most people share theirs, and else by bands."""
     return column.levels if is_discrete(column) else column.bins(BANDS)
 
 
@@ -180,7 +183,7 @@ def is_discrete(column: Feature) -> bool:
 
 
 def _raked(like: Floats, group: Floats, strata: Iterable[Codes]) -> Floats:
-    """The reference's weights, rescaled to give each stratum of each column the group's share.
+    """Rake the reference's weights, so that each stratum of each column has the group's share.
 
     A learner shrinks small effects towards 0. Over hundreds of branches, what the two fits leave
     adds up to a bias, which exact balance removes.
@@ -195,7 +198,7 @@ def _raked(like: Floats, group: Floats, strata: Iterable[Codes]) -> Floats:
 
 
 def _density_ratio(log_odds: Floats, member: Mask, weights: Floats) -> Floats:
-    """How much commoner each person's allowed values are in the group than in the reference."""
+    """Give how much commoner each person's allowed values are in the group than the reference."""
     sizes = np.bincount(member, weights)
     # The odds are known up to a constant, which the group's size settles.
     shift = np.log(sizes[1] / sizes[0]) - np.average(log_odds, weights=weights)

@@ -15,7 +15,9 @@ from butfor.disparities.subject import People, Subject
 from butfor.record.disparity import DriverRecord
 from butfor.spec import Spec
 
+# This keeps a call to the model at some tens of megabytes.
 CELLS_PER_CALL = 2**22
+# Fewer pairs would give errors of several points, and more than ten for each person add little.
 FEWEST_PAIRS = 200
 MOST_PAIRS_EACH = 10
 
@@ -26,7 +28,7 @@ Sides = tuple[Floats, Floats]
 def drivers(
     subject: Subject, people: People, sides: Sides, gap: float, budget: int
 ) -> tuple[DriverRecord, ...]:
-    """Every input's part in a raw gap. They add up to it, and about ``budget`` rows are scored."""
+    """Split a raw gap into parts that add up to it, scoring about ``budget`` rows."""
     assert subject.model is not None
     players, outcome = _players(subject.spec, subject.reads), people.outcome.astype(np.float64)
     parts = dict.fromkeys(_players(subject.spec, subject.model.inputs), (0.0, 0.0))
@@ -50,7 +52,7 @@ def drivers(
 def carriers(
     subject: Subject, people: People, sides: Sides, budget: int
 ) -> tuple[DriverRecord, ...]:
-    """The parts of the inputs that are not allowed, in a gap between like people.
+    """Split a gap between like people among the inputs that are not allowed.
 
     A member keeps their allowed values, and is given the others of a like person in the reference,
     and then of another member.
@@ -66,7 +68,7 @@ def carriers(
 
 
 def _players(spec: Spec, columns: Sequence[str]) -> dict[str, list[str]]:
-    """The inputs by name. The columns of one attribute, and those that follow from it, are one."""
+    """Name the inputs. The columns of one attribute, and those derived from it, are one."""
     owner = {column: name for name in spec.sensitive for column in spec.columns_of(name)}
     players: dict[str, list[str]] = {}
     for column in columns:
@@ -79,7 +81,7 @@ def _pairs(budget: int, turns: int, people: int) -> int:
 
 
 def _drawn(weights: Floats, outcome: Floats, count: int, rng: np.random.Generator) -> Codes:
-    """People drawn by weight at even steps, in order of outcome, so that their mean is close."""
+    """Draw people by weight at even steps of outcome, so that their mean is nearly exact."""
     rows = np.flatnonzero(weights)
     rows = rows[np.argsort(outcome[rows], kind="stable")]
     running = np.cumsum(weights[rows])
@@ -93,7 +95,7 @@ def _ends(weights: Floats, outcome: Floats) -> Codes:
 
 
 def _orders(pairs: int, players: int, rng: np.random.Generator) -> Codes:
-    """For each pair, the turn of each player."""
+    """Draw, for each pair, the turn of each player."""
     return rng.permuted(np.tile(np.arange(players), (pairs, 1)), axis=1)
 
 
@@ -105,7 +107,7 @@ def _steps(
     turns: Codes,
     sources: tuple[Codes, Codes, Codes],
 ) -> Floats:
-    """Each pair's outcome after so many turns.
+    """Score each pair after so many turns.
 
     The ``sources`` are the people who give a column that is no player's, that has had its turn, and
     that has not.
@@ -128,7 +130,7 @@ def _credit(steps: Floats, order: Codes) -> Floats:
 
 
 def _means(names: Iterable[str], credit: Floats) -> dict[str, tuple[float, float]]:
-    """Each player's mean credit, and its standard error."""
+    """Give each player's mean credit, and its standard error."""
     errors = credit.std(axis=0) / len(credit) ** 0.5
     return dict(zip(names, zip(credit.mean(axis=0), errors, strict=True), strict=True))
 

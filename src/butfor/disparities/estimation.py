@@ -23,7 +23,7 @@ UNDEFINED = Interval(nan, nan, nan)
 
 @dataclass(frozen=True)
 class Tails:
-    """The chances that an end of an interval is wrong."""
+    """Tails are the chances that an end of an interval is wrong."""
 
     shared: float
     """For one of many intervals that hold at once."""
@@ -40,7 +40,7 @@ def adjusted_gap(found: Contrast, tail: float) -> Interval:
 
 
 def adjusted_ratio(found: Contrast, tails: Tails) -> Interval:
-    """The group's mean over that of like people, with Fieller's interval. Both must be above 0."""
+    """Divide the group's mean by that of like people, with Fieller's interval. Both exceed 0."""
     gap, rate = found.parts.sum(), found.pull @ (found.outcome * found.member)
     if found.outcome.min() < 0 and min(rate, rate - gap) <= 0:
         return UNDEFINED
@@ -62,7 +62,7 @@ def adjusted_ratio(found: Contrast, tails: Tails) -> Interval:
 
 
 def harmed_and_helped(net: Interval, absolute: Interval) -> tuple[Interval, Interval]:
-    """The means of max(-d, 0) and max(d, 0), which are half of |d| - d and of |d| + d."""
+    """Give the means of max(-d, 0) and max(d, 0), which are half of |d| - d and of |d| + d."""
 
     def part(value: float, low: float, high: float) -> Interval:
         return Interval(

@@ -17,7 +17,9 @@ from butfor.stats.rate import clopper_pearson
 
 # A few holders in other groups are allowed for, since attributes are sometimes recorded wrongly.
 MOST_OUTSIDERS = 0.02
+# Two people share a group too often by chance.
 FEWEST_HOLDERS = 3
+# An odd number, so that there is a majority.
 DONORS = 5
 # More people than this who stand apart show in the gap itself.
 MOST_APART = 0.1
@@ -30,7 +32,7 @@ def exclusive_values(
     chances: Callable[[int], Floats],
     tail: float,
 ) -> Iterator[tuple[int, Codes, Codes]]:
-    """Each group that has values to itself, with their holders and each holder's value.
+    """Find each group that has values to itself, with their holders and each holder's value.
 
     ``groups`` is -1 where it is unknown. ``chances`` gives everyone's probability of being in a
     group, from the allowed variables, which may explain who holds a value.
@@ -65,7 +67,7 @@ def exclusive_values(
 
 
 def _apart(column: Feature) -> Codes | None:
-    """Each person's side of an empty stretch, if most of a quantity's range parts a few from all.
+    """Give each person's side of an empty stretch, if one parts a few people from all the rest.
 
     Values far beyond everyone else's mark their holders as one value would, though none repeats.
     """
@@ -81,7 +83,7 @@ def _apart(column: Feature) -> Codes | None:
 
 
 def _surprise(inside: Codes, size: Codes, usual: Floats) -> Floats:
-    """Less than minus the log of the chance that so many holders are in the group (Chernoff)."""
+    """Bound minus the log of the chance that so many holders are in the group (Chernoff)."""
     from scipy.special import rel_entr
 
     share = inside / size
@@ -90,7 +92,7 @@ def _surprise(inside: Codes, size: Codes, usual: Floats) -> Floats:
 
 
 def matters(changed: Floats, values: Codes, limit: float, tail: float) -> Codes | None:
-    """The places of the holders to report, if over ``limit`` of them owe their decision to it.
+    """Pick the holders to report, if over ``limit`` of them owe their decision to the value.
 
     That is all of them, or else those with any one value for which it is sure, since one value
     that matters may hide among many that do not.
@@ -106,7 +108,7 @@ def matters(changed: Floats, values: Codes, limit: float, tail: float) -> Codes 
 def owed_to(
     model: Model, sample: Sample, column: str, holders: Codes, donors: Codes, seed: int
 ) -> Floats:
-    """1 for each holder who gets another decision under most of a few donors' values."""
+    """Mark with 1 each holder who gets another decision under most of a few donors' values."""
     rows = sample.frame[list(model.inputs)]
     drawn = np.random.default_rng(abs(seed)).choice(donors, DONORS)
     outputs = score_settings(model, rows.take(holders), rows[[column]].take(drawn))

@@ -14,31 +14,31 @@ from butfor.stats.comparisons import Bounded
 
 
 def gap_limit(spec: Spec) -> float:
-    """The most that harmed plus helped may be."""
+    """Give the most that harmed plus helped may be."""
     default = DEFAULT_ADJUSTED_GAP if spec.tolerance is None else spec.tolerance
     return spec.limits.adjusted_gap or default
 
 
 def ratio_limit(spec: Spec) -> float | None:
-    """The least ratio either way. An amount has none unless it is declared, and 0 is none."""
+    """Give the least ratio either way. An amount has none unless declared, and 0 is none."""
     declared = "adjusted_ratio" in spec.limits.model_fields_set
     return (spec.limits.adjusted_ratio if declared or spec.tolerance is None else 0) or None
 
 
 def exempt(comparisons: Sequence[ComparisonRecord]) -> Mask:
-    """Those that need not be cleared, although they can fail."""
+    """Mark the comparisons that need not be cleared, although they can fail."""
     needed = [it.against_reference and it.known and not it.small for it in comparisons]
     return ~np.array(needed, dtype=bool)
 
 
 def gap_excess(comparisons: Sequence[ComparisonRecord]) -> Bounded:
-    """Harmed plus helped or, under never_penalised, harmed alone."""
+    """Give harmed plus helped or, under never_penalised, harmed alone."""
     return _stacked([it.harmed if it.one_sided else it.absolute for it in comparisons], nan)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def ratio_excess(comparisons: Sequence[ComparisonRecord], higher_is_better: bool = True) -> Bounded:
-    """1 less the ratio of the lower mean to the higher, whichever group has which."""
+    """Give 1 less the ratio of the lower mean to the higher, whichever group has which."""
     value, low, high = _stacked([it.ratio for it in comparisons], inf)
     under, over = (
         Bounded(1 - value, 1 - high, 1 - low),
@@ -64,7 +64,7 @@ def _stacked(estimates: list[EstimateRecord], unbounded: float) -> Bounded:
 
 
 def unsettled(found: DisparityRecord, spec: Spec) -> bool:
-    """Whether nothing fails yet, and a larger sample could still change the verdict."""
+    """Tell whether nothing fails yet, and a larger sample could still change the verdict."""
     rows = found.comparisons
     judged = [(gap_excess(rows), gap_limit(spec))]
     if (least := ratio_limit(spec)) is not None:

@@ -35,6 +35,8 @@ from butfor.spec.parts import DEFAULT_ADJUSTED_GAP
 from butfor.tables import Batch
 from butfor.validity import refuse_random, threats_of
 
+# This settles a limit of 3 points for a few groups, in a few seconds. Each further sample halves
+# the intervals.
 FIRST_SAMPLE = 60_000
 GROWTH = 4
 # A column of a sample takes about 150 bytes for each row, so this keeps one under a gigabyte.
@@ -43,6 +45,7 @@ MOST_CELLS = 6_000_000
 # standard error is then about a third of a point.
 DRIVER_ROWS = 80_000
 CARRIER_ROWS = 30_000
+# More groups would leave too few of those rows for each.
 MOST_DRIVEN = 12
 
 
@@ -79,7 +82,7 @@ def disparity(
 def measure_disparity(
     audit: Audit, overrides: Recorded | None = None, *, judged: bool = True
 ) -> Disparity:
-    """Of the audit's own decisions or, if given, of the recorded ones that override its model's.
+    """Measure the audit's own decisions or, if given, the recorded ones that override them.
 
     Only gaps that are ``judged`` are worth a second and larger sample.
     """
@@ -104,14 +107,14 @@ def measure_disparity(
 
 
 def most_rows_scored(audit: Audit) -> int:
-    """About how many rows ``measure_disparity`` can send to the model."""
+    """Estimate how many rows ``measure_disparity`` can send to the model."""
     rows = audit.table.rows
     each = (min(size, rows) * (BACKGROUNDS + 1) for size in _sizes(subject_of(audit, None), rows))
     return rows + sum(scored + DRIVER_ROWS + CARRIER_ROWS for scored in each)
 
 
 def _sizes(subject: Subject, people: int) -> list[int]:
-    """The samples to try in turn. Only allowed columns are learnt from, so others cost less."""
+    """List the samples to try in turn. Columns that are not learnt from cost less memory."""
     most = int(MOST_CELLS / (4 + len(subject.spec.allowed) + len(subject.others) / 8))
     sizes = [min(FIRST_SAMPLE, most)]
     while sizes[-1] < min(people, most):
@@ -120,7 +123,7 @@ def _sizes(subject: Subject, people: int) -> list[int]:
 
 
 def _measured(subject: Subject, totals: Totals, people: People, wrong: float) -> DisparityRecord:
-    """``wrong`` is the chance that an interval of the table misses."""
+    """Make every comparison on one sample. ``wrong`` is the chance that an interval misses."""
     spec, divisions, sample = subject.spec, subject.divisions, people.sample
     weights, sizes = totals.by_attribute(totals.weight), totals.by_attribute(totals.sizes)
     references = [reference_of(it, spec, weights[at], sizes[at]) for at, it in enumerate(divisions)]
@@ -186,7 +189,7 @@ def _measured(subject: Subject, totals: Totals, people: People, wrong: float) ->
 def _raw(
     subject: Subject, comparison: Comparison, totals: Totals, people: People, tail: float
 ) -> Raw:
-    """From every row for a main comparison, and else from the sample."""
+    """Take a main comparison's raw gap from every row, and any other's from the sample."""
     if comparison.main:
         pair = totals.starts[comparison.axes[0]] + np.array(comparison.group + comparison.reference)
         return totals.raw(pair, not subject.decider.rule.selects, tail)
@@ -234,7 +237,7 @@ def _estimate(interval: Interval) -> EstimateRecord:
 
 
 def _budgets(rows: list[ComparisonRecord]) -> dict[int, int]:
-    """The rows to score for each group's drivers, among those whose gaps touch the most people."""
+    """Share out the rows to score for drivers, by how many people each gap touches."""
     claims = np.array([(abs(it.raw.value or 0) + 1e-12) * it.people for it in rows]) ** 0.5 + 1e-12
     places = np.argsort(-claims, kind="stable")[:MOST_DRIVEN]
     return {int(at): int(DRIVER_ROWS * claims[at] / claims[places].sum()) for at in places}

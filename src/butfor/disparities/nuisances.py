@@ -17,6 +17,7 @@ from butfor.learning.sample import splits
 # Errors of the two fits only matter as their product, so each needs only a part of the sample.
 FEWEST_LEARNT_FROM = 6_000
 SHARE_LEARNT_FROM = 1 / 6
+# Each group costs a fit, and nothing can be learnt about a very small one.
 MOST_GROUPS_LEARNT = 16
 FEWEST_MEMBERS_LEARNT = 20
 # In a stratum where fewer than this share differ from the rest, there is nothing to learn.
@@ -25,7 +26,7 @@ SETTLED_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Propensity:
-    """Each group's probability, given the allowed variables."""
+    """A propensity score is each group's probability, given the allowed variables."""
 
     by_cluster: dict[int, Floats]
     cluster: Codes
@@ -38,7 +39,7 @@ class Propensity:
         return logs
 
     def chance_if_known(self, group: int) -> Floats:
-        """The last group is the people whose group is unknown."""
+        """Give the group's probability among people whose group is known. The last is unknown."""
         chance: Floats = np.exp(self.log_chance(group)) / (1 + 1e-9 - np.exp(self.log_chance(-1)))
         return chance
 
@@ -68,7 +69,7 @@ def expected_outcome(
     among: Mask,
     guess: Floats | None,
 ) -> Floats:
-    """Everyone's outcome if they were one of those ``among``. ``guess`` is the model's mean."""
+    """Predict everyone's outcome as one of those ``among``. ``guess`` is the model's mean."""
     if guess is None:
         return sample.predict(columns, outcome, among, _most(sample))
     if outcome.dtype != bool:

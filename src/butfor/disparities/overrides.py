@@ -26,7 +26,7 @@ SAME, WORSE, BETTER = range(3)
 
 @dataclass(frozen=True, repr=False)
 class Overrides(Shown):
-    """The recorded decisions beside the model's."""
+    """Overrides are the recorded decisions that differ from the model's."""
 
     column: str
     differing: Rate
@@ -37,7 +37,7 @@ class Overrides(Shown):
 
     @property
     def table(self) -> pd.DataFrame:
-        """For each group, the shares whose recorded decision is worse, and better."""
+        """List, for each group, the shares whose recorded decision is worse, and better."""
         rows = [
             (it.attribute, it.group, it.people, it.worse.value, it.better.value)
             for it in self.groups
@@ -58,7 +58,7 @@ class Overrides(Shown):
 
 
 def recorded_beside(model: Model, spec: Spec) -> Recorded | None:
-    """The decisions that the data records beside the model's, if the spec names any."""
+    """Read the decisions that the data records beside the model's, if the spec names any."""
     if spec.decision is None:
         is_decided = spec.threshold is not None or spec.tolerance is not None
         return Recorded(None, spec.score, model.rule) if spec.score and is_decided else None

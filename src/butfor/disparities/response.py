@@ -17,18 +17,20 @@ from butfor.arrays import Codes, Floats
 from butfor.counterfactuals.scoring import score_settings
 from butfor.learning import Feature, Sample
 
-# Each background costs one prediction. In the simulations, twelve gave intervals no narrower.
+# Each background costs one prediction. In a simulation, sixteen gave hardly narrower intervals.
 BACKGROUNDS = 6
+# A pilot of so many people and donors ranks the backgrounds, for about 5,000 rows.
 PROBES = 24
 DONORS = 200
 MOST_EXTREMES = 8
+# Two patterns let one input reverse its effect while another keeps its own.
 PATTERNS = 2
 PATTERN_LEVELS = 9
 
 
 @dataclass(frozen=True)
 class Response:
-    """The model's outcomes for a sample, under typical backgrounds."""
+    """A response holds the model's outcomes for a sample, under typical backgrounds."""
 
     model: Model
     rows: pd.DataFrame
@@ -46,7 +48,7 @@ class Response:
         return mean
 
     def columns(self) -> list[Feature]:
-        """The mean outcome and score, and the main patterns in how people's scores respond."""
+        """Make features of the mean outcome and score, and of the main patterns of response."""
         level = self.margins.mean(axis=0)
         patterns = _components(self.margins - level)[:PATTERNS]
         # Coarse, and even about 0, so that a change of direction is one cut.
@@ -58,7 +60,7 @@ class Response:
         return [Feature.of_numbers(f"response {n}", it) for n, it in enumerate([*means, *coarse])]
 
     def reach(self, people: Codes) -> Floats:
-        """How far apart the best and worst outcomes of each of these people are seen to be."""
+        """Give how far apart the best and worst outcomes of each of these people are seen to be."""
         tried = [self.own[None, people], self.outcomes[:, people]]
         if len(people):
             tried.append(score_settings(self.model, self.rows.take(people), self.extremes).outcome)
@@ -69,7 +71,7 @@ class Response:
 def response_of(
     model: Model, sample: Sample, own: NDArray[np.generic], varied: Sequence[str], seed: int
 ) -> Response:
-    """``varied`` are the inputs that are not allowed. They are taken together, from one donor."""
+    """Score the sample under a few donors' values of ``varied``, the inputs not allowed."""
     rows, rng = sample.frame[list(model.inputs)], np.random.default_rng(abs(seed))
     if not varied:
         outputs = model(rows)[None]
@@ -95,14 +97,14 @@ def response_of(
 
 
 def _unusual(column: pd.Series) -> list[np.intp]:
-    """A row with the lowest value, one with the highest, and one with the rarest."""
+    """Pick a row with the lowest value, one with the highest, and one with the rarest."""
     codes = column.factorize(sort=column.dtype != object)[0] + 1
     lowest = np.where(codes, codes, len(codes) + 1).argmin()
     return [lowest, codes.argmax(), np.bincount(codes)[codes].argmin()]
 
 
 def _margins(outputs: Outputs) -> Floats:
-    """The score, with a probability as log-odds; or else the outcome."""
+    """Give the score, with a probability as log-odds, or else the outcome."""
     margins = (outputs.outcome if outputs.score is None else outputs.score).astype(np.float64)
     if outputs.favored is None or margins.min() < 0 or margins.max() > 1 or outputs.score is None:
         return margins
@@ -112,7 +114,7 @@ def _margins(outputs: Outputs) -> Floats:
 
 
 def _components(values: Floats) -> list[Floats]:
-    """The principal components of these rows, largest first, without those that are rounding."""
+    """Give the principal components of these rows, largest first, without mere rounding."""
     variances, directions = np.linalg.eigh(values @ values.T)
     kept = np.flatnonzero(variances > max(variances[-1] * 1e-4, 1e-18))[::-1]
     # An eigenvector's sign is arbitrary, and would differ between machines.

@@ -17,7 +17,7 @@ DRIVERS_SHOWN = 3
 
 @dataclass(frozen=True, repr=False)
 class Disparity(Shown):
-    """Each group's gap to like people in a reference group. See ``disparity``."""
+    """This holds each group's gap to like people in a reference group. See ``disparity``."""
 
     _record: DisparityRecord
     threats: tuple[Threat, ...] = ()
@@ -32,17 +32,17 @@ class Disparity(Shown):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each group of each attribute, against that attribute's reference."""
+        """It has a row for each group of each attribute, against that attribute's reference."""
         return self._table(it for it in self._record.comparisons if it.main)
 
     @property
     def pairs(self) -> pd.DataFrame:
-        """The same for the other pairs that are judged, intersections included."""
+        """It has a row for each other pair that is judged, intersections included."""
         return self._table(it for it in self._record.comparisons if not it.main)
 
     @property
     def drivers(self) -> pd.DataFrame:
-        """Each input's part in each raw gap, largest first. It is empty without a model."""
+        """It has each input's part in each raw gap, largest first, and is empty without a model."""
         rows = [
             (it.attribute, it.group, driver.input, driver.allowed, driver.contribution)
             for it in self._record.comparisons
@@ -54,7 +54,7 @@ class Disparity(Shown):
 
     @property
     def exclusive_values(self) -> pd.DataFrame:
-        """Inputs with values that only one group has, and that change its holders' decisions."""
+        """It lists the inputs with values that only one group has, and that change decisions."""
         rows = [it.model_dump() for it in self._record.exclusive_values]
         return pd.DataFrame(rows, columns=["attribute", "group", "input", "people", "changed"])
 

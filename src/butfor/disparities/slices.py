@@ -20,7 +20,7 @@ FEWEST_IN_A_SLICE = 200
 
 
 def slice_comparisons(study: Study, references: list[int]) -> Iterator[tuple[Study, Comparison]]:
-    """Each narrow band against the middle one of the reference, with the study that knows them."""
+    """Hold each narrow band against the middle one of the reference, in a study of its own."""
     subject, people, sample = study.subject, study.people, study.people.sample
     for axis, division in enumerate(subject.divisions):
         wide, known = division.grouping, people.codes[axis] != division.unknown

@@ -30,7 +30,7 @@ ZERO = Interval(0, 0, 0)
 
 @dataclass(frozen=True)
 class Figures:
-    """What one comparison of like people shows. The defaults are for no gap, by construction."""
+    """Figures are what one comparison shows. The defaults are for no gap, by construction."""
 
     adjusted: Interval = ZERO
     harmed: Interval = ZERO
@@ -92,14 +92,14 @@ class Study:
         return contrast(self.people, sides, expected, log_odds, self.columns, self._reach)
 
     def _reach(self, members: Codes) -> float:
-        """The mean over these people of how far their outcome could be from a like person's."""
+        """Average how far these people's outcomes could be from a like person's."""
         outcome = self.people.outcome
         if self.response is None:
             return 1.0 if outcome.dtype == bool else 2 * float(outcome.std())
         return float(self.response.reach(self._some(members)).mean())
 
     def _swayed(self, members: Mask) -> Rate | None:
-        """The members whose decision is seen to turn on the inputs that are not allowed."""
+        """Count the members whose decision is seen to turn on the inputs that are not allowed."""
         if self.response is None:
             return None
         some, spec = self._some(np.flatnonzero(members)), self.subject.spec
@@ -115,7 +115,7 @@ class Study:
         return uniform_noise(self.subject.seed, "swayed", np.arange(len(self.people.outcome)))
 
     def exclusive_values(self, limit: float, tail: float) -> Iterator[ExclusiveValueRecord]:
-        """``limit`` is the share of holders whose decisions a value must change, to count."""
+        """Find values that only one group has, and that sway over ``limit`` of their holders."""
         subject, sample = self.subject, self.people.sample
         tail /= max(len(subject.others) * len(subject.divisions), 1)
         for axis, division in enumerate(subject.divisions):
@@ -141,7 +141,7 @@ class Study:
                     )
 
     def _changed(self, name: str, holders: Codes, donors: Codes, tail: float) -> Floats:
-        """For each holder, 1 if their decision is owed to the value, or else the chance of that."""
+        """Give 1 for each holder whose decision is owed to the value, or the chance of that."""
         sample, outcome = self.people.sample, self.people.outcome
         if self.response is not None:
             with suppress(ModelError):
@@ -161,7 +161,7 @@ class Study:
         return np.full(len(holders), float(share) * (shift > normal_bound(tail) * error))
 
     def _may_gain(self, axis: int, group: int, holders: Codes) -> bool:
-        """Whether never_penalised lets the holders fare as they do."""
+        """Tell whether never_penalised lets the holders fare as they do."""
         protected = self.subject.divisions[axis].protected
         gain = (self.people.outcome[holders] - self.expected[axis][holders]).mean()
         return bool(protected) and (gain * self.subject.better > 0) == (group in protected)

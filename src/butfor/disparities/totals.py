@@ -30,7 +30,7 @@ BEYOND_CHANCE = 3.0
 
 @dataclass(frozen=True)
 class Raw:
-    """A group as it stands, beside another."""
+    """A raw gap is a group's mean as it stands, beside another's."""
 
     people: int
     mean: float
@@ -41,7 +41,7 @@ class Raw:
 
 @dataclass(frozen=True)
 class Totals:
-    """Sums for each group of each grouping, side by side. The last axis is ``count_by``'s."""
+    """Totals are sums for each group of each grouping. The last axis is ``count_by``'s."""
 
     starts: Codes
     """Where each grouping's groups start."""
@@ -72,7 +72,7 @@ class Totals:
 
     @property
     def sizes(self) -> Floats:
-        """Each group's people."""
+        """Count each group's people."""
         return self._floats[0][:, 0]
 
     @property
@@ -80,7 +80,7 @@ class Totals:
         return int(self.by_attribute(self.sizes)[0].sum().round())
 
     def missed(self, people: People) -> list[Floats]:
-        """For each attribute, how far each group's mean in the sample is off, if beyond chance.
+        """Give, for each attribute, how far each group's sample mean is off, if beyond chance.
 
         That happens where a few extreme amounts were not drawn, and no interval could tell.
         """
@@ -94,7 +94,7 @@ class Totals:
         return missed
 
     def raw(self, pair: Codes, amount: bool, tail: float) -> Raw:
-        """The first of these groups beside the second."""
+        """Hold the first of these groups against the second."""
         counts, outcomes, squares = (it[pair] for it in self._floats)
         people = round(counts[0, 0])
         if not amount:
@@ -140,7 +140,7 @@ def _totals(
 
 @dataclass(frozen=True)
 class Inclusion:
-    """Each row's chance of being sampled: the highest that its groups or its values give it."""
+    """A row's chance of being sampled is the highest that its groups or its values give it."""
 
     by_group: list[tuple[Grouping, Floats]]
     by_value: dict[str, dict[Any, float]]
@@ -157,7 +157,7 @@ class Inclusion:
 def inclusion(
     population: Population, groupings: list[Grouping], totals: Totals, others: list[str], most: int
 ) -> Inclusion:
-    """Chances that draw about ``most`` rows, evenly among the groups of each attribute.
+    """Set chances that draw about ``most`` rows, evenly among the groups of each attribute.
 
     The holders of a rare value of one of the ``others`` are drawn too, since such a value may
     belong to one group.
