@@ -1,4 +1,9 @@
-"""The model, the data and the spec, checked against each other once for every kind of evidence."""
+"""The model, the data and the spec, checked against each other once for every kind of evidence.
+
+``prepare`` only checks. The steps that cost time are methods of the ``Audit``: reading the model as
+a white box, fitting the structural equations, and testing the graph. Each runs when some evidence
+first needs it, and never twice.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -26,9 +31,8 @@ from butfor.options import Running
 from butfor.population import Attribute, Domain, Population, describe_population
 from butfor.spec import Spec
 from butfor.tables import Table, open_table
-from butfor.whitebox import CHECKED_ROWS, BlackBox, WhiteBox
+from butfor.whitebox import CHECKED_ROWS
 from butfor.whitebox.distinctions import (
-    Distinctions,
     split_levels,
     with_levels,
 )
@@ -136,55 +140,6 @@ class Audit:
         if not self.has_model:
             return domains
         return {name: self.read_model().extended(domain) for name, domain in domains.items()}
-
-    # These go once every caller names the step.
-    @property
-    def white_box(self) -> WhiteBox | BlackBox:
-        return self.read_model().white_box
-
-    @property
-    def widened(self) -> dict[str, Domain]:
-        return self.read_model().widened
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return self.read_model().reads
-
-    @property
-    def distinctions(self) -> Distinctions:
-        return self.read_model().distinctions
-
-    @property
-    def reads_sensitive(self) -> bool:
-        return self.read_model().reads_sensitive
-
-    @property
-    def other_inputs(self) -> tuple[str, ...]:
-        return self.read_model().other_inputs
-
-    @property
-    def twins_can_differ(self) -> bool:
-        return self.read_model().twins_can_differ
-
-    @property
-    def twin_domain(self) -> TwinDomain:
-        return self.find_twin_domain()
-
-    @property
-    def twin_attributes(self) -> tuple[Attribute, ...]:
-        return self.find_twin_domain().attributes
-
-    @property
-    def twin_notes(self) -> tuple[str, ...]:
-        return self.find_twin_domain().notes
-
-    @property
-    def mechanisms(self) -> Mechanisms | None:
-        return self.fit_mechanisms()
-
-    @property
-    def graph_check(self) -> GraphCheck | None:
-        return self.check_graph()
 
 
 def prepare(

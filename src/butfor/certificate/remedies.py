@@ -71,7 +71,7 @@ def find_remedies(
     sensitive = [name for name in audit.model.inputs if name in audit.spec.sensitive_columns]
     proxies = _leading_proxies(original.whole)
     for columns in (
-        sensitive if audit.reads_sensitive else [],
+        sensitive if audit.read_model().reads_sensitive else [],
         sensitive + proxies if proxies else [],
     ):
         # With every input averaged out, nothing is left to decide on.
