@@ -8,7 +8,7 @@ from typing import ParamSpec, TypedDict, TypeVar
 from butfor.errors import suggestion
 
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 class Running(TypedDict, total=False):
@@ -24,14 +24,14 @@ class Running(TypedDict, total=False):
     """This is called with the name of a step, how much of it is done, and how much there is."""
 
 
-def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def checks_keywords(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Make a public function refuse an unknown keyword in its own name, and offer the nearest."""
     known = list(signature(function).parameters)
     if known[-1] == "running":
         known[-1:] = Running.__annotations__
 
     @wraps(function)
-    def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+    def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         __tracebackhide__ = True
         for name in keywords:
             if name not in known:

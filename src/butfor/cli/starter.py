@@ -35,7 +35,7 @@ AGE_BINS = (25, 40, 62)
 
 
 @dataclass(frozen=True)
-class Reading:
+class FirstLook:
     """The data under some options, and what was made of it."""
 
     table: Table
@@ -84,7 +84,7 @@ def starter_spec(data: Any, model: Any = None, *, sheet: str | None = None) -> s
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
-def _settled(data: Any, training_schema: TrainingSchema, sheet: str | None) -> Reading:
+def _settled(data: Any, training_schema: TrainingSchema, sheet: str | None) -> FirstLook:
     """The data from the one sheet that has people, and without codes that stand for no value."""
     try:
         found = _read(data, training_schema, FileOptions(sheet=sheet))
@@ -108,7 +108,7 @@ def _settled(data: Any, training_schema: TrainingSchema, sheet: str | None) -> R
     return found
 
 
-def _read(data: Any, training_schema: TrainingSchema, options: FileOptions) -> Reading:
+def _read(data: Any, training_schema: TrainingSchema, options: FileOptions) -> FirstLook:
     try:
         table = open_table(data, options, training_schema=training_schema)
     except DataError:
@@ -122,7 +122,7 @@ def _read(data: Any, training_schema: TrainingSchema, options: FileOptions) -> R
     sample = sample.drop(columns=nested)
     profiles = table.profile(sample.columns)
     guesses = guess_sensitive(profiles, sample, set(training_schema.columns) & set(profiles))
-    return Reading(table, options, sample, profiles, guesses)
+    return FirstLook(table, options, sample, profiles, guesses)
 
 
 def _heading(table: Table) -> Iterator[str]:
@@ -131,7 +131,7 @@ def _heading(table: Table) -> Iterator[str]:
     yield from (f"# {printable(note)}" for note in table.notes)
 
 
-def _sensitive(found: Reading) -> Iterator[str]:
+def _sensitive(found: FirstLook) -> Iterator[str]:
     yield "# What must not sway a decision. These are guesses, from names and values."
     if not found.likely:
         yield "# No column is clearly sensitive. Name at least one."
@@ -143,14 +143,14 @@ def _sensitive(found: Reading) -> Iterator[str]:
     yield "]"
 
 
-def _allowed(found: Reading, names: list[str]) -> Iterator[str]:
+def _allowed(found: FirstLook, names: list[str]) -> Iterator[str]:
     yield "# What a decision may rest on. Take the # off each column that you can justify."
     yield "allowed = ["
     yield from (f"    # {toml(name)},  # {found.described(name)}" for name in names)
     yield "]"
 
 
-def _unread(found: Reading, names: list[str]) -> Iterator[str]:
+def _unread(found: FirstLook, names: list[str]) -> Iterator[str]:
     if names:
         yield "# The other columns, which the model does not read:"
         yield from (f"#   {toml(name)}: {found.described(name)}" for name in names)
@@ -185,7 +185,7 @@ def _outcomes(roles: dict[str, str], profiles: dict[str, Profile]) -> Iterator[s
             yield f"{'' if checks_guess else '# '}{role} = {toml(roles.get(role, '...'))}"
 
 
-def _person(found: Reading) -> Iterator[str]:
+def _person(found: FirstLook) -> Iterator[str]:
     """Rows of one person that count as several people would make every interval too narrow."""
     if (name := guess_person(found.profiles)) is not None:
         cells = found.sample[name]
@@ -194,7 +194,7 @@ def _person(found: Reading) -> Iterator[str]:
         yield f"{'' if repeats else '# '}person = {toml(name)}"
 
 
-def _file(found: Reading) -> Iterator[str]:
+def _file(found: FirstLook) -> Iterator[str]:
     options, headerless = found.options, HEADERLESS in found.table.notes
     if headerless or options.sheet is not None:
         yield "[file]"
@@ -217,7 +217,7 @@ def _one_hot(guesses: list[Guess]) -> Iterator[str]:
             yield f"{'' if guess.likely else '# '}{key(guess.name)} = {array(guess.one_hot)}"
 
 
-def _domains(found: Reading, rest: list[str]) -> Iterator[str]:
+def _domains(found: FirstLook, rest: list[str]) -> Iterator[str]:
     yield "# What a column may hold is read from the data and the model. Giving values, min or max"
     yield "# narrows what is tested and proved, so list all that future people may have."
     yield "[domains]"

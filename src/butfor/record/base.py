@@ -76,7 +76,7 @@ class Check(Record):
 
 
 @dataclass(frozen=True)
-class Figure:
+class Statistic:
     """An estimate, its bounds and whom it is about. ``Check`` describes the fields."""
 
     value: float | None = None
@@ -96,7 +96,7 @@ class Finding:
     verdict: Verdict | None
     reason: str
     next_step: str | None = None
-    figure: Figure = Figure()
+    figure: Statistic = Statistic()
 
     def check(self, name: str, title: str, limit: float | None = None) -> Check:
         """Make the record of this finding, in which NaN and infinity are null."""

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from butfor.display import SENTENCE_END, group_name
-from butfor.record.base import Figure
+from butfor.record.base import Statistic
 from butfor.record.document import Document
 from butfor.record.groups import GroupsRecord
 from butfor.record.presets import PresetRecord
@@ -26,7 +26,7 @@ from butfor.record.small_cells import (
     step_for,
 )
 
-Row = dict[str, Any]
+Fields = dict[str, Any]
 MASK = "[withheld]"
 REQUIRED_BY_LAW = ("nyc_ll144",)
 """These rules have every category's count and rate published, however small it is."""
@@ -104,7 +104,7 @@ class Withholding:
     def presets(self, presets: tuple[PresetRecord, ...]) -> tuple[PresetRecord, ...]:
         return tuple(it if it.name in REQUIRED_BY_LAW else self._preset(it) for it in presets)
 
-    def table(self, rows: list[Row]) -> list[Row]:
+    def table(self, rows: list[Fields]) -> list[Fields]:
         """Rows for a CSV file. A hidden group keeps one, with its name and size alone."""
         stored = [it for row in rows if (it := self._table_row(row)) is not None]
         if any("withheld" in row for row in stored):
@@ -112,15 +112,15 @@ class Withholding:
             return [{name: row[name] for name in (*rows[0], "withheld")} for row in stored]
         return stored
 
-    def _check(self, check: Row) -> Row:
+    def _check(self, check: Fields) -> Fields:
         """Leave out a check's figure, and whom it compares, unless their figures are open."""
         if not self._steps or check["group"] is None:
             return check
         whom = {(None, check["attribute"], check[side]) for side in ("group", "reference")}
         is_open = whom <= self._people.keys() and not self._steps_of(check)[1]
-        return check if is_open else check | vars(Figure())
+        return check if is_open else check | vars(Statistic())
 
-    def _steps_of(self, row: Row) -> tuple[float, float]:
+    def _steps_of(self, row: Fields) -> tuple[float, float]:
         """The step for a row's own figures, and that for its comparisons."""
         stratum = row.get("stratum")
         stratum = stratum if stratum in self._strata else None
@@ -138,17 +138,17 @@ class Withholding:
             own = HIDDEN
         return own, max(own, reference)
 
-    def _size(self, row: Row) -> int | None:
+    def _size(self, row: Fields) -> int | None:
         stratum = row.get("stratum") if row.get("stratum") in self._strata else None
         return self._people.get((stratum, row.get("attribute", ""), row.get("group", "")))
 
     def _is_tiny(self, stratum: str | None) -> bool:
         return self._strata.get(stratum, FEWEST_PEOPLE) < FEWEST_PEOPLE
 
-    def _group(self, group: Row, table: Row) -> Row:
+    def _group(self, group: Fields, table: Fields) -> Fields:
         about = table | {"group": group["label"]}
 
-        def kept(figures: Row | None, side: int, of: str = "", **part: str) -> Row | None:
+        def kept(figures: Fields | None, side: int, of: str = "", **part: str) -> Fields | None:
             step = self._steps_of(about | part)[side]
             return (
                 None
@@ -171,7 +171,7 @@ class Withholding:
             "withheld": _how(self._steps_of(about)[0]),
         }
 
-    def _section(self, value: Any, about: Row, limits: Collection[float]) -> Any:
+    def _section(self, value: Any, about: Fields, limits: Collection[float]) -> Any:
         """Any record, without its rows about hidden groups."""
         if isinstance(value, str):
             return self._text(value, limits)
@@ -189,14 +189,14 @@ class Withholding:
             for name, it in value.items()
         }
 
-    def _is_hidden(self, row: Any, about: Row) -> bool:
+    def _is_hidden(self, row: Any, about: Fields) -> bool:
         if not isinstance(row, dict):
             return False
         rate = row.get("rate")
         is_thin = isinstance(rate, dict) and 0 < rate["total"] < FEWEST_PEOPLE
         return is_thin or self._steps_of(about | row)[1] == HIDDEN
 
-    def _table_row(self, row: Row) -> Row | None:
+    def _table_row(self, row: Fields) -> Fields | None:
         own, compared = self._steps_of(row)
         if not compared:
             return {k: self._text(v, ()) if isinstance(v, str) else v for k, v in row.items()}

@@ -19,7 +19,7 @@ from butfor.certificate.checks.wording import (
 from butfor.disparities.limits import exempt, gap_excess, gap_limit, ratio_excess, ratio_limit
 from butfor.display import TIMES, group_name, percent
 from butfor.errors import listed
-from butfor.record.base import Check, EstimateRecord, Figure, Finding
+from butfor.record.base import Check, EstimateRecord, Finding, Statistic
 from butfor.record.disparity import (
     ComparisonRecord,
     DisparityRecord,
@@ -131,7 +131,7 @@ class _Question:
         if found.exact:
             no_gap = 1.0 if self.as_ratio else 0.0
             reason = "The model reads only allowed inputs."
-            return Finding(Verdict.PROVED, reason, None, Figure(no_gap, no_gap, no_gap))
+            return Finding(Verdict.PROVED, reason, None, Statistic(no_gap, no_gap, no_gap))
         excess = ratio_excess(rows, found.higher_is_better) if self.as_ratio else gap_excess(rows)
         ruling = rule_on(
             excess,
@@ -181,9 +181,9 @@ class _Question:
         """Pick the figure that the limit is on."""
         return row.ratio if self.as_ratio else row.harmed if row.one_sided else row.absolute
 
-    def _figure(self, row: ComparisonRecord) -> Figure:
+    def _figure(self, row: ComparisonRecord) -> Statistic:
         judged = self._estimate(row)
-        return Figure(
+        return Statistic(
             judged.value, judged.low, judged.high, row.attribute, row.group, row.reference
         )
 

@@ -11,7 +11,7 @@ from butfor.flips import FlipResult, measure_flips
 from butfor.flips.result import NO_DIRECT_FLIPS
 from butfor.proof import Proof, attempt_proof
 from butfor.proof.proving import under_threats
-from butfor.record.base import Check, Figure, Finding
+from butfor.record.base import Check, Finding, Statistic
 from butfor.search import Search, search_flips
 from butfor.spec.parts import DEFAULT_ADJUSTED_GAP
 from butfor.stats import Verdict
@@ -110,7 +110,7 @@ def judge_flips(evidence: FlipEvidence, audit: Audit) -> Finding:
     limit = flip_limit(audit)
     if proof is not None and proof.verdict is Verdict.PROVED:
         if limit == 0 or proof.method == "structure":
-            return Finding(Verdict.PROVED, evidence.provers_reason, None, Figure(0.0, 0.0, 0.0))
+            return Finding(Verdict.PROVED, evidence.provers_reason, None, Statistic(0.0, 0.0, 0.0))
     elif (
         not audit.read_model().twins_can_differ
         and audit.spec.graph is None
@@ -141,7 +141,7 @@ def judge_flips(evidence: FlipEvidence, audit: Audit) -> Finding:
         beyond = " Outside the data, there is a possible person whose decision does flip."
     elif search is not None and search.tried:
         beyond = f" A search of {search.tried:,} generated people found no flip either."
-    figure = Figure(flips.rate.value, low, None if flips.lower_bound else high)
+    figure = Statistic(flips.rate.value, low, None if flips.lower_bound else high)
     return replace(finding, reason=finding.reason + beyond, figure=figure)
 
 

@@ -21,7 +21,7 @@ from butfor.display import group_name, percent
 from butfor.groups import GroupMetrics
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
-from butfor.record.base import Check, Figure, Finding
+from butfor.record.base import Check, Finding, Statistic
 from butfor.spec import Spec
 from butfor.stats import Verdict
 from butfor.stats.rate import counted_among
@@ -258,14 +258,14 @@ def _lower_first(measures: Measures, pair: Pair) -> list[int]:
     return sorted(pair.rows, key=lambda row: measures.value[row, pair.column])
 
 
-def _figure(comparisons: Comparisons, pair: Pair) -> Figure:
+def _figure(comparisons: Comparisons, pair: Pair) -> Statistic:
     """Give the higher rate less the lower, or the lower over the higher, and name the two."""
     measures = comparisons.measures
     group, reference = map(measures.groups.label, _lower_first(measures, pair))
     about = group, reference, measures.metrics[pair.column], measures.score_bins[pair.column]
     if comparisons.as_ratio:
-        return Figure(1 - pair.value, 1 - pair.high, 1 - pair.low, pair.breakdown.title, *about)
-    return Figure(pair.value, pair.low, pair.high, pair.breakdown.title, *about)
+        return Statistic(1 - pair.value, 1 - pair.high, 1 - pair.low, pair.breakdown.title, *about)
+    return Statistic(pair.value, pair.low, pair.high, pair.breakdown.title, *about)
 
 
 def _told(comparisons: Comparisons, pair: Pair) -> str:

@@ -11,7 +11,7 @@ from butfor.disparities import Overrides, measure_overrides, recorded_beside
 from butfor.display import percent
 from butfor.errors import DataError, SpecError
 from butfor.groups import measure_groups, measure_presets
-from butfor.record.base import Check, Figure, Finding
+from butfor.record.base import Check, Finding, Statistic
 from butfor.stats import Verdict
 
 NAME, TITLE = "recorded_decisions", "The recorded decisions are the model's"
@@ -33,7 +33,7 @@ def judge_overrides(audit: Audit) -> tuple[Overrides | None, list[Check]]:
         reason = f"{column!r} cannot be judged. {error}"
         return None, [Finding(Verdict.INCONCLUSIVE, reason, advice).check(NAME, TITLE)]
     differing = found.differing
-    share = Figure(differing.value, differing.low, differing.high)
+    share = Statistic(differing.value, differing.low, differing.high)
     reason = (
         f"The decisions in {column!r} differ from the model's for {differing.count:,} of "
         f"{differing.total:,} people ({percent(differing.value)})."

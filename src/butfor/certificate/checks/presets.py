@@ -9,7 +9,7 @@ from butfor.certificate.checks.groups import IMPACT_RATIO, NARROW_THE_GAP, judge
 from butfor.display import group_name, percent
 from butfor.groups import RegulatorTables
 from butfor.groups.presets.four_fifths import FOUR_FIFTHS
-from butfor.record.base import Check, Figure, Finding
+from butfor.record.base import Check, Finding, Statistic
 from butfor.spec import Spec
 from butfor.stats import Verdict
 
@@ -41,7 +41,7 @@ def _finding(presets: RegulatorTables, spec: Spec) -> Finding:
         )
         # Fisher's test decided, and it gives the ratio no bounds.
         whom = first["attribute"], first["group"], first["highest_group"]
-        figure = Figure(first["impact_ratio"], None, None, *whom)
+        figure = Statistic(first["impact_ratio"], None, None, *whom)
         return Finding(Verdict.FAILED, reason + more, NARROW_THE_GAP, figure)
     if found.verdict is Verdict.INCONCLUSIVE:
         opening = "No group is flagged."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from butfor.display import percent
 from butfor.errors import listed
 from butfor.proxies import Proxies
-from butfor.record.base import Check, Figure, Finding
+from butfor.record.base import Check, Finding, Statistic
 from butfor.record.proxies import ProxyAttributeRecord
 from butfor.spec import Spec
 from butfor.stats import Verdict
@@ -43,10 +43,10 @@ def _finding(proxies: Proxies | None, limit: float | None, inputs_known: bool) -
     return Finding(verdict, " ".join(it.reason for it in worst), steps or None, _most(deciding))
 
 
-def _most(attributes: Sequence[ProxyAttributeRecord]) -> Figure:
+def _most(attributes: Sequence[ProxyAttributeRecord]) -> Statistic:
     """Give the largest leakage about any of these attributes."""
     found = max(attributes, key=lambda it: it.leakage.value or 0)
-    return Figure(**dict(found.leakage), attribute=found.attribute)
+    return Statistic(**dict(found.leakage), attribute=found.attribute)
 
 
 def _judge(found: ProxyAttributeRecord, limit: float) -> Finding:

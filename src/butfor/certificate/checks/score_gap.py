@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from butfor.errors import listed
 from butfor.proof import Gap
-from butfor.record.base import Check, Figure, Finding
+from butfor.record.base import Check, Finding, Statistic
 from butfor.spec import Spec
 from butfor.stats import Verdict
 
@@ -14,7 +14,7 @@ def score_gap_check(gap: Gap | None, spec: Spec) -> Check:
     limit = spec.limits.score_gap
     finding = _judge(gap, limit)
     if gap is not None:
-        finding = replace(finding, figure=Figure(gap.low, gap.low, gap.high))
+        finding = replace(finding, figure=Statistic(gap.low, gap.low, gap.high))
     return finding.check("score_gap", "The most that anyone's score can move", limit)
 
 

@@ -18,7 +18,7 @@ from butfor.stats.reference import reference_group
 # New York's rule lets an auditor leave out a category below this share, and no larger one.
 SMALL_SHARE = 0.02
 
-Column = tuple[ColumnKind, Any]
+KindAndCells = tuple[ColumnKind, Any]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class PresetTable:
     kinds: tuple[ColumnKind, ...]
 
     @staticmethod
-    def of(name: str, title: str, **columns: Column) -> "PresetTable":
+    def of(name: str, title: str, **columns: KindAndCells) -> "PresetTable":
         for column, (kind, cells) in columns.items():
             if kind == "count":
                 # A sum of weights need not be whole.
@@ -53,7 +53,7 @@ class PresetTable:
 
 
 @dataclass(frozen=True)
-class Preset:
+class PresetResult:
     name: str
     title: str
     source: str

@@ -7,12 +7,12 @@ import numpy as np
 from butfor.errors import SpecError
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
-from butfor.groups.presets.base import Preset, PresetTable, weighting_notes
+from butfor.groups.presets.base import PresetResult, PresetTable, weighting_notes
 from butfor.spec import Spec
 from butfor.stats.sums import weight_of
 
 
-def conditional_disparity(measures: Measures, spec: Spec) -> Preset:
+def conditional_disparity(measures: Measures, spec: Spec) -> PresetResult:
     if not spec.strata:
         raise SpecError(
             "The preset conditional_disparity needs `strata`: the allowed columns, such as a "
@@ -75,7 +75,7 @@ def conditional_disparity(measures: Measures, spec: Spec) -> Preset:
             f"Strata with nobody rejected, or nobody accepted, are undefined and left out of the "
             f"average: {len(undefined):,} of them, with {left_out:.1%} of the people."
         )
-    return Preset(
+    return PresetResult(
         "conditional_disparity",
         "Conditional demographic disparity",
         'Wachter, Mittelstadt and Russell, "Why fairness cannot be automated"',

@@ -7,7 +7,7 @@ import numpy as np
 from butfor.groups.measures import Measures
 from butfor.groups.presets.base import (
     SMALL_SHARE,
-    Preset,
+    PresetResult,
     PresetTable,
     highest,
     unknown_notes,
@@ -21,7 +21,7 @@ FOUR_FIFTHS = Fraction(4, 5)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def four_fifths(measures: Measures, spec: Spec) -> Preset:
+def four_fifths(measures: Measures, spec: Spec) -> PresetResult:
     groups, rate = measures.groups, measures.value[:, 0]
     least = min(spec.limits.min_group_share, SMALL_SHARE)
     singles = [it for it in groups.unstratified if len(it.attributes) == 1]
@@ -80,7 +80,7 @@ def four_fifths(measures: Measures, spec: Spec) -> Preset:
     if (measures.share[rows] < least).any():
         notes.append(f"A group under {100 * least:g}% of the people is not taken as the highest.")
     source = "Uniform Guidelines on Employee Selection Procedures, 29 CFR 1607.4(D)"
-    return Preset("four_fifths", "Four-fifths rule", source, tuple(notes), (table,))
+    return PresetResult("four_fifths", "Four-fifths rule", source, tuple(notes), (table,))
 
 
 def _below(measures: Measures, row: int, top: int) -> bool:

@@ -15,8 +15,8 @@ from butfor.groups.measures import Measures, measures_of
 from butfor.groups.outcomes import Metric
 from butfor.groups.presets.base import (
     SMALL_SHARE,
-    Column,
-    Preset,
+    KindAndCells,
+    PresetResult,
     PresetTable,
     highest,
     unknown_notes,
@@ -41,7 +41,7 @@ REQUIRED = {
 JUSTIFICATION = "The auditor's justification for leaving categories out"
 
 
-def nyc_ll144(audit: Audit, measures: Measures) -> Preset:
+def nyc_ll144(audit: Audit, measures: Measures) -> PresetResult:
     spec, about = audit.spec, audit.spec.bias_audit
     # Leaving a category out is the auditor's choice, so the default share does not make it.
     asked = about.justification or "min_group_share" in spec.limits.model_fields_set
@@ -91,7 +91,7 @@ def nyc_ll144(audit: Audit, measures: Measures) -> Preset:
         for key, heading in wanted.items()
         if not getattr(about, key)
     ]
-    return Preset(
+    return PresetResult(
         "nyc_ll144",
         "New York City bias audit",
         "NYC Local Law 144 of 2021; 6 RCNY 5-300 to 5-304",
@@ -138,7 +138,7 @@ def _tables(measures: Measures, least: float, kind: str, counted: str) -> Iterat
         rows = breakdown.rows[measures.groups.known[breakdown.rows]]
         rate, kept = measures.value[rows, 0], measures.share[rows] >= least
         best = measures.value[highest(measures, rows[kept]), 0] if kept.any() else 0
-        selected: dict[str, Column] = {counted: ("count", weight_of(measures.part[rows, 0]))}
+        selected: dict[str, KindAndCells] = {counted: ("count", weight_of(measures.part[rows, 0]))}
         yield PresetTable.of(
             f"nyc_{kind}_{number}",
             f"{kind.capitalize()} rates by {breakdown.title}",

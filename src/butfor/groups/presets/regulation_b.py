@@ -8,7 +8,7 @@ from butfor.arrays import Mask
 from butfor.audit import Audit
 from butfor.errors import SpecError
 from butfor.groups.cells import count_cells
-from butfor.groups.presets.base import Preset, PresetTable, weighting_notes
+from butfor.groups.presets.base import PresetResult, PresetTable, weighting_notes
 from butfor.groups.scores import has_score
 from butfor.population import Grouping
 from butfor.population.grouping import value_label
@@ -55,7 +55,7 @@ def elderly(audit: Audit) -> tuple[str, Protected]:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def regulation_b(audit: Audit) -> Preset:
+def regulation_b(audit: Audit) -> PresetResult:
     spec = audit.spec
     name, protected = elderly(audit)
     grouping, inside = _split(audit, name, protected)
@@ -127,7 +127,7 @@ def regulation_b(audit: Audit) -> Preset:
         f"about the model, which a certificate checks. {NOT_THE_RULE}"
     )
     source = "Equal Credit Opportunity Act, Regulation B, 12 CFR 1002.6(b)(2)"
-    return Preset("regulation_b", "Regulation B: age", source, tuple(notes), tuple(tables))
+    return PresetResult("regulation_b", "Regulation B: age", source, tuple(notes), tuple(tables))
 
 
 def _split(audit: Audit, name: str, protected: Protected) -> tuple[Grouping, Mask]:

@@ -10,7 +10,7 @@ from butfor.audit import Audit, Running, prepare
 from butfor.display import Shown
 from butfor.errors import SpecError, listed
 from butfor.groups.metrics import GroupMetrics, measure_groups
-from butfor.groups.presets.base import Preset
+from butfor.groups.presets.base import PresetResult
 from butfor.groups.presets.conditional import conditional_disparity
 from butfor.groups.presets.four_fifths import four_fifths
 from butfor.groups.presets.nyc import nyc_ll144
@@ -19,7 +19,7 @@ from butfor.options import checks_keywords
 from butfor.record.presets import PresetRecord
 from butfor.record.threats import unsaid
 from butfor.spec import Spec
-from butfor.spec.spec import Preset as PresetName
+from butfor.spec.spec import Preset
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,7 +34,7 @@ class RegulatorTables(Shown):
     1        m         100        75  0.75           1.0
     """
 
-    presets: tuple[Preset, ...]
+    presets: tuple[PresetResult, ...]
     groups: GroupMetrics
 
     @property
@@ -84,7 +84,7 @@ def regulator_tables(
     """
     audit = prepare(model, data, spec, **running)
     if not spec.presets:
-        raise SpecError(f"The spec has no `presets`. Choose from {listed(get_args(PresetName))}.")
+        raise SpecError(f"The spec has no `presets`. Choose from {listed(get_args(Preset))}.")
     return measure_presets(audit, measure_groups(audit))
 
 
@@ -94,7 +94,7 @@ def measure_presets(audit: Audit, groups: GroupMetrics) -> RegulatorTables:
     return RegulatorTables(tuple(_preset(name, audit, groups) for name in names), groups)
 
 
-def _preset(name: PresetName, audit: Audit, groups: GroupMetrics) -> Preset:
+def _preset(name: Preset, audit: Audit, groups: GroupMetrics) -> PresetResult:
     if name == "nyc_ll144":
         return nyc_ll144(audit, groups.measures)
     if name == "regulation_b":
