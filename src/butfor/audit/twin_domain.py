@@ -23,6 +23,7 @@ from butfor.spec import DeclaredDomain
 from butfor.tables.schema_hints import name_key
 from butfor.whitebox.distinctions import Distinctions
 
+# A judgement: each band adds two twins for everyone, so the ends of more are not tried.
 MOST_STEPS = 128
 # With more, a declared list is a range that the user means, and not another coding.
 MOST_CODES = 12

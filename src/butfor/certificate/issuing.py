@@ -49,7 +49,9 @@ from butfor.spec import Spec
 from butfor.stats import Verdict
 from butfor.validity import Threat, downgraded_checks, open_threats, threats_of
 
+# A judgement: the seconds that a person at a terminal will wait for one proof.
 DEFAULT_TIMEOUT = 30.0
+# A rough allowance, used only to warn how many rows an endpoint may be sent.
 PASSES_WITH_A_GRAPH = 10
 # Leakage is always reported, but only a limit on it is worth the time of a larger sample.
 REPORTED_PROXY_ROWS = 3_000

@@ -21,9 +21,12 @@ if TYPE_CHECKING:
     from butfor.certificate.certificate import Certificate
 
 AS_IT_IS = "as it is"
+# A judgement: averaging out more inputs leaves less leakage, and less of the model.
 LEADING_PROXIES = 3
+# The sample only places the thresholds, each of which is then measured on everyone.
 SWEEP_SAMPLE = 20_000
 SWEEP_QUANTILES = np.linspace(0.05, 0.95, 10)
+# This is the four-fifths rule, which stands in where no limit is declared.
 CUSTOMARY_IMPACT_RATIO = 0.8
 NOTES = (
     "Each alternative was chosen and measured on the same data; confirm it on other data.",

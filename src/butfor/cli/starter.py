@@ -28,9 +28,12 @@ from butfor.tables.schema_hints import folded, look_alikes
 from butfor.tables.workbook import SeveralSheetsError
 from butfor.validity.outcomes import is_bad_news
 
+# Judgements: a longer list of values makes the draft hard to read and to correct.
 MOST_LISTED_VALUES = 30
 MOST_VALUES_IN_A_REMARK = 8
+# A judgement: a larger sample shows rarer values, and a draft should come at once.
 SAMPLE_ROWS = 50_000
+# US law protects workers from 40 (the ADEA) and borrowers from 62. The 25 is a judgement.
 AGE_BINS = (25, 40, 62)
 
 

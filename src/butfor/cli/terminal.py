@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from butfor.record.document import Document
 
 STYLES = {"PROVED": "green", "PASSED": "green", "INCONCLUSIVE": "yellow", "FAILED": "red"}
+# Judgements: the verdict should stay on the screen, and a log should be quiet but not seem hung.
 MOST_GROUPS_SHOWN = 20
 SECONDS_BETWEEN_LOG_LINES = 10
 

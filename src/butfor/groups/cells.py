@@ -24,6 +24,8 @@ from butfor.stats import Sums, count_by
 from butfor.stats.sums import weight_of
 from butfor.tables import Batch, CodedColumn, distinct_codes
 
+# Judgements: more combinations make tables that nobody can read, and more classes than this
+# are far likelier to be scores or amounts.
 MOST_COMBINATIONS = 5_000
 MOST_CLASSES = 100
 LARGEST_SCORE = 1e100

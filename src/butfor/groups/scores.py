@@ -21,7 +21,9 @@ from butfor.population import Weights
 from butfor.stats import Sums, count_by
 from butfor.tables import Batch
 
+# More bars cost memory, and fewer cost further passes to find the median.
 MOST_BARS = 2**14
+# A judgement: a scale with so few points reads better point by point than in deciles.
 MOST_UNBINNED_SCORES = 20
 TENTHS = tuple(tenth / 10 for tenth in range(1, 10))
 EVERY_KEY = (-(2**63), 2**63 - 1)

@@ -15,6 +15,7 @@ from butfor.learning import Sample
 from butfor.proxies.leakage import UNDEFINED, Leak
 from butfor.stats import Estimate
 
+# A judgement: with less overlap than this, that of 20 evenly split people, a gap is noise.
 FEWEST_COMPARABLE = 5
 
 

@@ -26,9 +26,11 @@ from butfor.stats import Estimate
 from butfor.stats.reference import reference_group
 from butfor.validity import refuse_random, threats_of
 
+# Judgements: a larger sample narrows the interval, and time grows with rows times columns.
 MOST_ROWS = 40_000
 MOST_CELLS = 800_000
 FEWEST_SAMPLED = 5_000
+# A judgement: naming inputs that carry less of the leakage would bury those that matter.
 SMALLEST_SHARE_NAMED = 0.02
 
 

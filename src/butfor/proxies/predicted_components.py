@@ -11,7 +11,9 @@ import numpy as np
 
 from butfor.learning import Feature, Sample, learn
 
+# A judgement: splitting an input costs a cross-fit, which gains little below this R squared.
 WELL_PREDICTED = 0.25
+# A judgement: with fewer rows to a value, a key could fix another column by chance.
 FEWEST_ROWS_EACH = 3
 # Searching every pair of allowed variables for each other input takes some seconds at this.
 MOST_PAIRS_SCREENED = 200_000

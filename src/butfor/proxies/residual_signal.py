@@ -13,8 +13,11 @@ import numpy as np
 from butfor.arrays import Codes, Floats, Mask
 from butfor.learning import Feature
 
+# A judgement: numbers with more values than this are binned, unless they prove to be codes.
 FEW_VALUES = 12
+# This is the customary three standard errors.
 BEYOND_CHANCE = 3.0
+# A judgement: where more people have a value of their own, too few pairs are left to tell.
 MOST_UNIQUE_SHARE = 0.25
 
 

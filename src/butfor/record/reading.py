@@ -8,6 +8,7 @@ from butfor.errors import CertificateError
 from butfor.record.document import Document
 
 NEWEST_FORMAT = 2
+# A judgement: a file from a stranger must not exhaust memory, and no real one should be refused.
 MOST_BYTES = 512 * 2**20
 
 

@@ -11,6 +11,7 @@ from butfor.report.blocks import BLUE, INK, MUTED, VERMILION, Arrow, Box, Diagra
 
 BOX_WIDTH, BOX_HEIGHT, LINE_HEIGHT, LETTERS = 136, 48, 13, 18
 COLUMN_GAP, ROW_GAP, LANE_HEIGHT, HEAD, MARGIN = 64, 14, 4, 9, 4
+# A judgement: each further sweep uncrosses fewer edges.
 SWEEPS = 3
 # Fill and outline. The role is also written in each box.
 BOX_COLOURS = {

@@ -7,6 +7,7 @@ from markupsafe import Markup, escape
 from butfor.display import visible
 from butfor.report.blocks import shortened
 
+# Judgements: these keep one huge value in the data from swamping the page.
 MOST_LETTERS = 3_000
 MOST_LETTERS_IN_A_NAME = 120
 

@@ -25,4 +25,4 @@ def reference_group(
     """
     # The last of these counts for most, and the last of equal groups sorts to the end.
     claims = np.array(np.broadcast_arrays(size, highest, eligible, declared, ~np.isnan(highest)))
-    return claims.shape[1] - 1 - int(np.lexsort(claims[:, ::-1])[-1])
+    return len(claims.T) - 1 - int(np.lexsort(claims[:, ::-1])[-1])

@@ -35,6 +35,7 @@ TITLES = {
     "adjusted_gap": "Like people get like decisions",
     "adjusted_ratio": "Like people are favoured at like rates",
 }
+# A judgement: a reason names no more inputs than a reader can act on at once.
 MOST_DRIVERS = 3
 # An input is named if it carries this share of what the largest does.
 LEAST_CARRIED = 0.2
@@ -42,6 +43,7 @@ LEAST_CARRIED = 0.2
 NEAREST = 1 / 3
 # Just enough people to settle it would do so only half of the time.
 SPARE = 1.5
+# A judgement: values that under this share of people hold can hide within a limit on flips.
 FEW_HOLDERS = 0.1
 
 

@@ -21,6 +21,7 @@ from butfor.groups.measures import Measures
 from butfor.stats.comparisons import Bounded, combined_difference, combined_ratio
 from butfor.stats.rate import clopper_pearson
 
+# This bounds memory, at 2 MB for each array of gaps, and changes no result.
 PAIRS_AT_ONCE = 2**18
 
 

@@ -24,6 +24,7 @@ from butfor.validity.probe import probe_of
 
 # As a share of the largest score. It is about ten steps of a float32, which is only rounding.
 ROUNDING = 1e-6
+# A judgement: enough people to show the scale of the scores, in one quick call.
 SAMPLED_SCORES = 2_000
 
 

@@ -20,6 +20,7 @@ from butfor.stats.sums import weight_of
 from butfor.tables.profile import is_number
 
 ELDERLY = 62  # 12 CFR 1002.2(o)
+# Hardly anyone has lived longer, so a larger number is taken for a code.
 OLDEST = 120
 NOT_THE_RULE = (
     "This is only one of Regulation B's conditions: age may be scored at all only in an "

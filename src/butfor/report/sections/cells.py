@@ -9,6 +9,8 @@ from butfor.record.base import EstimateRecord, RateRecord
 from butfor.report.blocks import Cell, Column, Row, Scale
 from butfor.stats.rate import counted_among
 
+# These, and the like limits in each section, are judgements of what a reader can take in. A table
+# that is cut says so, and names the file that has all of it.
 MOST_ROWS = 64
 MOST_ITEMS = 100
 Item = TypeVar("Item")
