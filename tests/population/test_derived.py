@@ -63,7 +63,7 @@ def test_the_rate_is_that_of_brute_force(sensitive, options):
 def test_a_model_that_reads_only_the_flag_reads_age(fractions):
     data = people(fractions=fractions)
     model = tree(data, ["senior", "income"], (data["income"] > 50) & ~data["senior"])
-    assert prepare(model, data, SPEC).read_model().read_model().other_inputs == ()
+    assert prepare(model, data, SPEC).read_model().other_inputs == ()
     certificate = butfor.certify(model, data, SPEC)
     assert certificate.verdict is Verdict.FAILED
     assert (certificate.flips.flipped == (data["income"] > 50)).all()

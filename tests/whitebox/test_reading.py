@@ -274,10 +274,7 @@ def test_a_replaced_method_makes_a_black_box():
     model = ensemble.RandomForestClassifier(2, random_state=0).fit(data, label)
     member, honest = model.estimators_[1], model.estimators_[1].predict_proba
     member.predict_proba = lambda *rows, **options: honest(*rows, **options)
-    assert (
-        "predict_proba method"
-        in prepare(model, data, SEX).read_model().read_model().white_box.reason
-    )
+    assert "predict_proba method" in prepare(model, data, SEX).read_model().white_box.reason
 
 
 @pytest.mark.parametrize(
@@ -302,14 +299,14 @@ def test_a_column_is_read_if_only_an_unseen_category_could_matter():
     encoder = columns((preprocessing.OneHotEncoder(handle_unknown="ignore"), ["job"]))
     model = make_pipeline(encoder, linear_model.LogisticRegression()).fit(data, data["sex"])
     model[-1].coef_[:] = [1, 1, 1, 1, 1, 0, 0]  # the same for every job that it knows
-    assert prepare(model, data, SEX).read_model().read_model().reads == ("job",)
+    assert prepare(model, data, SEX).read_model().reads == ("job",)
 
 
 def test_a_black_box_does_not_read_a_column_that_it_drops():
     data, label = people()
     keep = make_column_transformer((PCA(), ["job", "income"]))
     model = make_pipeline(keep, KNeighborsClassifier()).fit(data, label)
-    assert prepare(model, data, SEX).read_model().read_model().reads == ("job", "income")
+    assert prepare(model, data, SEX).read_model().reads == ("job", "income")
 
 
 @pytest.mark.parametrize("last", [KNeighborsClassifier(), small_tree()])
@@ -318,6 +315,4 @@ def test_columns_picked_by_name_from_a_frame_in_another_order(last):
     keep = make_column_transformer(("passthrough", ["sex"]))
     # A pipeline that starts like this does not name its columns, so it gets them as they come.
     model = make_pipeline("passthrough", keep, last).fit(data, label)
-    assert (
-        "sex" in prepare(model, data[["income", "job", "sex"]], SEX).read_model().read_model().reads
-    )
+    assert "sex" in prepare(model, data[["income", "job", "sex"]], SEX).read_model().reads
