@@ -86,7 +86,7 @@ def _white_box(
     first = Distinctions(model, read_white_box(model, domains, sample))
     sensitive = set(population.spec.sensitive_columns)
     if table is None or first.forest is None or sensitive.isdisjoint(first.reads):
-        return first.form, {}
+        return first.white_box, {}
     fixed = {*sensitive, *known, *structure.reached(first.reads)}
     fixed |= {
         name for name, it in population.spec.domains.items() if it.values or it.kind == "integer"
@@ -97,6 +97,6 @@ def _white_box(
         if name not in fixed and (domains[name].whole or domains[name].dtype.kind in "biu")
     ]
     if not (wider := outgrown(first, domains, coarse)):
-        return first.form, {}
+        return first.white_box, {}
     sample = table.sample(CHECKED_ROWS, 0).astype(dict.fromkeys(wider, np.float64))
     return read_white_box(model, domains | wider, sample), wider

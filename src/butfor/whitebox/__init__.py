@@ -1,4 +1,10 @@
-"""Read a model's insides as a Forest or a Linear form, checked against the model itself."""
+"""Read a model as a white box: a Forest or a Linear function of the raw columns.
+
+``unwrapping`` parts a pipeline into its preprocessing and its last step, ``features`` follows each
+column through the first, and a ``from_*`` module reads the second. ``folding_*`` join the two.
+A white box is believed only after ``checking`` has held it against the model itself. Any model
+that cannot be read is a black box, which can only be called.
+"""
 
 from butfor.whitebox.checking import CHECKED_ROWS
 from butfor.whitebox.evaluating import coordinates, covered, outputs_at, rows_at

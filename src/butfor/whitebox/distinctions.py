@@ -42,16 +42,16 @@ LOCAL_CUTS = ("sklearn.DecisionTree", "sklearn.RandomForest", "sklearn.GradientB
 @dataclass(frozen=True)
 class Distinctions:
     model: Model
-    form: WhiteBox | BlackBox
+    white_box: WhiteBox | BlackBox
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return self.model.inputs if self.form.reads is None else self.form.reads
+        return self.model.inputs if self.white_box.reads is None else self.white_box.reads
 
     @property
     def forest(self) -> Forest | None:
         """Give the trees, if there are any. No other kind of body shows where it was trained."""
-        body = self.form.body if isinstance(self.form, WhiteBox) else None
+        body = self.white_box.body if isinstance(self.white_box, WhiteBox) else None
         return body if isinstance(body, Forest) else None
 
     @cached_property
@@ -63,8 +63,8 @@ class Distinctions:
         if domain.name not in self.reads:
             return []
         known = self._known.get(domain.name)
-        if isinstance(self.form, WhiteBox):
-            listed = self.form.axes[self.model.inputs.index(domain.name)].categories or ()
+        if isinstance(self.white_box, WhiteBox):
+            listed = self.white_box.axes[self.model.inputs.index(domain.name)].categories or ()
             return [plain(value) for value in listed if known is None or value in known]
         listed = dtype_levels(domain.dtype) if known is None else known
         return [plain(value) for value in domain.array(filter(domain.holds, listed))]
@@ -73,10 +73,10 @@ class Distinctions:
         """All that the model asks of a number, in rising order. None if that cannot be read."""
         if domain.name not in self.reads:
             return np.empty(0)
-        if not isinstance(self.form, WhiteBox) or (forest := self.forest) is None:
+        if not isinstance(self.white_box, WhiteBox) or (forest := self.forest) is None:
             return None
         index = self.model.inputs.index(domain.name)
-        if self.form.axes[index].categories is not None:
+        if self.white_box.axes[index].categories is not None:
             return None
         return np.unique(forest.threshold[forest.axis == index])
 
@@ -96,7 +96,7 @@ class Distinctions:
             outside |= (beyond >= 0) & ((beyond < MARGIN) | parts_missing)
             # Its exact method also parts them by a cut just under zero.
             outside |= (cuts < 0) & (cuts > -MARGIN) & (seen.low >= 0)
-            # It takes sparse zeros for missing, which the form states by a cut below zero.
+            # It takes sparse zeros for missing, which the white box states by a cut below zero.
             if any(getattr(step, "sparse_output_", False) for step in steps):
                 outside |= (cuts >= -1) & (cuts < min(seen.low, 0))
         return cuts[~outside]
@@ -169,15 +169,19 @@ class Distinctions:
 
         Where training rows always had one 1, the last dummy would by then have been known.
         """
-        form, forest, columns = self.form, self.forest, attribute.columns
-        if not isinstance(form, WhiteBox) or forest is None or not set(columns) <= set(form.reads):
+        white_box, forest, columns = self.white_box, self.forest, attribute.columns
+        if (
+            not isinstance(white_box, WhiteBox)
+            or forest is None
+            or not set(columns) <= set(white_box.reads)
+        ):
             return False
-        dummy, zero = np.full(len(form.axes) + 1, -1), np.zeros(len(form.axes))
+        dummy, zero = np.full(len(white_box.axes) + 1, -1), np.zeros(len(white_box.axes))
         for place, name in enumerate(columns):
             index, stored = self.model.inputs.index(name), attribute.stored[name]
             dummy[index], zero[index] = (
                 place,
-                coordinates_on(form.axes[index], stored[stored == 0])[0],
+                coordinates_on(white_box.axes[index], stored[stored == 0])[0],
             )
         nodes, asked = forest.roots, np.zeros((len(forest.roots), len(columns)), dtype=bool)
         while len(nodes) and not asked.all(axis=1).any():

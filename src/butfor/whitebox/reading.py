@@ -1,4 +1,4 @@
-"""Read a model as a form, or say why it stays a black box."""
+"""Read a model as a white box, or say why it stays a black box."""
 
 from dataclasses import replace
 from math import log
@@ -39,13 +39,13 @@ def read_white_box(
     """
     try:
         with quietly():
-            form = _read(model, domains)
-            check(form, model, domains, sample)
+            white_box = _read(model, domains)
+            check(white_box, model, domains, sample)
     except UnreadableError as error:
         return black_box(model, str(error))
-    except Exception as error:  # Libraries change their insides; calling them is always right.
+    except Exception as error:  # Libraries change their internals; calling them is always right.
         return black_box(model, f"reading it raised {type(error).__name__}: {error!s:.200}")
-    return form
+    return white_box
 
 
 def unreadable(model: Model) -> BlackBox | None:
