@@ -250,7 +250,7 @@ def _object_parts(value: Any) -> Iterator[Any]:
         yield _library_name(getattr(value, "__module__", None) or type(value).__module__), recipe
     else:
         build, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
-        if kind_of(value) in NEIGHBOUR_TREES:
+        if state and kind_of(value) in NEIGHBOUR_TREES:
             state = (*state[:7], 0, 0, 0, 0, *state[11:])
         elif not _is_library(type(value).__module__) and hasattr(value, "__dict__"):
             state = state, _attributes(vars(value))  # __getstate__ may leave out what predicts

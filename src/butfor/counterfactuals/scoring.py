@@ -1,6 +1,7 @@
 """Score people and their twins on a black box, giving it no row twice."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -14,12 +15,15 @@ from butfor.counterfactuals.settings import SensitiveValues, with_settings
 from butfor.counterfactuals.twinner import Twinner
 from butfor.tables import Batch
 from butfor.tables.distinct import distinct_rows
+from butfor.tables.memory import afresh
 
 # All three bound memory, and are large enough that the cost of a call is lost in its rows'.
 ROWS_PER_CALL = 2**17
 CELLS_PER_CALL = 2**22
 """A call's rows are copied several times, here and by the model, so wide ones go fewer at once."""
 TWINS_PER_CHUNK = 2**21
+# At most a tenth of so many twins were scored before, and the rest would only fill the memory.
+MANY_SETTINGS, MANY_TWINS = 10, 2**20
 
 
 @dataclass(frozen=True)
@@ -89,9 +93,11 @@ def score_settings(model: Model, rows: pd.DataFrame, stored: pd.DataFrame) -> Ou
     together = min(len(stored), max(1, _rows_per_call(rows) // len(rows)))
     tiled = rows if together == 1 else rows.take(np.tile(np.arange(len(rows)), together))
     parts = []
-    for first in range(0, len(stored), together):
-        which = np.arange(first, min(first + together, len(stored))).repeat(len(rows))
-        parts.append(score_rows(model, with_settings(tiled.iloc[: len(which)], stored, which)))
+    mostly_new = len(stored) >= MANY_SETTINGS and len(stored) * len(rows) > MANY_TWINS
+    with afresh() if mostly_new else nullcontext():
+        for first in range(0, len(stored), together):
+            which = np.arange(first, min(first + together, len(stored))).repeat(len(rows))
+            parts.append(score_rows(model, with_settings(tiled.iloc[: len(which)], stored, which)))
     return Outputs.join(parts).map(lambda flat: flat.reshape(len(stored), len(rows)))
 
 

@@ -224,16 +224,16 @@ def row_keys(rows: pd.DataFrame) -> Keys:
 def _bits(column: pd.Series) -> NDArray[np.unsignedinteger]:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "biufmM" and dtype.itemsize <= 8:
-        return column.to_numpy().view(f"u{dtype.itemsize}")
+        return np.asarray(column).view(f"u{dtype.itemsize}")
     if dtype == np.dtype(object) and pd.api.types.infer_dtype(column, skipna=False) != "string":
         column = column.map(repr)  # pandas would take 1 for True, and None for NaN
     codes, values = column.factorize()
-    return np.append(_text_hashes(values), np.uint64(0))[codes]
+    return np.append(_text_hashes(values), np.uint64(0)).take(np.asarray(codes))
 
 
 def _text_hashes(values: pd.Index) -> Keys:
     texts = np.array(list(map(repr, values.tolist())), dtype=object)
-    return pd.util.hash_array(texts, categorize=False)
+    return np.asarray(pd.util.hash_array(texts, categorize=False))
 
 
 def _distinct(keys: Keys) -> tuple[Keys, Codes, Codes]:
