@@ -221,12 +221,7 @@ def test_without_data_the_categories_are_the_declared_and_the_known():
     case = fitted("logistic", route="one_hot")
     domains = {"sex": {"values": ["female", "male"]}, "group": {"values": ["a"]}}
     domains |= {"age": {"kind": "integer"}, "income": {"min": 0, "missing": True}}
-    axes = (
-        prepare(case.model, None, case.spec.replace(domains=domains))
-        .read_model()
-        .read_model()
-        .white_box.axes
-    )
+    axes = prepare(case.model, None, case.spec.replace(domains=domains)).read_model().white_box.axes
     assert [axis.categories for axis in axes] == [("female", "male"), ("a", "b", "c"), None, None]
     assert [axis.takes_missing for axis in axes] == [False, False, False, True]
 
@@ -234,13 +229,7 @@ def test_without_data_the_categories_are_the_declared_and_the_known():
 def test_a_missing_value_that_the_model_refuses():
     case = fitted("logistic")
     spec = case.spec.replace(domains={"income": {"missing": True}})
-    assert (
-        not prepare(case.model, case.data, spec)
-        .read_model()
-        .read_model()
-        .white_box.axes[3]
-        .takes_missing
-    )
+    assert not prepare(case.model, case.data, spec).read_model().white_box.axes[3].takes_missing
 
 
 class OwnTree(DecisionTreeClassifier):
