@@ -1,7 +1,7 @@
 """How often the gap between like people gets the right verdict, on causal models with known gaps.
 
 Run it with the number of runs for each row, such as 100, and OMP_NUM_THREADS=1.
-It prints the table in docs/disparity.md.
+Rows with 40 allowed variables get half as many. It prints the table in docs/disparity.md.
 """
 
 import sys
@@ -18,6 +18,7 @@ import butfor
 
 PEOPLE, SHARE = 30_000, 0.4
 BEYOND = 0.033
+FIRST_SEED = 1_000  # lower ones were used to tune the method
 BRANCHES, POSTCODES = 200, 500
 # For whom the group's proxy is shifted down (1) and up (-1).
 SHAPES = {
@@ -119,8 +120,9 @@ def run(world, recorded, seed):
 
 def report(world, recorded, runs):
     net, absolute = world.truth()
+    runs //= 2 if world.allowed > 10 else 1
     with ProcessPoolExecutor() as pool:
-        found = list(pool.map(partial(run, world, recorded), range(runs)))
+        found = list(pool.map(partial(run, world, recorded), range(FIRST_SEED, FIRST_SEED + runs)))
     verdicts, table = pd.Series([it[0] for it in found]), pd.DataFrame([it[1] for it in found])
     truths = {"adjusted": net, "harmed": (absolute - net) / 2, "helped": (absolute + net) / 2}
     covered = [

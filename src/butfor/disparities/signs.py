@@ -23,6 +23,9 @@ FEWEST_SEARCHED = 100
 FEWEST_MEMBERS_EACH = 20
 # Three matched controls give three quarters of the precision that any number would.
 CONTROLS_EACH = 3
+# A gap by value is noticed at this multiple of an interval's tail. In simulations with 200 values,
+# 4 let 7% of gaps just past the limit pass, and 10 let only 80% pass where there was no gap.
+NOTICED = 6
 # Standard errors by which a learnt sign must do well on held-out people before it is believed.
 BELIEVED = 2.0
 # In the simulations, the best sign that was found showed about a tenth less than the true one.
@@ -75,25 +78,35 @@ def _by_level(found: Contrast, columns: Sequence[Feature], tails: Tails) -> floa
     That can show while no one value has the people to show its sign. The root of the mean square
     of d, which is estimated without bias from pairs of people, is at least the mean of |d|.
     """
-    most = found.member.sum() / FEWEST_MEMBERS_EACH
-    varied = [it for it in columns if BANDS < len(it.distinct) <= most and not it.derived]
+    most, member = found.member.sum() / FEWEST_MEMBERS_EACH, found.member
+    varied = [it for it in columns if BANDS < len(it.distinct) <= most and _may_be_codes(it)]
+    # Overlap weights give the most precise comparison of like people.
+    odds = found.density_ratio * member.sum() / (~member).sum()
+    size = found.sample.weights[found.people] * np.where(member, 1, odds) / (1 + odds)
+    size /= np.bincount(member, size)[member.astype(np.intp)]
     net, bound = found.parts.sum(), 0.0
     for column in varied:
-        cells, size = column.levels[found.people], np.abs(found.pull)
-        ours, theirs = (np.bincount(cells, size * side) for side in (found.member, ~found.member))
+        cells = column.levels[found.people]
+        ours, theirs = (np.bincount(cells, size * side) for side in (member, ~member))
         kept, people = (ours > 0) & (theirs > 0), np.bincount(cells)
         # What neighbouring values share is left to the cuts and the learner.
-        bands = 2 * column.bins(BANDS)[found.people] + found.member
+        bands = 2 * column.bins(BANDS)[found.people] + member
         shared = np.bincount(bands, size * found.residual) / (np.bincount(bands, size) + 1e-300)
         residual = found.residual - shared[bands]
         residual -= (np.bincount(cells, size * residual) / (ours + theirs + 1e-300))[cells]
-        sums, noise = (np.bincount(cells, (found.pull * residual) ** it)[kept] for it in (1, 2))
-        chance = noise * people[kept] / (people[kept] - 1) / ours[kept]
-        square, error = (sums**2 / ours[kept] - chance).sum(), sqrt(2 * chance @ chance)
-        if square > normal_bound(tails.alone / len(varied)) * error:
+        parts = size * residual / np.where(member, ours[cells], -theirs[cells] - 1e-300)
+        gaps, noise = (np.bincount(cells, parts**it)[kept] for it in (1, 2))
+        share = (2 * ours * theirs)[kept] / (ours + theirs)[kept]
+        chance = share * noise * people[kept] / (people[kept] - 1)
+        square, error = share @ gaps**2 - chance.sum(), sqrt(2 * chance @ chance)
+        if square > normal_bound(min(NOTICED * tails.shared, 0.5) / len(varied)) * error:
             error = sqrt(error**2 + 4 * square * chance.mean())
             bound = max(bound, sqrt(net**2 + square + normal_bound(tails.upper) * error))
     return bound
+
+
+def _may_be_codes(column: Feature) -> bool:
+    return not column.derived and (column.numbers is None or not np.nansum(column.numbers % 1))
 
 
 def _best_cut(found: Contrast, columns: Sequence[Feature]) -> tuple[Floats, int]:
