@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from butfor import datasets, errors, report, testing
-    from butfor.adapters.loading import load_model
+    from butfor.adapters import load_model
     from butfor.causal import fit_mechanisms
     from butfor.certificate.issuing import certify
     from butfor.certificate.verifying import verify
@@ -54,7 +54,7 @@ _HOMES = {
     "fit_mechanisms": "causal",
     "flip_test": "flips",
     "group_metrics": "groups",
-    "load_model": "adapters.loading",
+    "load_model": "adapters",
     "prove": "proof",
     "proxy_test": "proxies",
     "twins": "counterfactuals",

@@ -4,23 +4,36 @@ With ``whitebox`` this is the only code that knows model libraries. The rest of 
 ``Model``, its ``schema``, and a ``DecisionRule`` that says what kind of outcome it gives.
 """
 
-from butfor.adapters.adapting import adapt
+from butfor.adapters.adapting import FEW_ROWS, adapt
+from butfor.adapters.determinism import check_deterministic, check_unmoved
 from butfor.adapters.digest import describe, model_digest
-from butfor.adapters.libraries import loaded_versions
+from butfor.adapters.libraries import SEARCHES, kind_of, loaded_versions
 from butfor.adapters.loading import load_model
 from butfor.adapters.model import Model
-from butfor.adapters.outputs import DecisionRule, Outputs
+from butfor.adapters.outputs import DIRECTIONS, SCORE_ROUNDING, DecisionRule, Outputs
+from butfor.adapters.recorded import Recorded, recorded
 from butfor.adapters.training import expected_columns, known_categories
+from butfor.adapters.training.xgboost_categories import stored_categories
 
 __all__ = [
+    "DIRECTIONS",
+    "FEW_ROWS",
+    "SCORE_ROUNDING",
+    "SEARCHES",
     "DecisionRule",
     "Model",
     "Outputs",
+    "Recorded",
     "adapt",
+    "check_deterministic",
+    "check_unmoved",
     "describe",
     "expected_columns",
+    "kind_of",
     "known_categories",
     "load_model",
     "loaded_versions",
     "model_digest",
+    "recorded",
+    "stored_categories",
 ]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters.libraries import ancestry
 from butfor.errors import ModelError
-from butfor.tables.memory import Answers
+from butfor.tables import Answers
 
 # Servers round probabilities to as few as two decimals, and bfloat16 keeps about as many.
 SUM_ROUNDING = 0.02

@@ -19,7 +19,7 @@ from butfor.adapters.training.schema import ModelSchema
 from butfor.adapters.training.wrappers import picks_likeliest_class
 from butfor.adapters.training.xgboost_missing import unrecorded_missing
 from butfor.errors import ButforError, ModelError, SpecError, listed
-from butfor.tables.memory import Answers, afresh, open_memory, remembering
+from butfor.tables import Answers, afresh, open_memory, remembering
 
 # Closer than this, the likeliest class may not be the one that predict() gives.
 NEAR_TIE = 1e-6

@@ -11,7 +11,7 @@ from butfor.adapters.outputs import DecisionRule, Outputs
 from butfor.arrays import Floats
 from butfor.errors import DataError, SpecError
 from butfor.spec import Spec
-from butfor.tables.profile import is_number
+from butfor.tables import is_number
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,13 @@ import pandas as pd
 from butfor.adapters import (
     DecisionRule,
     Model,
+    Recorded,
     adapt,
     expected_columns,
     known_categories,
     load_model,
+    recorded,
 )
-from butfor.adapters.recorded import Recorded, recorded
 from butfor.audit.reading import Reading, read_model
 from butfor.audit.twin_domain import TwinDomain, twin_domain
 from butfor.causal import GraphCheck, Mechanisms, Structure, check_graph, mechanisms_of
@@ -31,8 +32,8 @@ from butfor.options import Running
 from butfor.population import Attribute, Domain, Population, describe_population
 from butfor.spec import Spec
 from butfor.tables import Table, open_table
-from butfor.whitebox import CHECKED_ROWS
-from butfor.whitebox.distinctions import (
+from butfor.whitebox import (
+    CHECKED_ROWS,
     split_levels,
     with_levels,
 )

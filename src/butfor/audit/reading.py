@@ -7,10 +7,18 @@ import numpy as np
 from butfor.adapters import Model
 from butfor.causal import Structure
 from butfor.errors import DataError, SpecError
-from butfor.population import Domain, Population
-from butfor.population.domains import in_order
-from butfor.whitebox import CHECKED_ROWS, BlackBox, WhiteBox, black_box, read_white_box, unreadable
-from butfor.whitebox.distinctions import Distinctions, dtype_levels, outgrown
+from butfor.population import Domain, Population, in_order
+from butfor.whitebox import (
+    CHECKED_ROWS,
+    BlackBox,
+    Distinctions,
+    WhiteBox,
+    black_box,
+    dtype_levels,
+    outgrown,
+    read_white_box,
+    unreadable,
+)
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,19 @@ import pandas as pd
 
 from butfor.arrays import Mask
 from butfor.errors import listed
-from butfor.population import Attribute, Domain, Population
-from butfor.population.attributes import NONE_HOT, with_none_hot
-from butfor.population.derived import Derivation
-from butfor.population.domains import in_order
-from butfor.population.grouping import MOST_GROUPS
+from butfor.population import (
+    MOST_GROUPS,
+    NONE_HOT,
+    Attribute,
+    Derivation,
+    Domain,
+    Population,
+    in_order,
+    with_none_hot,
+)
 from butfor.spec import DeclaredDomain
-from butfor.tables.schema_hints import name_key
-from butfor.whitebox.distinctions import Distinctions
+from butfor.tables import name_key
+from butfor.whitebox import Distinctions
 
 # A judgement: each band adds two twins for everyone, so the ends of more are not tried.
 MOST_STEPS = 128

@@ -12,16 +12,37 @@ value from its parents and from noise of its own. A twin is a counterfactual in 
 """
 
 from butfor.causal.checks import GraphCheck, check_graph
+from butfor.causal.equations import (
+    UNDESCRIBED,
+    AdditiveEquation,
+    CustomEquation,
+    DeterministicEquation,
+    LookupEquation,
+    StructuralEquation,
+)
 from butfor.causal.mechanisms import Mechanisms, fit_mechanisms, mechanisms_of
-from butfor.causal.model import StructuralCausalModel
+from butfor.causal.model import Mechanism, StructuralCausalModel
+from butfor.causal.people import CHECK_ROWS, sample_people, some_of
 from butfor.causal.structure import Structure
+from butfor.causal.variables import FEW_VALUES
 
 __all__ = [
+    "CHECK_ROWS",
+    "FEW_VALUES",
+    "UNDESCRIBED",
+    "AdditiveEquation",
+    "CustomEquation",
+    "DeterministicEquation",
     "GraphCheck",
+    "LookupEquation",
+    "Mechanism",
     "Mechanisms",
     "StructuralCausalModel",
+    "StructuralEquation",
     "Structure",
     "check_graph",
     "fit_mechanisms",
     "mechanisms_of",
+    "sample_people",
+    "some_of",
 ]

@@ -35,7 +35,7 @@ from butfor.causal.variables import CausalVariable, encode_all, variables_of
 from butfor.display import Shown, percent
 from butfor.errors import listed
 from butfor.population import Population
-from butfor.record.graph import GraphFindingRecord
+from butfor.record import GraphFindingRecord
 from butfor.tables import Batch
 
 # These are judgements. An equation may miss a few people, as errors of entry do. A smaller group

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Codes, Floats, Mask
 from butfor.causal.variables import CausalVariable
 from butfor.errors import SpecError, listed, suggestion
-from butfor.spec.equations import Lookup, kind_of
+from butfor.spec import Lookup, kind_of
 
 # This stands in for the noise of a person whom the equation does not describe.
 UNDESCRIBED = -1.0

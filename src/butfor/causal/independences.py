@@ -26,7 +26,7 @@ from butfor.causal.mechanisms import Mechanisms
 from butfor.causal.structure import Structure
 from butfor.causal.variables import FEW_VALUES, CausalVariable, encode_all
 from butfor.errors import listed
-from butfor.record.graph import FindingKind
+from butfor.record import FindingKind
 
 
 class Claim(NamedTuple):

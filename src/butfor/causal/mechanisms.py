@@ -17,8 +17,7 @@ from butfor.display import Shown
 from butfor.errors import DataError, SpecError, listed
 from butfor.options import checks_keywords
 from butfor.population import Population, describe_population
-from butfor.spec import Spec
-from butfor.spec.equations import kind_of
+from butfor.spec import Spec, kind_of
 from butfor.tables import open_table
 
 # Each refit costs as much as the fit. Ten are few, so the margin drawn from them is widened.

@@ -13,9 +13,7 @@ from itertools import chain, islice
 from typing import Any
 
 from butfor.errors import SpecError, suggestion
-from butfor.spec import Spec
-from butfor.spec.equations import Lookup
-from butfor.spec.graph import Edges, acyclic_graph
+from butfor.spec import Edges, Lookup, Spec, acyclic_graph
 
 # The number of paths can grow exponentially, and nobody reads more than a page of them.
 MOST_PATHS = 50

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from butfor.arrays import Floats
-from butfor.population import Domain, Population, Variable, hot_columns
-from butfor.population.domains import in_order
+from butfor.population import Domain, Population, Variable, hot_columns, in_order
 
 # Past either limit, undeclared whole numbers cannot be fitted one level at a time.
 MOST_LEVELS = 1_000

@@ -18,15 +18,11 @@ from butfor.certificate.remedies import Remedies
 from butfor.certificate.signing import read_private_key
 from butfor.disparities import Disparity, Overrides
 from butfor.display import Shown
-from butfor.flips import FlipResult
-from butfor.flips.result import witness_table
+from butfor.flips import FlipResult, witness_table
 from butfor.groups import GroupMetrics, RegulatorTables
 from butfor.proof import Gap, Proof
 from butfor.proxies import Proxies
-from butfor.record.base import Check, rows_of
-from butfor.record.document import Document
-from butfor.record.threats import Threat
-from butfor.record.withholding import Withholding
+from butfor.record import Check, Document, Threat, Withholding, rows_of
 from butfor.search import Search
 from butfor.stats import Verdict
 

@@ -7,7 +7,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from butfor.display import visible
-from butfor.record.base import Check
+from butfor.record import Check
 from butfor.stats import Verdict
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -7,7 +7,7 @@ forgery. A verdict may differ because the rules moved, so one that differs is on
 from typing import Any
 
 from butfor.errors import NotGenuineError, listed
-from butfor.record.document import Document
+from butfor.record import Document
 from butfor.spec import Spec
 
 CHECKS = (

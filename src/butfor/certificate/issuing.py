@@ -35,15 +35,14 @@ from butfor.certificate.rare import rare_values
 from butfor.certificate.remedies import find_remedies
 from butfor.certificate.stored_spec import spec_digest, stored_spec
 from butfor.certificate.summary import summarise
-from butfor.counterfactuals.settings import joint_settings
+from butfor.counterfactuals import joint_settings
 from butfor.disparities import measure_disparity, most_rows_scored
 from butfor.errors import SpecError
 from butfor.groups import measure_groups, measure_presets
 from butfor.options import checks_keywords
 from butfor.proof import Gap, bound_gap
 from butfor.proxies import measure_proxies
-from butfor.record.base import Check, overall_verdict
-from butfor.record.document import DataRecord, Document, ModelRecord
+from butfor.record import Check, DataRecord, Document, ModelRecord, overall_verdict
 from butfor.search import DEFAULT_BUDGET
 from butfor.spec import Spec
 from butfor.stats import Verdict

@@ -6,8 +6,7 @@ from pathlib import Path
 from butfor import report
 from butfor.certificate.folder import ROWS, unchanged
 from butfor.errors import CertificateError
-from butfor.record.document import Document
-from butfor.record.reading import parse_document, read_bytes
+from butfor.record import Document, parse_document, read_bytes
 
 CERTIFICATE, SIGNATURE, REPORT = "certificate.json", "certificate.sig", "report.html"
 SIGNATURE_BYTES = 64

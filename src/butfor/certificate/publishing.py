@@ -6,7 +6,7 @@ from butfor import report
 from butfor.certificate.exports import csv_table
 from butfor.certificate.folder import write_listed
 from butfor.groups import RegulatorTables
-from butfor.record.withholding import Withholding
+from butfor.record import Withholding
 
 PAGE = "tables.html"
 

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from butfor.audit import Audit
-from butfor.record.document import Document
-from butfor.record.small_cells import FEWEST_PEOPLE
-from butfor.record.withholding import QUOTED
-from butfor.tables.profile import is_number
+from butfor.record import FEWEST_PEOPLE, QUOTED, Document
+from butfor.tables import is_number
 
 
 def rare_values(audit: Audit, document: Document) -> frozenset[str]:

@@ -9,13 +9,11 @@ import pandas as pd
 
 from butfor.adapters import adapt
 from butfor.audit import Audit
-from butfor.counterfactuals.averaged import averaged_out
+from butfor.counterfactuals import averaged_out
 from butfor.display import Shown
 from butfor.groups import measure_groups
-from butfor.record.document import Document
-from butfor.record.groups import GroupsRecord
-from butfor.record.remedies import AlternativeRecord, RemediesRecord, ThresholdRecord
-from butfor.spec.parts import Limits
+from butfor.record import AlternativeRecord, Document, GroupsRecord, RemediesRecord, ThresholdRecord
+from butfor.spec import Limits
 
 if TYPE_CHECKING:
     from butfor.certificate.certificate import Certificate

@@ -9,8 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-from butfor.adapters.digest import model_digest
-from butfor.adapters.loading import load_model
+from butfor.adapters import load_model, model_digest
 from butfor.audit import Running, prepare
 from butfor.certificate import format_1
 from butfor.certificate.certificate import Certificate
@@ -19,8 +18,7 @@ from butfor.certificate.folder import ROWS
 from butfor.certificate.issuing import issue
 from butfor.certificate.stored_spec import restored_spec, stored_spec
 from butfor.errors import CertificateError, NotGenuineError
-from butfor.record.base import rows_of
-from butfor.record.document import Document
+from butfor.record import Document, rows_of
 from butfor.spec import Spec
 
 # Another machine may round a fitted estimate differently. Counts and verdicts must be equal.

@@ -5,8 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 from butfor.errors import CertificateError
-from butfor.spec import Spec
-from butfor.spec.equations import describe_equations
+from butfor.spec import Spec, describe_equations
 
 
 def stored_spec(spec: Spec) -> dict[str, Any]:

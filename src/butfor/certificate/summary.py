@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from butfor.record.base import Check, overall_verdict
+from butfor.record import Check, overall_verdict
 
 # A judgement: more reasons than this read as a list, and the list of checks follows anyway.
 MOST_REASONS = 2

@@ -14,9 +14,7 @@ from butfor.certificate.stored_spec import spec_digest
 from butfor.display import Shown
 from butfor.errors import NotGenuineError, listed
 from butfor.options import Running, checks_keywords
-from butfor.record.base import overall_verdict
-from butfor.record.document import Document
-from butfor.record.reading import parse_document, read_bytes
+from butfor.record import Document, overall_verdict, parse_document, read_bytes
 from butfor.spec import Spec
 from butfor.stats import Verdict
 

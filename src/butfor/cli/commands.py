@@ -216,7 +216,7 @@ def report(certificate: CertificateFile) -> None:
     from butfor.certificate.folder import write_files
     from butfor.certificate.ownership import REPORT, files_of
     from butfor.cli.terminal import say
-    from butfor.record.reading import parse_document, read_bytes
+    from butfor.record import parse_document, read_bytes
 
     path, content = read_bytes(certificate)
     document = parse_document(content, path)

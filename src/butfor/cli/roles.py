@@ -7,9 +7,8 @@ from typing import Any
 import pandas as pd
 
 from butfor.cli.guesses import Guess, has_words, words_of
-from butfor.tables import Profile, TrainingSchema
-from butfor.tables.cells import is_gap, looks_like_number
-from butfor.validity.outcomes import is_bad_news
+from butfor.tables import Profile, TrainingSchema, is_gap, looks_like_number
+from butfor.validity import is_bad_news
 
 PEOPLE = "person|applicant|customer|client|borrower|employee|patient|candidate|student|member|user"
 ROLES = {

@@ -19,14 +19,20 @@ from butfor.cli.guesses import Guess, guess_sensitive, has_words
 from butfor.cli.roles import ROLES, denial, guess_person, guess_roles, missing_codes
 from butfor.cli.toml_text import array, key, printable, toml
 from butfor.errors import DataError
-from butfor.population.domains import in_order
+from butfor.population import in_order
 from butfor.spec import FileOptions
-from butfor.tables import Profile, Table, TrainingSchema, open_table
-from butfor.tables.cells import looks_like_number
-from butfor.tables.grid import HEADERLESS
-from butfor.tables.schema_hints import folded, look_alikes
-from butfor.tables.workbook import SeveralSheetsError
-from butfor.validity.outcomes import is_bad_news
+from butfor.tables import (
+    HEADERLESS,
+    Profile,
+    SeveralSheetsError,
+    Table,
+    TrainingSchema,
+    folded,
+    look_alikes,
+    looks_like_number,
+    open_table,
+)
+from butfor.validity import is_bad_news
 
 # Judgements: a longer list of values makes the draft hard to read and to correct.
 MOST_LISTED_VALUES = 30

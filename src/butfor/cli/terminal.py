@@ -15,7 +15,7 @@ from butfor.display import group_name, percent, visible
 
 if TYPE_CHECKING:
     from butfor.certificate.certificate import Certificate
-    from butfor.record.document import Document
+    from butfor.record import Document
 
 STYLES = {"PROVED": "green", "PASSED": "green", "INCONCLUSIVE": "yellow", "FAILED": "red"}
 # Judgements: the verdict should stay on the screen, and a log should be quiet but not seem hung.

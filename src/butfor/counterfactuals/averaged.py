@@ -13,8 +13,7 @@ from butfor.adapters import Model
 from butfor.arrays import Floats
 from butfor.counterfactuals.settings import with_settings
 from butfor.population import Weights
-from butfor.tables import Table
-from butfor.tables.distinct import distinct_rows
+from butfor.tables import Table, distinct_rows
 
 # Each background costs one more call for every row, and fewer would give a rougher average.
 BACKGROUND_SAMPLE = 20_000

@@ -18,8 +18,7 @@ from butfor.counterfactuals.settings import Settings
 from butfor.errors import DataError
 from butfor.population import Attribute, Domain, Population, encode_column
 from butfor.stats import uniform_noise
-from butfor.tables import Batch, Table
-from butfor.tables.distinct import distinct_rows
+from butfor.tables import Batch, Table, distinct_rows
 
 # This many donors hold a setting that one person in 50,000 has, 49 times in 50.
 DONOR_SAMPLE = 200_000

@@ -7,7 +7,7 @@ import pandas as pd
 
 from butfor.adapters import DecisionRule, Outputs
 from butfor.arrays import Codes, Floats, Mask
-from butfor.audit.audit import Audit
+from butfor.audit import Audit
 from butfor.counterfactuals.settings import SensitiveValues
 from butfor.errors import SpecError, listed
 from butfor.population import Attribute

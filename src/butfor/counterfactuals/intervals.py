@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.audit.reading import Reading
-from butfor.audit.twin_domain import step_ends, with_derived
+from butfor.audit import Reading, step_ends, with_derived
 from butfor.counterfactuals.settings import MOST_SETTINGS, joint_settings
 from butfor.counterfactuals.twinner import Twinner
 from butfor.population import Attribute, Population
 from butfor.tables import Batch
-from butfor.whitebox.checking import either_side
+from butfor.whitebox import either_side
 
 # Past this many intervals the grid is kept, which trades an exact rate for a bounded cost.
 MOST_INTERVALS = 1_024

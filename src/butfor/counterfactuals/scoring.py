@@ -13,9 +13,7 @@ from butfor.adapters import Model, Outputs
 from butfor.arrays import Codes
 from butfor.counterfactuals.settings import SensitiveValues, with_settings
 from butfor.counterfactuals.twinner import Twinner
-from butfor.tables import Batch
-from butfor.tables.distinct import distinct_rows
-from butfor.tables.memory import afresh
+from butfor.tables import Batch, afresh, distinct_rows
 
 # All three bound memory, and are large enough that the cost of a call is lost in its rows'.
 ROWS_PER_CALL = 2**17

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from butfor.arrays import Codes, Mask
-from butfor.audit.audit import Audit, prepare_data
+from butfor.audit import Audit, prepare_data
 from butfor.causal import Mechanisms
 from butfor.counterfactuals.draws import permutation, resampling
 from butfor.counterfactuals.generators import Effect, EverySetting, Interventions
@@ -23,8 +23,7 @@ from butfor.errors import SpecError, suggestion
 from butfor.options import checks_keywords
 from butfor.population import MISSING, Attribute
 from butfor.spec import Spec
-from butfor.tables import Batch
-from butfor.tables.distinct import distinct_rows
+from butfor.tables import Batch, distinct_rows
 
 Method = Literal["flip", "resample", "permute"]
 DEFAULT_DRAWS = {"resample": 10, "permute": 1}

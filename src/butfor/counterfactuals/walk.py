@@ -17,11 +17,19 @@ from butfor.arrays import Codes, Floats, Mask
 from butfor.counterfactuals.scoring import Scored, score_batch, score_rows
 from butfor.counterfactuals.settings import SensitiveValues, with_settings
 from butfor.counterfactuals.twinner import Twinner
-from butfor.tables import Batch, Table
-from butfor.tables.distinct import distinct_rows
-from butfor.whitebox import BlackBox, WhiteBox, calling_speed, coordinates, covered, outputs_at
-from butfor.whitebox.evaluating import coordinates_on, covered_on, undecided
-from butfor.whitebox.twinning import over_settings
+from butfor.tables import Batch, Table, distinct_rows
+from butfor.whitebox import (
+    BlackBox,
+    WhiteBox,
+    calling_speed,
+    coordinates,
+    coordinates_on,
+    covered,
+    covered_on,
+    outputs_at,
+    over_settings,
+    undecided,
+)
 
 # Below this, calling the model takes less time than reading it.
 FEWEST_TWINS = 100_000

@@ -15,10 +15,8 @@ from butfor.datasets.pums import PumsFile
 from butfor.datasets.tasks import named_task, postprocessed, read_people
 from butfor.errors import DataError, SpecError
 from butfor.options import checks_keywords
-from butfor.spec import Spec
-from butfor.spec.parts import as_tuple
-from butfor.tables import Progress
-from butfor.tables.table import SOURCE
+from butfor.spec import Spec, as_tuple
+from butfor.tables import SOURCE, Progress
 
 
 @checks_keywords

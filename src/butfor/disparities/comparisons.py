@@ -10,9 +10,9 @@ import numpy as np
 from butfor.arrays import Codes, Floats
 from butfor.display import joined
 from butfor.population import Attribute, Grouping
-from butfor.record.small_cells import FEWEST_PEOPLE
+from butfor.record import FEWEST_PEOPLE
 from butfor.spec import Spec
-from butfor.stats.reference import reference_group
+from butfor.stats import reference_group
 
 # Fewer people can show no gap, and their figures would be withheld.
 FEWEST_IN_AN_INTERSECTION = 10

@@ -12,7 +12,7 @@ import pandas as pd
 from butfor.adapters import Model
 from butfor.arrays import Codes, Floats
 from butfor.disparities.subject import People, Subject
-from butfor.record.disparity import DriverRecord
+from butfor.record import DriverRecord
 from butfor.spec import Spec
 
 # This keeps a call to the model at some tens of megabytes.

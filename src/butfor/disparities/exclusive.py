@@ -11,9 +11,9 @@ import numpy as np
 
 from butfor.adapters import Model
 from butfor.arrays import Codes, Floats
-from butfor.counterfactuals.scoring import score_settings
+from butfor.counterfactuals import score_settings
 from butfor.learning import Feature, Sample
-from butfor.stats.rate import clopper_pearson
+from butfor.stats import clopper_pearson
 
 # A few holders in other groups are allowed for, since attributes are sometimes recorded wrongly.
 MOST_OUTSIDERS = 0.02

@@ -6,11 +6,9 @@ from math import inf, nan
 import numpy as np
 
 from butfor.arrays import Mask
-from butfor.record.base import EstimateRecord
-from butfor.record.disparity import ComparisonRecord, DisparityRecord
-from butfor.spec import Spec
-from butfor.spec.parts import DEFAULT_ADJUSTED_GAP
-from butfor.stats.comparisons import Bounded
+from butfor.record import ComparisonRecord, DisparityRecord, EstimateRecord
+from butfor.spec import DEFAULT_ADJUSTED_GAP, Spec
+from butfor.stats import Bounded
 
 
 def gap_limit(spec: Spec) -> float:

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from butfor.adapters.recorded import Recorded
+from butfor.adapters import Recorded
 from butfor.audit import Audit, Running, prepare
 from butfor.disparities.comparisons import (
     Comparison,
@@ -27,11 +27,14 @@ from butfor.disparities.totals import Raw, Totals, inclusion, total_by_group
 from butfor.errors import ModelError
 from butfor.learning import draw_sample, one_thread
 from butfor.options import checks_keywords
-from butfor.record.base import EstimateRecord, RateRecord
-from butfor.record.disparity import ComparisonRecord, DisparityRecord
-from butfor.record.small_cells import FEWEST_PEOPLE
-from butfor.spec import Spec
-from butfor.spec.parts import DEFAULT_ADJUSTED_GAP
+from butfor.record import (
+    FEWEST_PEOPLE,
+    ComparisonRecord,
+    DisparityRecord,
+    EstimateRecord,
+    RateRecord,
+)
+from butfor.spec import DEFAULT_ADJUSTED_GAP, Spec
 from butfor.tables import Batch
 from butfor.validity import refuse_random, threats_of
 

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.arrays import Codes, Floats, Mask
-from butfor.learning import Feature, Sample
-from butfor.learning.sample import splits
+from butfor.learning import Feature, Sample, splits
 
 # Errors of the two fits only matter as their product, so each needs only a part of the sample.
 FEWEST_LEARNT_FROM = 6_000

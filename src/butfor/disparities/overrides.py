@@ -7,16 +7,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import DecisionRule, Model
-from butfor.adapters.outputs import DIRECTIONS
-from butfor.adapters.recorded import Recorded
+from butfor.adapters import DIRECTIONS, DecisionRule, Model, Recorded
 from butfor.audit import Audit
 from butfor.disparities.measure import measure_disparity
 from butfor.disparities.result import Disparity
 from butfor.display import Shown
 from butfor.population import Grouping, Weights
-from butfor.record.base import RateRecord
-from butfor.record.disparity import OverrideRecord, OverridesRecord
+from butfor.record import OverrideRecord, OverridesRecord, RateRecord
 from butfor.spec import Spec
 from butfor.stats import Rate, Sums, count_by
 from butfor.tables import Batch

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model, Outputs
 from butfor.arrays import Codes, Floats
-from butfor.counterfactuals.scoring import score_settings
+from butfor.counterfactuals import score_settings
 from butfor.learning import Feature, Sample
 
 # Each background costs one prediction. In a simulation, sixteen gave hardly narrower intervals.

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from butfor.display import Shown
-from butfor.record.disparity import ComparisonRecord, DisparityRecord
-from butfor.record.threats import Threat, unsaid
+from butfor.record import ComparisonRecord, DisparityRecord, Threat, unsaid
 
 FIGURES = ("raw", "adjusted", "harmed", "helped", "absolute", "ratio", "swayed")
 ENDS = {"": "value", "_low": "low", "_high": "high"}

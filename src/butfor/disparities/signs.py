@@ -13,8 +13,7 @@ import numpy as np
 from butfor.arrays import Floats
 from butfor.disparities.contrast import BANDS, Contrast
 from butfor.disparities.estimation import Interval, Tails
-from butfor.learning import Feature, learn
-from butfor.learning.sample import FOLDS
+from butfor.learning import FOLDS, Feature, learn
 from butfor.stats import normal_bound, uniform_noise
 
 # In a smaller group the interval is too wide for any pattern to change it.

@@ -12,7 +12,7 @@ import numpy as np
 from butfor.disparities.comparisons import Comparison, Division
 from butfor.disparities.nuisances import MOST_GROUPS_LEARNT, propensity
 from butfor.disparities.study import Study
-from butfor.population.grouping import banded
+from butfor.population import banded
 from butfor.tables import Batch
 
 # Under this many people, only a gap that a wide band shows too could be told from chance.

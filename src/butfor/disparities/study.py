@@ -20,7 +20,7 @@ from butfor.disparities.signs import absolute_gap
 from butfor.disparities.subject import People, Subject
 from butfor.errors import ModelError
 from butfor.learning import Feature
-from butfor.record.disparity import ExclusiveValueRecord
+from butfor.record import ExclusiveValueRecord
 from butfor.stats import Rate, normal_bound, uniform_noise
 
 # Sway is a rate, and this many people of a group put it within about four points.

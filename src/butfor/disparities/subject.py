@@ -5,8 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from butfor.adapters import Model
-from butfor.adapters.recorded import Recorded
+from butfor.adapters import Model, Recorded
 from butfor.arrays import Codes, Mask
 from butfor.audit import Audit
 from butfor.disparities.comparisons import Comparison, Division, division_of

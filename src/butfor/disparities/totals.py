@@ -8,17 +8,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters import Model
-from butfor.adapters.recorded import Recorded
+from butfor.adapters import Model, Recorded
 from butfor.arrays import Codes, Floats
 from butfor.disparities.estimation import Interval
 from butfor.disparities.subject import People
 from butfor.population import Grouping, Population, Weights
-from butfor.stats import Sums, count_by
-from butfor.stats.comparisons import Bounded, combined_difference
-from butfor.stats.means import Means, compare_means, means_of
-from butfor.stats.rate import clopper_pearson, shares
-from butfor.stats.sums import weight_of
+from butfor.stats import (
+    Bounded,
+    Means,
+    Sums,
+    clopper_pearson,
+    combined_difference,
+    compare_means,
+    count_by,
+    means_of,
+    shares,
+    weight_of,
+)
 from butfor.tables import Batch
 
 # Enough people with a rare value to show that they are all of one group, even of a large one.

@@ -18,11 +18,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters import DecisionRule
-from butfor.adapters.recorded import recorded
+from butfor.adapters import DecisionRule, recorded
 from butfor.arrays import Mask
 from butfor.audit import Audit, Running, prepare
-from butfor.counterfactuals.settings import with_settings
+from butfor.counterfactuals import with_settings
 from butfor.display import Shown, percent
 from butfor.effects.means import Mean, mean_if_treated_as, mean_of
 from butfor.effects.roles import chosen_attribute, chosen_groups, roles

@@ -13,9 +13,8 @@ from butfor.arrays import Codes
 from butfor.causal import Structure
 from butfor.errors import DataError, SpecError, listed, suggestion
 from butfor.population import Attribute, Population
-from butfor.spec import Spec
-from butfor.spec.parts import as_tuple
-from butfor.stats.reference import reference_group
+from butfor.spec import Spec, as_tuple
+from butfor.stats import reference_group
 
 Names = tuple[str, ...]
 # This leaves two people of a group in each of the five folds.

@@ -1,6 +1,6 @@
 """Flip rates: how many people in the data have a twin who gets another decision."""
 
 from butfor.flips.measure import flip_test, measure_flips
-from butfor.flips.result import FlipResult
+from butfor.flips.result import NO_DIRECT_FLIPS, FlipResult, witness_table
 
-__all__ = ["FlipResult", "flip_test", "measure_flips"]
+__all__ = ["NO_DIRECT_FLIPS", "FlipResult", "flip_test", "measure_flips", "witness_table"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from butfor.arrays import Codes, Floats, Mask
 from butfor.learning import Feature
-from butfor.population.grouping import value_label
+from butfor.population import value_label
 
 # These are judgements. A rule about fewer people could point to one, a longer list of values would
 # not be read, and a number with more values than MOST_STEPS is cut at CUTS quantiles.

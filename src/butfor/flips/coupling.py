@@ -18,10 +18,7 @@ from numpy.typing import NDArray
 from butfor.adapters import Model
 from butfor.arrays import Codes, Floats, Mask
 from butfor.causal import StructuralCausalModel
-from butfor.counterfactuals.flip import FlipRule
-from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_rows
-from butfor.counterfactuals.settings import with_settings
-from butfor.counterfactuals.twinner import Twinner
+from butfor.counterfactuals import TWINS_PER_CHUNK, FlipRule, Twinner, score_rows, with_settings
 from butfor.stats import uniform_noise
 
 # More draws would tighten the bounds a little, and each costs a row for every twin.

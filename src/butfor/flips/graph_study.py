@@ -15,11 +15,16 @@ import pandas as pd
 
 from butfor.adapters import Model
 from butfor.arrays import Codes, Floats, Mask
-from butfor.causal import GraphCheck, Mechanisms, StructuralCausalModel
-from butfor.causal.people import sample_people
-from butfor.counterfactuals import Effect, FlipRule, Twinner
-from butfor.counterfactuals.scoring import TWINS_PER_CHUNK, score_each_twin
-from butfor.counterfactuals.settings import SensitiveValues, with_settings
+from butfor.causal import GraphCheck, Mechanisms, StructuralCausalModel, sample_people
+from butfor.counterfactuals import (
+    TWINS_PER_CHUNK,
+    Effect,
+    FlipRule,
+    SensitiveValues,
+    Twinner,
+    score_each_twin,
+    with_settings,
+)
 from butfor.flips.coupling import DRAWS, coupling_bounds
 from butfor.population import Population
 from butfor.stats import Rate

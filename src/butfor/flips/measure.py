@@ -8,11 +8,17 @@ import numpy as np
 
 from butfor.audit import Audit, Running, prepare
 from butfor.causal import GraphCheck, Mechanisms
-from butfor.counterfactuals import Witness, compare, flip_rule
-from butfor.counterfactuals.intervals import by_interval
-from butfor.counterfactuals.settings import Settings
-from butfor.counterfactuals.twinner import Method, Twinner, twinner_for
-from butfor.counterfactuals.walk import walk_for
+from butfor.counterfactuals import (
+    Method,
+    Settings,
+    Twinner,
+    Witness,
+    by_interval,
+    compare,
+    flip_rule,
+    twinner_for,
+    walk_for,
+)
 from butfor.errors import ModelError, SpecError, listed
 from butfor.flips.deferred import Deferred
 from butfor.flips.graph_study import GraphStudy
@@ -22,7 +28,7 @@ from butfor.flips.tally import FlipCounter, FlipTally, Leads
 from butfor.flips.through_graph import GraphFlips
 from butfor.flips.unseen import Unseen, unseen_twins
 from butfor.options import checks_keywords
-from butfor.population.persons import Persons
+from butfor.population import Persons
 from butfor.spec import Spec
 from butfor.tables import Table
 from butfor.validity import threats_of

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters import DecisionRule
 from butfor.arrays import Floats, Mask
-from butfor.counterfactuals import Witness
-from butfor.counterfactuals.settings import MOST_SETTINGS
-from butfor.counterfactuals.twinner import Method
+from butfor.counterfactuals import MOST_SETTINGS, Method, Witness
 from butfor.display import Shown
 from butfor.flips.deferred import Deferred, settle
 from butfor.flips.rules import Rule, rule_table
@@ -21,11 +19,18 @@ from butfor.flips.tally import CHANGED, FAVORED, FLIPPED, HARMED, HELPED, STATES
 from butfor.flips.through_graph import GraphFlips
 from butfor.flips.unseen import Unseen
 from butfor.population import Attribute
-from butfor.record.base import RateRecord, rows_of
-from butfor.record.flips import AttributeFlips, FlipsRecord, GroupFlips, PairFlips, ScoreMovement
-from butfor.record.threats import Threat, unsaid
-from butfor.stats import Rate
-from butfor.stats.rate import clopper_pearson, shares
+from butfor.record import (
+    AttributeFlips,
+    FlipsRecord,
+    GroupFlips,
+    PairFlips,
+    RateRecord,
+    ScoreMovement,
+    Threat,
+    rows_of,
+    unsaid,
+)
+from butfor.stats import Rate, clopper_pearson, shares
 
 MOST_STORED_PAIRS = 2_500
 """Every pair of 50 groups. Those of 1,000 groups would take 180 MB."""

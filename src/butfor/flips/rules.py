@@ -15,7 +15,7 @@ from butfor.arrays import Codes, Mask
 from butfor.flips.conditions import FEWEST_PEOPLE, Conditions, conditions_on
 from butfor.learning import make_features
 from butfor.population import Population
-from butfor.record.rules import RuleRecord
+from butfor.record import RuleRecord
 from butfor.stats import Rate, count_by, uniform_noise
 
 # These are judgements: a longer list of longer rules covers more flips, but nobody would read it.

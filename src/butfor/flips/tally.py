@@ -9,14 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters import Model
-from butfor.adapters.determinism import check_deterministic
+from butfor.adapters import Model, check_deterministic
 from butfor.arrays import Codes, Floats, Mask
-from butfor.counterfactuals.flip import FlipRule
-from butfor.counterfactuals.scoring import Scored, score_batch
-from butfor.counterfactuals.settings import SensitiveValues
-from butfor.counterfactuals.twinner import Twinner
-from butfor.counterfactuals.walk import Walk
+from butfor.counterfactuals import FlipRule, Scored, SensitiveValues, Twinner, Walk, score_batch
 from butfor.population import Weights
 from butfor.stats import Sums, count_by, sum_by
 from butfor.tables import Batch

@@ -11,16 +11,13 @@ from functools import partial
 
 import pandas as pd
 
-from butfor.causal import GraphCheck, Structure
-from butfor.causal.variables import FEW_VALUES
+from butfor.causal import FEW_VALUES, GraphCheck, Structure
 from butfor.display import Shown, percent
 from butfor.errors import listed
 from butfor.flips.deferred import Deferred, settle
 from butfor.flips.graph_study import FittingError, GraphStudy
-from butfor.record.base import EstimateRecord, RateRecord
-from butfor.record.graph import GraphRecord, MediatorRecord, NodeRecord
-from butfor.stats import Estimate, Rate
-from butfor.stats.rate import clopper_pearson
+from butfor.record import EstimateRecord, GraphRecord, MediatorRecord, NodeRecord, RateRecord
+from butfor.stats import Estimate, Rate, clopper_pearson
 
 
 @dataclass(frozen=True, repr=False, eq=False)

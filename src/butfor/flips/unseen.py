@@ -10,18 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from butfor.causal.people import CHECK_ROWS, sample_people, some_of
-from butfor.counterfactuals import Twinner
-from butfor.counterfactuals.settings import SensitiveValues
+from butfor.causal import CHECK_ROWS, sample_people, some_of
+from butfor.counterfactuals import SensitiveValues, Twinner
 from butfor.display import Shown, percent
 from butfor.flips.graph_study import rate_among
-from butfor.population import Population
-from butfor.population.grouping import value_label
-from butfor.record.base import RateRecord
-from butfor.record.graph import UnseenCombination, UnseenRecord
+from butfor.population import Population, value_label
+from butfor.record import RateRecord, UnseenCombination, UnseenRecord
 from butfor.stats import Rate
 from butfor.tables import Batch
-from butfor.validity.revealing import MOST_VALUES, never_seen
+from butfor.validity import MOST_VALUES, never_seen
 
 # These only bound the time that the check takes and the length of its table.
 MOST_TWINS = 40_000

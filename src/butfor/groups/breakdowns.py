@@ -12,7 +12,7 @@ from butfor.display import joined
 from butfor.groups.cells import Cells
 from butfor.population import Grouping
 from butfor.spec import Spec
-from butfor.stats.reference import reference_group
+from butfor.stats import reference_group
 from butfor.tables import distinct_codes
 
 

@@ -13,15 +13,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters import Model
-from butfor.adapters.recorded import Recorded
+from butfor.adapters import Model, Recorded
 from butfor.arrays import Codes, Floats, Mask
 from butfor.audit import Audit
 from butfor.errors import DataError, SpecError, listed
-from butfor.population import Grouping, Weights
-from butfor.population.domains import in_order
-from butfor.stats import Sums, count_by
-from butfor.stats.sums import weight_of
+from butfor.population import Grouping, Weights, in_order
+from butfor.stats import Sums, count_by, weight_of
 from butfor.tables import Batch, CodedColumn, distinct_codes
 
 # Judgements: more combinations make tables that nobody can read, and more classes than this

@@ -12,16 +12,21 @@ from butfor.groups.breakdowns import Groups, references
 from butfor.groups.cells import Cells
 from butfor.groups.outcomes import Metric
 from butfor.spec import Spec
-from butfor.stats.comparisons import (
+from butfor.stats import (
+    WELCH,
     Bounded,
+    Means,
     Proportion,
+    Rate,
+    clopper_pearson,
+    compare_means,
     equality_test,
+    means_of,
     score_difference,
     score_ratio,
+    shares,
+    weight_of,
 )
-from butfor.stats.means import WELCH, Means, compare_means, means_of
-from butfor.stats.rate import Rate, clopper_pearson, shares
-from butfor.stats.sums import weight_of
 
 CRITERIA = {
     "selection_rate": "statistical parity",

@@ -19,11 +19,9 @@ from butfor.groups.recording import breakdown_records
 from butfor.groups.scores import ScoreBins, has_score, score_bins
 from butfor.options import checks_keywords
 from butfor.population import Grouping
-from butfor.record.groups import GroupsRecord
-from butfor.record.threats import Threat, unsaid
+from butfor.record import GroupsRecord, Threat, unsaid
 from butfor.spec import Spec
-from butfor.stats import Estimate, Rate
-from butfor.stats.means import means_of
+from butfor.stats import Estimate, Rate, means_of
 from butfor.validity import refuse_random, threats_of
 
 NEED_A_LABEL = ("base_rate", "accuracy", "tpr", "fnr", "fpr", "tnr", "ppv", "npv")

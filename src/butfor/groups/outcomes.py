@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from butfor.adapters.outputs import DIRECTIONS
+from butfor.adapters import DIRECTIONS
 from butfor.arrays import Mask
 from butfor.audit import Audit
 from butfor.errors import DataError, SpecError, listed, suggestion
 from butfor.groups.cells import Cells
 from butfor.groups.scores import ScoreBins
-from butfor.population.domains import in_order
-from butfor.population.grouping import value_label
-from butfor.tables.columns import respelled
-from butfor.validity.outcomes import favorable_labels
+from butfor.population import in_order, value_label
+from butfor.tables import respelled
+from butfor.validity import favorable_labels
 
 
 @dataclass(frozen=True)

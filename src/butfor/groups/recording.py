@@ -6,8 +6,7 @@ from typing import Any
 import pandas as pd
 
 from butfor.groups.measures import Measures
-from butfor.record.base import rows_of
-from butfor.record.groups import BreakdownRecord, GroupRecord
+from butfor.record import BreakdownRecord, GroupRecord, rows_of
 
 RATE_FIELDS = ("count", "total", "value", "low", "high", "weighted_total")
 

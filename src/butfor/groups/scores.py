@@ -12,8 +12,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.adapters import Model
-from butfor.adapters.recorded import Recorded
+from butfor.adapters import Model, Recorded
 from butfor.arrays import Codes, Floats
 from butfor.audit import Audit
 from butfor.errors import DataError

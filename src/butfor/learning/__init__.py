@@ -6,7 +6,19 @@ boosted trees do. The proxy test and the doubly robust estimates rest on it.
 """
 
 from butfor.learning.columns import Feature, make_features
+from butfor.learning.interactions import price
 from butfor.learning.learner import Fit, learn, one_thread
-from butfor.learning.sample import Sample, draw_sample
+from butfor.learning.sample import FOLDS, Sample, draw_sample, splits
 
-__all__ = ["Feature", "Fit", "Sample", "draw_sample", "learn", "make_features", "one_thread"]
+__all__ = [
+    "FOLDS",
+    "Feature",
+    "Fit",
+    "Sample",
+    "draw_sample",
+    "learn",
+    "make_features",
+    "one_thread",
+    "price",
+    "splits",
+]

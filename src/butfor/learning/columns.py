@@ -13,7 +13,7 @@ import pandas as pd
 
 from butfor.arrays import Codes, Floats, Mask
 from butfor.spec import Spec
-from butfor.tables.profile import is_number
+from butfor.tables import is_number
 
 # These are judgements: more cosines follow finer curves, and take more time and memory.
 WAVES = 12

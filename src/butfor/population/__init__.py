@@ -6,9 +6,11 @@ to. A ``Grouping`` sorts people into groups, and ``Weights`` say how much each r
 ``Population`` holds them all.
 """
 
-from butfor.population.attributes import MISSING, OFF_GRID, Attribute
-from butfor.population.domains import Domain
-from butfor.population.grouping import Grouping
+from butfor.population.attributes import MISSING, NONE_HOT, OFF_GRID, Attribute, with_none_hot
+from butfor.population.derived import UNLIKELY, Derivation
+from butfor.population.domains import Domain, in_order, observed_domain
+from butfor.population.grouping import MOST_GROUPS, Grouping, banded, value_label
+from butfor.population.persons import Persons
 from butfor.population.population import Population, describe_population
 from butfor.population.repeats import repeated_people
 from butfor.population.variables import Variable, encode_column, hot_columns
@@ -16,15 +18,25 @@ from butfor.population.weights import Weights
 
 __all__ = [
     "MISSING",
+    "MOST_GROUPS",
+    "NONE_HOT",
     "OFF_GRID",
+    "UNLIKELY",
     "Attribute",
+    "Derivation",
     "Domain",
     "Grouping",
+    "Persons",
     "Population",
     "Variable",
     "Weights",
+    "banded",
     "describe_population",
     "encode_column",
     "hot_columns",
+    "in_order",
+    "observed_domain",
     "repeated_people",
+    "value_label",
+    "with_none_hot",
 ]

@@ -22,10 +22,7 @@ from butfor.population.persons import single_valued
 from butfor.population.variables import hot_columns
 from butfor.population.weights import Weights
 from butfor.spec import Spec
-from butfor.tables import Batch, Table, numpy_dtype
-from butfor.tables.distinct import distinct_rows
-from butfor.tables.profile import is_number
-from butfor.tables.schema_hints import name_key
+from butfor.tables import Batch, Table, distinct_rows, is_number, name_key, numpy_dtype
 
 # This affects speed only, since a column that passes is then checked on every row.
 SCREENED_ROWS = 2_000

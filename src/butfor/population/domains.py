@@ -11,9 +11,7 @@ import pandas as pd
 
 from butfor.errors import DataError, SpecError, listed
 from butfor.spec import DeclaredDomain
-from butfor.tables import Profile, numpy_dtype
-from butfor.tables.profile import MOST_COUNTED_VALUES, is_number
-from butfor.tables.schema_hints import look_alikes
+from butfor.tables import MOST_COUNTED_VALUES, Profile, is_number, look_alikes, numpy_dtype
 
 # These are judgements: a rarer value may identify someone, and a longer list goes unread.
 FEWEST_NAMED = 10

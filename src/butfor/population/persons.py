@@ -17,8 +17,7 @@ from butfor.arrays import Codes, Floats, Mask
 from butfor.population.attributes import Attribute
 from butfor.population.repeats import FEWEST_EXPECTED, UNLIKELY, count_differing, keeps_to_groups
 from butfor.spec import Spec
-from butfor.tables import Batch, Table, distinct_rows
-from butfor.tables.schema_hints import name_key
+from butfor.tables import Batch, Table, distinct_rows, name_key
 
 # A sample of 40 * sqrt(rows) holds about 800 pairs of copies if everyone is listed twice.
 FEWEST_SAMPLED, SAMPLED_PER_ROOT = 50_000, 40

@@ -16,8 +16,7 @@ from butfor.population.one_hot import with_listed_one_hot, with_named_one_hot
 from butfor.population.persons import Persons, find_persons
 from butfor.population.weights import Weights
 from butfor.spec import DeclaredDomain, Spec
-from butfor.tables import Table
-from butfor.tables.profile import is_number
+from butfor.tables import Table, is_number
 
 
 @dataclass(frozen=True)

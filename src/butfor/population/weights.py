@@ -7,7 +7,7 @@ import pandas as pd
 
 from butfor.arrays import Floats
 from butfor.errors import DataError, listed
-from butfor.tables.profile import is_number
+from butfor.tables import is_number
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ the real model.
 """
 
 from butfor.proof.gap import bound_gap, worst_gap
-from butfor.proof.proving import attempt_proof, prove
+from butfor.proof.proving import attempt_proof, prove, under_threats
 from butfor.proof.results import Gap, Proof
 
-__all__ = ["Gap", "Proof", "attempt_proof", "bound_gap", "prove", "worst_gap"]
+__all__ = ["Gap", "Proof", "attempt_proof", "bound_gap", "prove", "under_threats", "worst_gap"]

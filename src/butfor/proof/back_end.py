@@ -21,7 +21,7 @@ from butfor.proof.budget import Budget
 from butfor.proof.scope import Scope
 from butfor.proof.value_sets import Pairs
 from butfor.proof.witnesses import RowBuilder
-from butfor.record.proof import Method
+from butfor.record import Method
 from butfor.whitebox import WhiteBox
 
 Body = TypeVar("Body")

@@ -11,7 +11,7 @@ from math import inf, prod
 
 import numpy as np
 
-from butfor.population.grouping import value_label
+from butfor.population import value_label
 from butfor.proof.scope import Scope
 from butfor.proof.value_sets import Pairs, ValueSet
 from butfor.spec import Protected

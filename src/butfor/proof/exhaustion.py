@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from butfor.adapters import Model, Outputs
 from butfor.arrays import Floats
-from butfor.counterfactuals.scoring import score_settings
+from butfor.counterfactuals import score_settings
 from butfor.errors import ModelError, listed
 from butfor.proof.back_end import BackEnd, GapSearch, Search, Step
 from butfor.proof.budget import Budget, OnlyQuick, Unrepeatable, Unsettled

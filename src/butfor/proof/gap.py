@@ -16,8 +16,7 @@ import pandas as pd
 from butfor.adapters import Model
 from butfor.arrays import Floats
 from butfor.audit import Audit, Running, prepare
-from butfor.counterfactuals import Witness, flip_rule
-from butfor.counterfactuals.settings import with_settings
+from butfor.counterfactuals import Witness, flip_rule, with_settings
 from butfor.errors import listed
 from butfor.options import checks_keywords
 from butfor.proof import exhaustion
@@ -30,7 +29,7 @@ from butfor.proof.scope import scope_of
 from butfor.proof.structure import held_still
 from butfor.proof.value_sets import Pairs
 from butfor.proof.witnesses import RowBuilder
-from butfor.record.proof import Method
+from butfor.record import Method
 from butfor.spec import Spec
 from butfor.validity import refuse_random, threats_of
 from butfor.whitebox import BlackBox, WhiteBox, real_raw_scores

@@ -20,10 +20,8 @@ from butfor.proof.scope import Scope, scope_of
 from butfor.proof.structure import by_structure, with_assumptions
 from butfor.proof.twin_trials import Trials
 from butfor.proof.witnesses import RowBuilder
-from butfor.record.base import Finding
-from butfor.record.proof import Method
-from butfor.spec import Spec
-from butfor.spec.equations import kind_of
+from butfor.record import Finding, Method
+from butfor.spec import Spec, kind_of
 from butfor.stats import Verdict
 from butfor.validity import downgraded, refuse_random, threats_of
 from butfor.whitebox import BlackBox, WhiteBox

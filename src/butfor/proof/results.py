@@ -9,9 +9,7 @@ import pandas as pd
 
 from butfor.counterfactuals import Witness
 from butfor.display import Shown
-from butfor.record.base import rows_of
-from butfor.record.proof import GapRecord, Method, ProofRecord
-from butfor.record.threats import Threat, threats_told, unsaid
+from butfor.record import GapRecord, Method, ProofRecord, Threat, rows_of, threats_told, unsaid
 from butfor.stats import Verdict
 
 

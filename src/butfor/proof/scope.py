@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from butfor.audit import Audit
-from butfor.counterfactuals.intervals import exact
+from butfor.counterfactuals import exact
 from butfor.population import Attribute, Domain
 from butfor.proof.budget import Unsettled
 from butfor.proof.value_sets import Numbers, ValueSet
-from butfor.tables import Batch, numpy_dtype
-from butfor.tables.profile import is_number
+from butfor.tables import Batch, is_number, numpy_dtype
 from butfor.whitebox import Axis, WhiteBox
 
 # A float64 holds every whole number up to this.

@@ -11,7 +11,7 @@ from butfor.audit import Audit
 from butfor.errors import listed
 from butfor.proof.results import Proof
 from butfor.stats import Verdict
-from butfor.validity.inputs import no_direct_flips
+from butfor.validity import no_direct_flips
 
 
 def by_structure(audit: Audit) -> Proof | None:

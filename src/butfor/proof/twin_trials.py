@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 
 from butfor.arrays import Mask
-from butfor.causal import StructuralCausalModel
-from butfor.causal.equations import UNDESCRIBED, DeterministicEquation, LookupEquation
-from butfor.counterfactuals import Twinner, Witness, compare, flip_rule, twinner_for
-from butfor.counterfactuals.scoring import score_rows
+from butfor.causal import UNDESCRIBED, DeterministicEquation, LookupEquation, StructuralCausalModel
+from butfor.counterfactuals import Twinner, Witness, compare, flip_rule, score_rows, twinner_for
 from butfor.proof.budget import Budget, Unrepeatable, Unsettled
 from butfor.proof.exhaustion import every_row
 from butfor.proof.scope import Scope

@@ -14,7 +14,7 @@ from butfor.counterfactuals import Comparison, Witness, compare, flip_rule, shri
 from butfor.errors import ModelError
 from butfor.proof.budget import Budget, Unsettled
 from butfor.proof.value_sets import Numbers, Pairs, ValueSet
-from butfor.validity.people import made_up_people
+from butfor.validity import made_up_people
 from butfor.whitebox import WhiteBox
 
 # More real rows would give a witness a nearer one, at the cost of a longer scan.

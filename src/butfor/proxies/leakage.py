@@ -16,9 +16,7 @@ from math import comb, hypot
 import numpy as np
 
 from butfor.arrays import Codes, Floats, Mask
-from butfor.learning import Fit, Sample, learn
-from butfor.learning.interactions import price
-from butfor.learning.sample import FOLDS, splits
+from butfor.learning import FOLDS, Fit, Sample, learn, price, splits
 from butfor.proxies.predicted_components import Predictors
 from butfor.proxies.residual_signal import residual_signal
 from butfor.stats import Estimate, normal_bound

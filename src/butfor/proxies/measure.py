@@ -15,15 +15,14 @@ from butfor.proxies.gaps import gap_between
 from butfor.proxies.leakage import UNDEFINED, attribute_leakage, group_leakage, learn_groups
 from butfor.proxies.predicted_components import Predictors, with_predicted_components
 from butfor.proxies.result import Proxies
-from butfor.record.proxies import (
+from butfor.record import (
     ProxiesRecord,
     ProxyAttributeRecord,
     ProxyGroupRecord,
     ProxyInputRecord,
 )
 from butfor.spec import Spec
-from butfor.stats import Estimate
-from butfor.stats.reference import reference_group
+from butfor.stats import Estimate, reference_group
 from butfor.validity import refuse_random, threats_of
 
 # Judgements: a larger sample narrows the interval, and time grows with rows times columns.

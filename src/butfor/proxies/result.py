@@ -7,9 +7,7 @@ import pandas as pd
 
 from butfor.display import Shown, percent
 from butfor.errors import listed
-from butfor.record.base import EstimateRecord
-from butfor.record.proxies import ProxiesRecord, ProxyAttributeRecord
-from butfor.record.threats import Threat, unsaid
+from butfor.record import EstimateRecord, ProxiesRecord, ProxyAttributeRecord, Threat, unsaid
 from butfor.stats import Estimate
 
 

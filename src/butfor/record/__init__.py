@@ -2,3 +2,109 @@
 
 There is one module for each section. The report is drawn from these records alone.
 """
+
+from butfor.record.base import (
+    Check,
+    EstimateRecord,
+    Finding,
+    RateRecord,
+    Statistic,
+    overall_verdict,
+    rows_of,
+)
+from butfor.record.disparity import (
+    ComparisonRecord,
+    DisparityRecord,
+    DriverRecord,
+    ExclusiveValueRecord,
+    OverrideRecord,
+    OverridesRecord,
+)
+from butfor.record.document import DISCLAIMER, DataRecord, Document, ModelRecord
+from butfor.record.flips import AttributeFlips, FlipsRecord, GroupFlips, PairFlips, ScoreMovement
+from butfor.record.graph import (
+    FindingKind,
+    GraphFindingRecord,
+    GraphRecord,
+    MediatorRecord,
+    NodeRecord,
+    UnseenCombination,
+    UnseenRecord,
+)
+from butfor.record.groups import BreakdownRecord, GroupRecord, GroupsRecord
+from butfor.record.presets import ColumnKind, ColumnRecord, PresetRecord, PresetTableRecord
+from butfor.record.proof import GapRecord, Method, ProofRecord
+from butfor.record.proxies import (
+    ProxiesRecord,
+    ProxyAttributeRecord,
+    ProxyGroupRecord,
+    ProxyInputRecord,
+)
+from butfor.record.reading import parse_document, read_bytes
+from butfor.record.remedies import AlternativeRecord, RemediesRecord, ThresholdRecord
+from butfor.record.rules import RuleRecord
+from butfor.record.search import SearchRecord
+from butfor.record.small_cells import FEWEST_PEOPLE
+from butfor.record.threats import EvidenceKind, Threat, evidence_of, threats_told, unsaid
+from butfor.record.withholding import QUOTED, Withholding
+
+__all__ = [
+    "DISCLAIMER",
+    "FEWEST_PEOPLE",
+    "QUOTED",
+    "AlternativeRecord",
+    "AttributeFlips",
+    "BreakdownRecord",
+    "Check",
+    "ColumnKind",
+    "ColumnRecord",
+    "ComparisonRecord",
+    "DataRecord",
+    "DisparityRecord",
+    "Document",
+    "DriverRecord",
+    "EstimateRecord",
+    "EvidenceKind",
+    "ExclusiveValueRecord",
+    "Finding",
+    "FindingKind",
+    "FlipsRecord",
+    "GapRecord",
+    "GraphFindingRecord",
+    "GraphRecord",
+    "GroupFlips",
+    "GroupRecord",
+    "GroupsRecord",
+    "MediatorRecord",
+    "Method",
+    "ModelRecord",
+    "NodeRecord",
+    "OverrideRecord",
+    "OverridesRecord",
+    "PairFlips",
+    "PresetRecord",
+    "PresetTableRecord",
+    "ProofRecord",
+    "ProxiesRecord",
+    "ProxyAttributeRecord",
+    "ProxyGroupRecord",
+    "ProxyInputRecord",
+    "RateRecord",
+    "RemediesRecord",
+    "RuleRecord",
+    "ScoreMovement",
+    "SearchRecord",
+    "Statistic",
+    "Threat",
+    "ThresholdRecord",
+    "UnseenCombination",
+    "UnseenRecord",
+    "Withholding",
+    "evidence_of",
+    "overall_verdict",
+    "parse_document",
+    "read_bytes",
+    "rows_of",
+    "threats_told",
+    "unsaid",
+]

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from butfor.options import checks_keywords
-from butfor.record.document import Document
-from butfor.record.presets import PresetRecord
+from butfor.record import Document, PresetRecord
 from butfor.report.blocks import Section
 from butfor.report.page import draw_page, draw_tables
 from butfor.report.sections import sections

@@ -7,8 +7,7 @@ from itertools import groupby
 
 from markupsafe import Markup
 
-from butfor.record.base import Check
-from butfor.record.document import DISCLAIMER, Document
+from butfor.record import DISCLAIMER, Check, Document
 from butfor.report import blocks, svg
 from butfor.report.blocks import Block, Cell, Column, Heatmap, ReportTable, Row, Section
 from butfor.report.markup import Content, name, small, tag

@@ -4,7 +4,23 @@ People are generated from the domains, and each is compared with a twin. A flip 
 witness, and is then simplified. Finding none proves nothing.
 """
 
+from butfor.search.dimensions import SearchDimension
 from butfor.search.run import DEFAULT_BUDGET, Search, search_flips
 from butfor.search.searcher import MOST_CALLS
+from butfor.search.simplify import simplify
+from butfor.search.space import POSITIONS, Space, space_of
+from butfor.search.trial import FoundFlip, Trial
 
-__all__ = ["DEFAULT_BUDGET", "MOST_CALLS", "Search", "search_flips"]
+__all__ = [
+    "DEFAULT_BUDGET",
+    "MOST_CALLS",
+    "POSITIONS",
+    "FoundFlip",
+    "Search",
+    "SearchDimension",
+    "Space",
+    "Trial",
+    "search_flips",
+    "simplify",
+    "space_of",
+]

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 
 from butfor.arrays import Floats
-from butfor.population import Attribute, Domain, Variable
-from butfor.population.domains import in_order
-from butfor.tables import numpy_dtype
-from butfor.tables.distinct import distinct_rows
+from butfor.population import Attribute, Domain, Variable, in_order
+from butfor.tables import distinct_rows, numpy_dtype
 
 # Past this, neighbouring whole numbers are the same float.
 LARGEST_WHOLE = 2.0**53

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from butfor.adapters import DecisionRule, Outputs
-from butfor.adapters.outputs import SCORE_ROUNDING
+from butfor.adapters import SCORE_ROUNDING, DecisionRule, Outputs
 from butfor.arrays import Codes, Floats
 from butfor.search.draws import mutated, some_of
 from butfor.search.space import Space

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from butfor.adapters.adapting import FEW_ROWS
+from butfor.adapters import FEW_ROWS
 from butfor.audit import Audit
 from butfor.counterfactuals import Witness
 from butfor.display import Shown
 from butfor.errors import SpecError
-from butfor.record.search import SearchRecord
+from butfor.record import SearchRecord
 from butfor.search.searcher import Searcher
 from butfor.search.simplify import simplify
 from butfor.search.space import POSITION, space_of

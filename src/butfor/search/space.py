@@ -14,10 +14,8 @@ import pandas as pd
 
 from butfor.arrays import Codes, Floats
 from butfor.audit import Audit
-from butfor.causal.equations import AdditiveEquation, CustomEquation, StructuralEquation
-from butfor.causal.model import Mechanism
-from butfor.counterfactuals import Twinner, twinner_for
-from butfor.counterfactuals.settings import MOST_SETTINGS
+from butfor.causal import AdditiveEquation, CustomEquation, Mechanism, StructuralEquation
+from butfor.counterfactuals import MOST_SETTINGS, Twinner, twinner_for
 from butfor.population import Domain
 from butfor.search.dimensions import (
     LARGEST_WHOLE,
@@ -26,7 +24,7 @@ from butfor.search.dimensions import (
     column_dimension,
     sampled_domain,
 )
-from butfor.tables.profile import Profile, is_number
+from butfor.tables import Profile, is_number
 
 TWIN, POSITION = -2, -1
 KEPT = np.inf

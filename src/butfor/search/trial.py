@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import Outputs
-from butfor.adapters.determinism import check_deterministic, check_unmoved
-from butfor.adapters.outputs import SCORE_ROUNDING
+from butfor.adapters import SCORE_ROUNDING, Outputs, check_deterministic, check_unmoved
 from butfor.arrays import Floats
 from butfor.audit import Audit
 from butfor.counterfactuals import Comparison, Witness, compare, flip_rule

@@ -1,6 +1,33 @@
 """What the user declares: roles, domains, limits and a causal graph."""
 
-from butfor.spec.parts import DeclaredDomain, FileOptions, Limits, Protected, Value
-from butfor.spec.spec import Spec
+from butfor.spec.equations import Lookup, describe_equations, kind_of
+from butfor.spec.graph import Edges, acyclic_graph
+from butfor.spec.parts import (
+    DEFAULT_ADJUSTED_GAP,
+    DeclaredDomain,
+    FileOptions,
+    Limits,
+    Protected,
+    Value,
+    as_tuple,
+    plain,
+)
+from butfor.spec.spec import Preset, Spec
 
-__all__ = ["DeclaredDomain", "FileOptions", "Limits", "Protected", "Spec", "Value"]
+__all__ = [
+    "DEFAULT_ADJUSTED_GAP",
+    "DeclaredDomain",
+    "Edges",
+    "FileOptions",
+    "Limits",
+    "Lookup",
+    "Preset",
+    "Protected",
+    "Spec",
+    "Value",
+    "acyclic_graph",
+    "as_tuple",
+    "describe_equations",
+    "kind_of",
+    "plain",
+]

@@ -1,20 +1,58 @@
 """Counts that add up, the rates and intervals that come from them, and verdicts."""
 
+from butfor.stats.comparisons import (
+    Bounded,
+    Proportion,
+    combined_difference,
+    combined_ratio,
+    equality_test,
+    fisher_p,
+    pooled_z,
+    score_difference,
+    score_ratio,
+)
+from butfor.stats.means import WELCH, Means, compare_means, means_of
 from butfor.stats.noise import uniform_noise
 from butfor.stats.normal import expit, normal_bound
-from butfor.stats.rate import Estimate, Rate, replicate_variance
-from butfor.stats.sums import Sums, count_by, sum_by
+from butfor.stats.rate import (
+    Estimate,
+    Rate,
+    clopper_pearson,
+    counted_among,
+    replicate_variance,
+    shares,
+)
+from butfor.stats.reference import reference_group
+from butfor.stats.sums import Sums, count_by, sum_by, weight_of
 from butfor.stats.verdict import Verdict
 
 __all__ = [
+    "WELCH",
+    "Bounded",
     "Estimate",
+    "Means",
+    "Proportion",
     "Rate",
     "Sums",
     "Verdict",
+    "clopper_pearson",
+    "combined_difference",
+    "combined_ratio",
+    "compare_means",
     "count_by",
+    "counted_among",
+    "equality_test",
     "expit",
+    "fisher_p",
+    "means_of",
     "normal_bound",
+    "pooled_z",
+    "reference_group",
     "replicate_variance",
+    "score_difference",
+    "score_ratio",
+    "shares",
     "sum_by",
     "uniform_noise",
+    "weight_of",
 ]

@@ -5,23 +5,49 @@ survey of every row finds what each column spells. The two settle the *read sche
 each column one dtype in every batch.
 """
 
+from butfor.tables.cells import is_gap, looks_like_number
+from butfor.tables.columns import respelled
 from butfor.tables.distinct import CodedColumn, distinct_codes, distinct_rows, distinct_sorted
+from butfor.tables.grid import HEADERLESS
+from butfor.tables.labelled import READERS
+from butfor.tables.memory import Answers, Memory, afresh, open_memory, remembering
 from butfor.tables.opening import open_table
-from butfor.tables.profile import Profile, is_number, numpy_dtype
-from butfor.tables.table import Batch, Progress, Table
+from butfor.tables.profile import MOST_COUNTED_VALUES, Profile, is_number, numpy_dtype, profile_of
+from butfor.tables.schema_hints import folded, look_alikes, name_key
+from butfor.tables.table import SOURCE, Batch, Progress, Table
 from butfor.tables.training_schema import TrainingSchema
+from butfor.tables.widened import Widened
+from butfor.tables.workbook import SeveralSheetsError
 
 __all__ = [
+    "HEADERLESS",
+    "MOST_COUNTED_VALUES",
+    "READERS",
+    "SOURCE",
+    "Answers",
     "Batch",
     "CodedColumn",
+    "Memory",
     "Profile",
     "Progress",
+    "SeveralSheetsError",
     "Table",
     "TrainingSchema",
+    "Widened",
+    "afresh",
     "distinct_codes",
     "distinct_rows",
     "distinct_sorted",
+    "folded",
+    "is_gap",
     "is_number",
+    "look_alikes",
+    "looks_like_number",
+    "name_key",
     "numpy_dtype",
+    "open_memory",
     "open_table",
+    "profile_of",
+    "remembering",
+    "respelled",
 ]

@@ -11,8 +11,7 @@ from typing import Any
 import pandas as pd
 
 from butfor.errors import DataError, listed
-from butfor.spec import FileOptions, Spec
-from butfor.spec.parts import as_tuple
+from butfor.spec import FileOptions, Spec, as_tuple
 from butfor.tables.cells import GAPS
 from butfor.tables.training_schema import TrainingSchema
 

@@ -11,7 +11,7 @@ from butfor.certificate.checks.flips import (
 )
 from butfor.certificate.issuing import DEFAULT_TIMEOUT, issue
 from butfor.options import checks_keywords
-from butfor.record.threats import unsaid
+from butfor.record import unsaid
 from butfor.spec import Spec
 from butfor.testing.failures import Failures
 from butfor.testing.memory import caller_name

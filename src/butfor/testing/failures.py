@@ -10,9 +10,7 @@ from butfor.audit import Audit
 from butfor.certificate.checks.flips import FlipEvidence
 from butfor.counterfactuals import Witness
 from butfor.errors import listed
-from butfor.search.simplify import simplify
-from butfor.search.space import space_of
-from butfor.search.trial import FoundFlip, Trial
+from butfor.search import FoundFlip, Trial, simplify, space_of
 from butfor.testing.memory import Lead, Memory
 
 RESTS_ON_FIT = (

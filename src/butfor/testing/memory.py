@@ -15,7 +15,7 @@ from hypothesis import settings
 from hypothesis.database import ExampleDatabase
 
 from butfor.arrays import Floats
-from butfor.search.space import Space
+from butfor.search import Space
 from butfor.spec import Spec
 from butfor.tables import Table
 

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from butfor.arrays import Floats
 from butfor.audit import prepare_data
 from butfor.options import checks_keywords
-from butfor.search.dimensions import SearchDimension
-from butfor.search.space import POSITIONS, Space, space_of
+from butfor.search import POSITIONS, SearchDimension, Space, space_of
 from butfor.spec import Spec
 
 # These are judgements, which only shape how often Hypothesis draws gaps, fractions and ends.

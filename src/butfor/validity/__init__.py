@@ -7,16 +7,28 @@ attribute gets in through an input that twins hold fixed (``inputs``), or if the
 wrong (``graph``). ``threats`` lists the finders, and ``downgrading`` lowers verdicts by them.
 """
 
-from butfor.record.threats import Threat
+from butfor.record import Threat
 from butfor.validity.downgrading import downgraded, downgraded_checks, open_threats
-from butfor.validity.probe import refuse_random
+from butfor.validity.inputs import HELD_STILL, no_direct_flips
+from butfor.validity.outcomes import favorable_labels, is_bad_news
+from butfor.validity.people import made_up_people
+from butfor.validity.probe import probe_of, refuse_random
+from butfor.validity.revealing import MOST_VALUES, never_seen
 from butfor.validity.threats import threats_of
 
 __all__ = [
+    "HELD_STILL",
+    "MOST_VALUES",
     "Threat",
     "downgraded",
     "downgraded_checks",
+    "favorable_labels",
+    "is_bad_news",
+    "made_up_people",
+    "never_seen",
+    "no_direct_flips",
     "open_threats",
+    "probe_of",
     "refuse_random",
     "threats_of",
 ]

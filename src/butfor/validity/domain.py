@@ -6,7 +6,7 @@ from typing import Any
 
 from butfor.audit import Audit
 from butfor.errors import ButforError, listed
-from butfor.record.threats import Threat
+from butfor.record import Threat
 from butfor.validity.probe import TWINS, Probe
 
 # Each other value of a constant input costs a call on the probe's people.

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from butfor.record.base import Check, Finding
-from butfor.record.threats import EvidenceKind, Threat, evidence_of, threats_told
+from butfor.record import Check, EvidenceKind, Finding, Threat, evidence_of, threats_told
 from butfor.stats import Verdict
 from butfor.validity.inputs import HELD_STILL
 

@@ -5,11 +5,11 @@ from math import ceil
 
 import numpy as np
 
-from butfor.causal.people import CHECK_ROWS, sample_people
+from butfor.causal import CHECK_ROWS, sample_people
 from butfor.errors import listed
 from butfor.population import Attribute
-from butfor.record.threats import Threat
-from butfor.spec.equations import kind_of
+from butfor.record import Threat
+from butfor.spec import kind_of
 from butfor.tables import Batch
 from butfor.validity.probe import TWINS, Probe
 

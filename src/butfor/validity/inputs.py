@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from butfor.audit import Audit
-from butfor.causal.people import CHECK_ROWS, sample_people
+from butfor.causal import CHECK_ROWS, sample_people
 from butfor.errors import listed
-from butfor.population.derived import UNLIKELY
-from butfor.record.threats import Threat
-from butfor.tables.distinct import distinct_rows
+from butfor.population import UNLIKELY
+from butfor.record import Threat
+from butfor.tables import distinct_rows
 from butfor.validity.probe import TWINS, Probe
 from butfor.validity.revealing import revelations
 

@@ -15,11 +15,10 @@ from typing import Any
 import pandas as pd
 
 from butfor.adapters import Outputs
-from butfor.audit.audit import Audit
-from butfor.counterfactuals.scoring import score_settings
+from butfor.audit import Audit
+from butfor.counterfactuals import score_settings
 from butfor.errors import ButforError
-from butfor.population import Attribute
-from butfor.population.attributes import NONE_HOT, with_none_hot
+from butfor.population import NONE_HOT, Attribute, with_none_hot
 from butfor.spec import DeclaredDomain
 
 # An attribute with more values is taken for a quantity. This is a judgement.

@@ -9,16 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import Model, Outputs
-from butfor.adapters.outputs import DIRECTIONS
-from butfor.adapters.recorded import Recorded
+from butfor.adapters import DIRECTIONS, Model, Outputs, Recorded
 from butfor.audit import Audit, once
 from butfor.display import percent
 from butfor.errors import ButforError, listed
-from butfor.record.threats import EvidenceKind, Threat
+from butfor.record import EvidenceKind, Threat
 from butfor.stats import Rate
-from butfor.tables import Batch
-from butfor.tables.columns import respelled
+from butfor.tables import Batch, respelled
 from butfor.validity.people import made_up_people
 from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe, probe_of
 

@@ -13,12 +13,11 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import Outputs
-from butfor.adapters.determinism import check_deterministic
+from butfor.adapters import Outputs, check_deterministic
 from butfor.audit import Audit, once
 from butfor.errors import ButforError
-from butfor.record.threats import EvidenceKind
-from butfor.tables.memory import Memory, open_memory
+from butfor.record import EvidenceKind
+from butfor.tables import Memory, open_memory
 from butfor.validity.people import made_up_people
 
 # Enough to meet, 19 times in 20, what a model does for one person in 600.

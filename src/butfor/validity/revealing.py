@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from butfor.arrays import Codes, Mask
-from butfor.population import Attribute
-from butfor.population.grouping import value_label
+from butfor.population import Attribute, value_label
 from butfor.tables import Batch
 
 # A column with more values has too few people to a value for an absent pair to show.

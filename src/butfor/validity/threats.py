@@ -1,7 +1,7 @@
 """The one list of threats. To add one, write a function that yields it and name that here."""
 
 from butfor.audit import Audit, once
-from butfor.record.threats import Threat
+from butfor.record import Threat
 from butfor.validity import domain, graph, inputs, outcomes, wiring
 from butfor.validity.probe import probe_of
 

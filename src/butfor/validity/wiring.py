@@ -8,11 +8,11 @@ import pandas as pd
 
 from butfor.adapters import Model, Outputs
 from butfor.audit import Audit
-from butfor.counterfactuals.settings import with_settings
+from butfor.counterfactuals import with_settings
 from butfor.errors import ButforError, listed
 from butfor.population import Attribute
-from butfor.record.threats import EvidenceKind, Threat
-from butfor.tables.labelled import READERS
+from butfor.record import EvidenceKind, Threat
+from butfor.tables import READERS
 from butfor.validity.miscoding import miscoding
 from butfor.validity.probe import EVERYTHING, PEOPLE, TWINS, Probe
 

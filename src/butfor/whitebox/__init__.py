@@ -6,12 +6,28 @@ A white box is believed only after ``checking`` has held it against the model it
 that cannot be read is a black box, which can only be called.
 """
 
-from butfor.whitebox.checking import CHECKED_ROWS
-from butfor.whitebox.evaluating import coordinates, covered, outputs_at, rows_at
+from butfor.whitebox.checking import CHECKED_ROWS, either_side
+from butfor.whitebox.distinctions import (
+    Distinctions,
+    dtype_levels,
+    outgrown,
+    split_levels,
+    with_levels,
+)
+from butfor.whitebox.evaluating import (
+    coordinates,
+    coordinates_on,
+    covered,
+    covered_on,
+    outputs_at,
+    rows_at,
+    undecided,
+)
 from butfor.whitebox.forest import Forest
 from butfor.whitebox.linear import Linear
 from butfor.whitebox.neutral import UNKNOWN, Axis, BlackBox, WhiteBox
 from butfor.whitebox.reading import black_box, read_white_box, unreadable
+from butfor.whitebox.twinning import over_settings
 from butfor.whitebox.unwrapping import calling_speed, real_raw_scores
 
 __all__ = [
@@ -19,16 +35,26 @@ __all__ = [
     "UNKNOWN",
     "Axis",
     "BlackBox",
+    "Distinctions",
     "Forest",
     "Linear",
     "WhiteBox",
     "black_box",
     "calling_speed",
     "coordinates",
+    "coordinates_on",
     "covered",
+    "covered_on",
+    "dtype_levels",
+    "either_side",
+    "outgrown",
     "outputs_at",
+    "over_settings",
     "read_white_box",
     "real_raw_scores",
     "rows_at",
+    "split_levels",
+    "undecided",
     "unreadable",
+    "with_levels",
 ]

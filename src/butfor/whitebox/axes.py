@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters.model import Model
+from butfor.adapters import Model
 from butfor.arrays import Floats
 from butfor.errors import ModelError
-from butfor.population import Domain, Variable
-from butfor.population.domains import in_order
-from butfor.tables import numpy_dtype
-from butfor.tables.profile import MOST_COUNTED_VALUES, is_number
+from butfor.population import Domain, Variable, in_order
+from butfor.tables import MOST_COUNTED_VALUES, is_number, numpy_dtype
 from butfor.whitebox.estimator import Estimator, Trees
 from butfor.whitebox.evaluating import rows_on
 from butfor.whitebox.features import Feature, Operation, computed, encoded

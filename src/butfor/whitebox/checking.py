@@ -6,7 +6,7 @@ A library may change what its stored numbers mean. One mismatch here makes the m
 import numpy as np
 import pandas as pd
 
-from butfor.adapters.model import Model
+from butfor.adapters import Model
 from butfor.arrays import Floats, Mask
 from butfor.population import Domain
 from butfor.tables import numpy_dtype

@@ -12,17 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import Model
-from butfor.adapters.libraries import kind_of
+from butfor.adapters import Model, kind_of
 from butfor.arrays import Floats, Mask
 from butfor.errors import DataError, SpecError
-from butfor.population import Attribute, Domain, Population
-from butfor.population.domains import observed_domain
-from butfor.spec import DeclaredDomain
-from butfor.spec.parts import plain
-from butfor.tables import Table, numpy_dtype
-from butfor.tables.profile import is_number, profile_of
-from butfor.tables.widened import Widened
+from butfor.population import Attribute, Domain, Population, observed_domain
+from butfor.spec import DeclaredDomain, plain
+from butfor.tables import Table, Widened, is_number, numpy_dtype, profile_of
 from butfor.whitebox.checking import either_side
 from butfor.whitebox.evaluating import coordinates_on
 from butfor.whitebox.forest import Forest

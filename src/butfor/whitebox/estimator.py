@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.adapters.libraries import kind_of
+from butfor.adapters import kind_of
 from butfor.arrays import Codes, Floats, Mask
 from butfor.whitebox.neutral import UnreadableError
 

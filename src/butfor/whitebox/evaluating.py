@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.adapters.model import Model
-from butfor.adapters.outputs import Outputs
+from butfor.adapters import Model, Outputs
 from butfor.arrays import Floats, Mask
 from butfor.population import Domain, Variable, encode_column
 from butfor.whitebox.neutral import UNKNOWN, Axis, WhiteBox

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from butfor.adapters.training.xgboost_categories import stored_categories
+from butfor.adapters import stored_categories
 from butfor.arrays import Codes, Floats
 from butfor.whitebox.estimator import (
     CategorySplits,

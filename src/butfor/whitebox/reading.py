@@ -6,7 +6,7 @@ from math import log
 import numpy as np
 import pandas as pd
 
-from butfor.adapters.model import Model
+from butfor.adapters import Model
 from butfor.population import Domain
 from butfor.whitebox.axes import describe_inputs
 from butfor.whitebox.checking import check

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from butfor.adapters.libraries import SEARCHES, kind_of
-from butfor.adapters.model import Model
+from butfor.adapters import SEARCHES, Model, kind_of
 from butfor.arrays import Floats
 from butfor.whitebox import from_lightgbm, from_scikit, from_xgboost
 from butfor.whitebox.estimator import exact_kind, unknown_step

@@ -15,8 +15,7 @@ from butfor.adapters.loading.tensors import TakesTensors
 from butfor.adapters.training import wrappers
 from butfor.adapters.training.names import design_of, input_names, own_input_names
 from butfor.adapters.training.xgboost_categories import stored_categories
-from butfor.tables.cells import is_gap
-from butfor.tables.training_schema import TrainingSchema
+from butfor.tables import TrainingSchema, is_gap
 
 ENCODERS = ("sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder")
 NOT_A_WORD = r"True|False|[-+.\de]+"

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from butfor.arrays import Codes
-from butfor.stats import Verdict
-from butfor.stats.comparisons import Bounded
+from butfor.stats import Bounded, Verdict
 
 
 class Standing(IntEnum):

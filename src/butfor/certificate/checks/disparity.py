@@ -16,20 +16,22 @@ from butfor.certificate.checks.wording import (
     too_few,
     too_small,
 )
-from butfor.disparities.limits import exempt, gap_excess, gap_limit, ratio_excess, ratio_limit
+from butfor.disparities import exempt, gap_excess, gap_limit, ratio_excess, ratio_limit
 from butfor.display import TIMES, group_name, percent
 from butfor.errors import listed
-from butfor.record.base import Check, EstimateRecord, Finding, Statistic
-from butfor.record.disparity import (
+from butfor.record import (
+    FEWEST_PEOPLE,
+    Check,
     ComparisonRecord,
     DisparityRecord,
     DriverRecord,
+    EstimateRecord,
     ExclusiveValueRecord,
+    Finding,
+    Statistic,
 )
-from butfor.record.small_cells import FEWEST_PEOPLE
 from butfor.spec import Spec
-from butfor.stats import Verdict
-from butfor.stats.comparisons import Bounded
+from butfor.stats import Bounded, Verdict
 
 TITLES = {
     "adjusted_gap": "Like people get like decisions",

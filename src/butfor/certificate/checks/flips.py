@@ -5,18 +5,15 @@ from math import ceil, log
 
 from butfor.audit import Audit
 from butfor.counterfactuals import Witness
-from butfor.disparities.limits import gap_limit
+from butfor.disparities import gap_limit
 from butfor.display import percent
-from butfor.flips import FlipResult, measure_flips
-from butfor.flips.result import NO_DIRECT_FLIPS
-from butfor.proof import Proof, attempt_proof
-from butfor.proof.proving import under_threats
-from butfor.record.base import Check, Finding, Statistic
+from butfor.flips import NO_DIRECT_FLIPS, FlipResult, measure_flips
+from butfor.proof import Proof, attempt_proof, under_threats
+from butfor.record import Check, Finding, Statistic
 from butfor.search import Search, search_flips
-from butfor.spec.parts import DEFAULT_ADJUSTED_GAP
+from butfor.spec import DEFAULT_ADJUSTED_GAP
 from butfor.stats import Verdict
-from butfor.validity import Threat, threats_of
-from butfor.validity.inputs import HELD_STILL
+from butfor.validity import HELD_STILL, Threat, threats_of
 
 # At a limit of 0, finding no flip passes only if the rate is shown to be under this.
 NO_WITNESS_BOUND = 0.01

@@ -18,13 +18,10 @@ from butfor.certificate.checks.wording import (
     too_small,
 )
 from butfor.display import group_name, percent
-from butfor.groups import GroupMetrics
-from butfor.groups.breakdowns import Breakdown
-from butfor.groups.measures import Measures
-from butfor.record.base import Check, Finding, Statistic
+from butfor.groups import Breakdown, GroupMetrics, Measures
+from butfor.record import Check, Finding, Statistic
 from butfor.spec import Spec
-from butfor.stats import Verdict
-from butfor.stats.rate import counted_among
+from butfor.stats import Verdict, counted_among
 
 # Sample sizes to try, as multiples of the present one.
 MULTIPLES = (1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 1000)

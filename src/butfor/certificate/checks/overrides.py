@@ -11,7 +11,7 @@ from butfor.disparities import Overrides, measure_overrides, recorded_beside
 from butfor.display import percent
 from butfor.errors import DataError, SpecError
 from butfor.groups import measure_groups, measure_presets
-from butfor.record.base import Check, Finding, Statistic
+from butfor.record import Check, Finding, Statistic
 from butfor.stats import Verdict
 
 NAME, TITLE = "recorded_decisions", "The recorded decisions are the model's"

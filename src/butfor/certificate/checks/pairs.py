@@ -16,10 +16,8 @@ import numpy as np
 
 from butfor.arrays import Codes, Floats, Mask
 from butfor.certificate.checks.clearing import Ruling, Standing, rule_on, standings
-from butfor.groups.breakdowns import Breakdown
-from butfor.groups.measures import Measures
-from butfor.stats.comparisons import Bounded, combined_difference, combined_ratio
-from butfor.stats.rate import clopper_pearson
+from butfor.groups import Breakdown, Measures
+from butfor.stats import Bounded, clopper_pearson, combined_difference, combined_ratio
 
 # This bounds memory, at 2 MB for each array of gaps, and changes no result.
 PAIRS_AT_ONCE = 2**18

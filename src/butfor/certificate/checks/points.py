@@ -11,16 +11,13 @@ import numpy as np
 
 from butfor.audit import Audit, prepare
 from butfor.certificate.checks.flips import gather_flip_evidence, judge_flips
-from butfor.counterfactuals.scoring import score_settings
+from butfor.counterfactuals import score_settings
 from butfor.errors import ButforError
-from butfor.groups.presets.regulation_b import NOT_THE_RULE, OLDEST, elderly
-from butfor.groups.scores import has_score
-from butfor.record.base import Check, Finding
+from butfor.groups import NOT_THE_RULE, OLDEST, elderly, has_score
+from butfor.record import Check, Finding
 from butfor.spec import Limits
 from butfor.stats import Verdict
-from butfor.validity import downgraded
-from butfor.validity.inputs import HELD_STILL
-from butfor.validity.probe import probe_of
+from butfor.validity import HELD_STILL, downgraded, probe_of
 
 # As a share of the largest score. It is about ten steps of a float32, which is only rounding.
 ROUNDING = 1e-6

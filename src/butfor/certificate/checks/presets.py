@@ -7,9 +7,8 @@ import pandas as pd
 
 from butfor.certificate.checks.groups import IMPACT_RATIO, NARROW_THE_GAP, judge
 from butfor.display import group_name, percent
-from butfor.groups import RegulatorTables
-from butfor.groups.presets.four_fifths import FOUR_FIFTHS
-from butfor.record.base import Check, Finding, Statistic
+from butfor.groups import FOUR_FIFTHS, RegulatorTables
+from butfor.record import Check, Finding, Statistic
 from butfor.spec import Spec
 from butfor.stats import Verdict
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from butfor.display import percent
 from butfor.errors import listed
 from butfor.proxies import Proxies
-from butfor.record.base import Check, Finding, Statistic
-from butfor.record.proxies import ProxyAttributeRecord
+from butfor.record import Check, Finding, ProxyAttributeRecord, Statistic
 from butfor.spec import Spec
 from butfor.stats import Verdict
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from butfor.errors import listed
 from butfor.proof import Gap
-from butfor.record.base import Check, Finding, Statistic
+from butfor.record import Check, Finding, Statistic
 from butfor.spec import Spec
 from butfor.stats import Verdict
 

@@ -10,10 +10,9 @@ import pandas as pd
 from butfor.arrays import Codes
 from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
-from butfor.record.base import rows_of
-from butfor.record.presets import ColumnKind, ColumnRecord, PresetRecord, PresetTableRecord
+from butfor.record import ColumnKind, ColumnRecord, PresetRecord, PresetTableRecord, rows_of
 from butfor.spec import Spec
-from butfor.stats.reference import reference_group
+from butfor.stats import reference_group
 
 # New York's rule lets an auditor leave out a category below this share, and no larger one.
 SMALL_SHARE = 0.02

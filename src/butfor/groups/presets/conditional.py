@@ -9,7 +9,7 @@ from butfor.groups.breakdowns import Breakdown
 from butfor.groups.measures import Measures
 from butfor.groups.presets.base import PresetResult, PresetTable, weighting_notes
 from butfor.spec import Spec
-from butfor.stats.sums import weight_of
+from butfor.stats import weight_of
 
 
 def conditional_disparity(measures: Measures, spec: Spec) -> PresetResult:

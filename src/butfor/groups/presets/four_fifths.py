@@ -14,8 +14,7 @@ from butfor.groups.presets.base import (
     weighting_notes,
 )
 from butfor.spec import Spec
-from butfor.stats.comparisons import fisher_p, pooled_z
-from butfor.stats.sums import weight_of
+from butfor.stats import fisher_p, pooled_z, weight_of
 
 FOUR_FIFTHS = Fraction(4, 5)
 

@@ -24,7 +24,7 @@ from butfor.groups.presets.base import (
 )
 from butfor.groups.scores import has_score, middle_scores
 from butfor.spec import Spec
-from butfor.stats.sums import weight_of
+from butfor.stats import weight_of
 
 # How application forms word a refusal to say, which is no category of the rule's.
 DECLINED = re.compile(

@@ -10,14 +10,10 @@ from butfor.errors import SpecError
 from butfor.groups.cells import count_cells
 from butfor.groups.presets.base import PresetResult, PresetTable, weighting_notes
 from butfor.groups.scores import has_score
-from butfor.population import Grouping
-from butfor.population.grouping import value_label
+from butfor.population import Grouping, value_label
 from butfor.spec import Protected
-from butfor.stats.comparisons import Proportion, fisher_p, score_ratio
-from butfor.stats.means import means_of
-from butfor.stats.rate import shares
-from butfor.stats.sums import weight_of
-from butfor.tables.profile import is_number
+from butfor.stats import Proportion, fisher_p, means_of, score_ratio, shares, weight_of
+from butfor.tables import is_number
 
 ELDERLY = 62  # 12 CFR 1002.2(o)
 # Hardly anyone has lived longer, so a larger number is taken for a code.

@@ -16,10 +16,8 @@ from butfor.groups.presets.four_fifths import four_fifths
 from butfor.groups.presets.nyc import nyc_ll144
 from butfor.groups.presets.regulation_b import regulation_b
 from butfor.options import checks_keywords
-from butfor.record.presets import PresetRecord
-from butfor.record.threats import unsaid
-from butfor.spec import Spec
-from butfor.spec.spec import Preset
+from butfor.record import PresetRecord, unsaid
+from butfor.spec import Preset, Spec
 
 
 @dataclass(frozen=True, repr=False, eq=False)

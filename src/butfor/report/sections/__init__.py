@@ -1,6 +1,6 @@
 """What the report says. Each module turns a part of the certificate into blocks."""
 
-from butfor.record.document import Document
+from butfor.record import Document
 from butfor.report.blocks import Block, ReportTable, Section
 from butfor.report.sections import (
     disparity,

@@ -5,9 +5,9 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from butfor.display import percent
-from butfor.record.base import EstimateRecord, RateRecord
+from butfor.record import EstimateRecord, RateRecord
 from butfor.report.blocks import Cell, Column, Row, Scale
-from butfor.stats.rate import counted_among
+from butfor.stats import counted_among
 
 # These, and the like limits in each section, are judgements of what a reader can take in. A table
 # that is cut says so, and names the file that has all of it.

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from butfor.display import percent
-from butfor.record.disparity import ComparisonRecord, DisparityRecord, DriverRecord
-from butfor.record.document import Document
+from butfor.record import ComparisonRecord, DisparityRecord, Document, DriverRecord
 from butfor.report.blocks import Block, Caveat, Cell, Column, ReportTable, Row
 from butfor.report.sections import cells
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from butfor.display import percent
-from butfor.record.document import Document
-from butfor.record.flips import FlipsRecord, GroupFlips, PairFlips
+from butfor.record import Document, FlipsRecord, GroupFlips, PairFlips
 from butfor.report.blocks import (
     Block,
     Bullets,

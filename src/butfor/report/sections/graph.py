@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from butfor.display import percent
-from butfor.record.document import Document
-from butfor.record.graph import GraphRecord
+from butfor.record import Document, GraphRecord
 from butfor.report.blocks import (
     Block,
     Bullets,

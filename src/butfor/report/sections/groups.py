@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from butfor.display import percent
-from butfor.record.document import Document
-from butfor.record.groups import BreakdownRecord, GroupRecord
+from butfor.record import BreakdownRecord, Document, GroupRecord
 from butfor.report import blocks
 from butfor.report.blocks import Block, Caveat, Cell, Column, Point, ReportTable, Row, Scale
 from butfor.report.sections import cells

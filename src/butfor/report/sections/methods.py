@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from butfor.record.document import Document
+from butfor.record import Document
 from butfor.report.blocks import Block, Bullets, Facts
 from butfor.report.sections import cells
 

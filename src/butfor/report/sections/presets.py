@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from butfor.display import percent
-from butfor.record.presets import ColumnKind, PresetRecord, PresetTableRecord
+from butfor.record import ColumnKind, PresetRecord, PresetTableRecord
 from butfor.report.blocks import Block, Bullets, Caveat, Cell, Column, Facts, ReportTable, Row
 from butfor.report.sections import cells
 

@@ -3,9 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from butfor.record.document import Document
-from butfor.record.proof import GapRecord
-from butfor.record.search import SearchRecord
+from butfor.record import Document, GapRecord, SearchRecord
 from butfor.report.blocks import Block, Bullets, Caveat, Cell, Column, Facts, ReportTable, Row
 from butfor.report.sections import cells
 

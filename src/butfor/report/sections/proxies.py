@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from butfor.display import percent
-from butfor.record.document import Document
-from butfor.record.proxies import ProxiesRecord
+from butfor.record import Document, ProxiesRecord
 from butfor.report.blocks import Block, Caveat, Cell, Column, ReportTable, Row, Scale
 from butfor.report.sections import cells
 

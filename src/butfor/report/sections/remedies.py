@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from butfor.display import percent
-from butfor.record.document import Document
-from butfor.record.remedies import RemediesRecord
+from butfor.record import Document, RemediesRecord
 from butfor.report.blocks import Block, Cell, Column, Curves, Panel, Point, ReportTable, Row, Scale
 from butfor.report.sections import cells
 
