@@ -59,3 +59,12 @@ def test_a_model_of_bare_decisions_is_averaged_by_vote():
     remedies = butfor.certify(biased, data, SPEC, remedies=True).remedies
     assert (remedies.models["sex averaged out"].predict(data) == (data["income"] >= 50)).all()
     assert remedies.sweep.empty
+
+
+def test_a_ratio_leaves_out_a_group_that_is_withheld():
+    data = applicants(200)
+    data.loc[:5, ["sex", "income"]] = ["X", 0]
+    spec = SPEC.replace(threshold=50, inputs=["income"])
+    remedies = butfor.certify(lambda rows: rows["income"], data, spec, remedies=True).remedies
+    rates = (data["income"] >= 50).groupby(data["sex"]).mean()[["F", "M"]]
+    assert remedies.table["impact_ratio"][0] == pytest.approx(rates.min() / rates.max())

@@ -172,6 +172,10 @@ def test_na_in_a_file_for_a_function(tmp_path):
     flips = butfor.flip_test(model, file, spec.replace(file={"missing": ["NA"]}))
     assert flips.rate.count == pd.read_csv(file)["job"].isna().sum()
 
+    many = PEOPLE.sample(20_000, replace=True, random_state=0)
+    many.assign(job=["cook"] * 19_999 + ["NA"]).to_csv(file)
+    assert codes(model, file, spec) == ["missing_as_text"]
+
 
 def test_value_labels_for_a_function_of_codes(tmp_path):
     def model(rows):

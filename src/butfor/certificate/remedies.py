@@ -12,7 +12,14 @@ from butfor.audit import Audit
 from butfor.counterfactuals import averaged_out
 from butfor.display import Shown
 from butfor.groups import measure_groups
-from butfor.record import AlternativeRecord, Document, GroupsRecord, RemediesRecord, ThresholdRecord
+from butfor.record import (
+    FEWEST_PEOPLE,
+    AlternativeRecord,
+    Document,
+    GroupsRecord,
+    RemediesRecord,
+    ThresholdRecord,
+)
 from butfor.spec import Limits
 
 if TYPE_CHECKING:
@@ -175,7 +182,9 @@ def _overall(groups: GroupsRecord, metric: str) -> float | None:
 def _impact_ratio(groups: GroupsRecord, least_share: float) -> float | None:
     ratios = []
     for breakdown in groups.breakdowns:
-        judged = [group for group in breakdown.groups if (group.share or 0) >= least_share]
+        # A ratio would give away the rate of a group that is otherwise withheld.
+        shown = (group for group in breakdown.groups if group.people >= FEWEST_PEOPLE)
+        judged = [group for group in shown if (group.share or 0) >= least_share]
         rates = [group.rates.get("selection_rate") for group in judged]
         values = [rate.value for rate in rates if rate is not None and rate.value is not None]
         if len(breakdown.attributes) == 1 and any(values):

@@ -216,8 +216,12 @@ def missing_as_text(probe: Probe) -> Iterator[Threat]:
     """Find a text such as NA that the model would answer otherwise, were it read as missing."""
     for name in _unlisted_texts(probe):
         model, people = probe.audit.model, probe.people
-        if not len(rows := people[people[name].isin(MISSING_TO_PANDAS)]):
+        held = probe.audit.table.profile([name])[name].counts or set(people[name])
+        if not (texts := [it for it in MISSING_TO_PANDAS if it in held]):
             continue
+        # So few may have it that none of them is among these people, so all are given it.
+        given = pd.Series(np.resize(texts, len(people)), people.index, people[name].dtype)
+        rows = people.assign(**{name: given})
         # A twin may be treated otherwise where the person is not.
         settings = (it.stored for it in probe.audit.attributes if name not in it.columns)
         rng = probe.generator()
