@@ -20,12 +20,12 @@ UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 
 def visible(text: str) -> str:
-    """The text, with each unprintable character spelt out as Python would write it."""
+    """Spell out each unprintable character as Python would write it."""
     return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def joined(names: Sequence[str]) -> str:
-    """Names as one label. Quotes keep two lists from getting the same one."""
+    """Join names into one label. Quotes keep two lists from getting the same one."""
     if len(names) > 1 and any(TIMES.strip() in name for name in names):
         names = [repr(name) for name in names]
     return TIMES.join(names) if names else EVERYONE
@@ -37,7 +37,7 @@ def group_name(attributes: Iterable[str], values: Iterable[object]) -> str:
 
 
 def percent(share: float | None) -> str:
-    """A share as a percentage, with enough digits that a small one does not read as 0."""
+    """Write a share as a percentage, with enough digits that a small one does not read as 0."""
     if share is None or share != share:
         return "undefined"
     return f"{share:.1%}" if share == 0 or abs(share) >= 0.01 else f"{100 * share:.2g}%"
@@ -64,10 +64,10 @@ def _fitted(table: "pd.DataFrame", width: int) -> str:
 
 
 class Shown:
-    """Gives a result its text and HTML. Declare the dataclass with ``repr=False``."""
+    """This gives a result its text and HTML. Declare the dataclass with ``repr=False``."""
 
     def _parts(self) -> Iterator["str | pd.DataFrame"]:
-        """Sentences and tables, the most important first."""
+        """Yield the sentences and tables to show, the most important first."""
         raise NotImplementedError
 
     def __repr__(self) -> str:

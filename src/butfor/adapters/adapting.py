@@ -28,7 +28,7 @@ MANY_ROWS = 5_000
 
 
 def adapt(raw: Any, population: Population) -> Model:
-    """The model, ready to score this population's rows."""
+    """Wrap the user's object as a Model that is ready to score this population's rows."""
     if isinstance(raw, type) or not (hasattr(raw, "predict") or callable(raw)):
         raise ModelError(
             f"A model is a fitted object with predict(), or a function; this is {raw!r:.80}."
@@ -64,7 +64,7 @@ def adapt(raw: Any, population: Population) -> Model:
 
 
 def _inputs(raw: Any, spec: Spec, columns: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
-    """The columns to give the model, and whether as an array."""
+    """Choose the columns to give the model, and whether to give them as an array."""
     named = input_names(raw, columns)
     if named is not None:
         absent = set(getattr(raw, "optional_inputs", ())).difference(columns)
@@ -91,7 +91,7 @@ def _inputs(raw: Any, spec: Spec, columns: tuple[str, ...]) -> tuple[tuple[str, 
 
 
 def _with_probabilities(model: Model, population: Population) -> Calls:
-    """A classifier's calls for a model that gives probabilities, so that a spec means one thing."""
+    """Call a model of probabilities as a classifier, so that a spec means the same for both."""
     calls, threshold = model.calls, model.rule.threshold
     names_a_class = model.rule.favorable in (None, (0,), (1,))
     if threshold is not None and names_a_class and asking.gives_chance_of_one(model.raw):
@@ -120,13 +120,13 @@ def _chances(predict: Call, rows: Any) -> NDArray[Any]:
 
 
 def _is_regressor(raw: Any) -> bool:
-    """A regression tree with pure leaves gives only 0 and 1, and those are its scores."""
+    """Tell whether this is a regressor, whose answers are scores even if they are all 0 or 1."""
     inner = wrappers.delegate(raw)
     return "sklearn.RegressorMixin" in ancestry(raw) if inner is None else _is_regressor(inner)
 
 
 def _are_labels(answers: NDArray[Any], threshold: float) -> bool:
-    """Whether a threshold that is meant for a probability has met classes, such as 0 and 1."""
+    """Tell whether a threshold meant for a probability has met classes, such as 0 and 1."""
     if answers.dtype.kind not in "biuf":
         return False
     distinct = set(np.unique(answers.astype(float)).tolist())
@@ -144,7 +144,7 @@ def _held_to_own_rule(model: Model, population: Population) -> Model:
 
 
 def _tried_rows(model: Model, population: Population, count: int) -> pd.DataFrame:
-    """Some of the data or, where there is none, rows drawn from the domains."""
+    """Sample rows from the data or, where there is none, from the domains."""
     if population.table is not None:
         return population.table.sample(count, 0)
     rng, columns = np.random.default_rng(0), dict[str, Any]()

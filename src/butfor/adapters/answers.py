@@ -15,7 +15,7 @@ SUM_ROUNDING = 0.02
 
 
 def read_answers(returned: Any, rows: int) -> Answers:
-    """A decision or score for each row, or the probability of each class.
+    """Read a decision or a score for each row, or else the probability of each class.
 
     >>> read_answers(pd.DataFrame({"no": [0.25], "yes": [0.75]}), 1).classes.tolist()
     ['no', 'yes']
@@ -38,7 +38,7 @@ def read_answers(returned: Any, rows: int) -> Answers:
 
 
 def checked(returned: Any, rows: int, columns: int | None = None) -> NDArray[Any]:
-    """The answers in the order of the rows, none of them missing, in ``columns`` columns if set."""
+    """Put answers in the rows' order. Raise if any is missing, or ``columns`` is not the width."""
     if _is_tensor(returned):
         returned = returned.detach().cpu()
         if returned.is_floating_point() and returned.element_size() < 4:
@@ -76,7 +76,7 @@ def _is_tensor(returned: Any) -> bool:
 
 
 def are_probabilities(values: Any) -> bool:
-    """Whether each row shares out a total of 1 among two or more classes.
+    """Tell whether each row is a probability distribution over two or more classes.
 
     >>> are_probabilities([[0.2, 0.8]]), are_probabilities([[-0.3, 0.3]])
     (True, False)

@@ -30,14 +30,14 @@ AT_RANDOM = (
 @dataclass(frozen=True)
 class Calls:
     predict: Call
-    """Gives decisions, scores, or a column for each class."""
+    """This gives decisions, scores, or a column for each class."""
     predict_proba: Call | None = None
     classes: NDArray[Any] | None = None
-    """A classifier's classes, whether or not it gives their probabilities."""
+    """These are a classifier's classes, whether or not it gives their probabilities."""
 
 
 def calls_of(raw: Any) -> Calls:
-    """The calls that take the model's own columns, and nothing else."""
+    """Find how to ask this model for answers, given its own columns and nothing else."""
     kinds = ancestry(raw)
     classes = wrappers.classes(raw)
     if "xgboost.Booster" in kinds:
@@ -56,7 +56,7 @@ def calls_of(raw: Any) -> Calls:
 
 
 def gives_chance_of_one(raw: Any) -> bool:
-    """Whether predict() is the probability of class 1, where a classifier's would be a class."""
+    """Tell whether predict() gives the probability of class 1, rather than a class."""
     kind = kind_of(raw)
     if kind == "xgboost.Booster":
         objective: str = json.loads(raw.save_config())["learner"]["objective"]["name"]
@@ -93,13 +93,13 @@ def _statsmodels_call(results: Any) -> Call:
 
 
 def _with_constant(results: Any, rows: Any) -> Any:
-    """Without a formula, statsmodels goes by position and wants its column of ones."""
+    """Add the column of ones that statsmodels expects when it was fitted without a formula."""
     numbers, place = np.asarray(rows, dtype=float), constant_place(results.model)
     return results.predict(numbers if place is None else np.insert(numbers, place, 1.0, axis=1))
 
 
 def _evaluated(module: Any, rows: Any) -> Any:
-    """A PyTorch module's answer without dropout or gradients. Its mode is put back afterwards."""
+    """Run a PyTorch module without dropout or gradients, and then restore its mode."""
     torch = sys.modules["torch"]
     modes = [(part, part.training) for part in module.modules()]
     try:
@@ -127,7 +127,7 @@ def _randomised(chances: Call) -> Calls:
 
 
 def _certain(chances: Call, rows: Any) -> NDArray[np.int64]:
-    """The decisions of a randomised classifier, provided that it leaves none to chance."""
+    """Give a randomised classifier's decisions, and raise if it leaves any to chance."""
     chance = np.asarray(chances(rows))[:, 1]
     decisions: NDArray[np.int64] = np.rint(chance).astype(np.int64)
     if not np.allclose(chance, decisions, rtol=0):
@@ -138,7 +138,7 @@ def _certain(chances: Call, rows: Any) -> NDArray[np.int64]:
 def by_group(
     optimizer: Any, population: Population, inputs: tuple[str, ...], takes_array: bool
 ) -> tuple[Calls, tuple[str, ...]]:
-    """The calls and columns of a ThresholdOptimizer, which must also be told each one's group.
+    """Find the calls and columns of a ThresholdOptimizer, which also needs each row's group.
 
     It does not record which columns held the groups, so they are found by their values.
     """

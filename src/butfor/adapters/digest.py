@@ -45,17 +45,17 @@ NOT_BEHAVIOUR = {
 @dataclass(frozen=True)
 class ModelDigest:
     sha256: str | None
-    """None where no digest could vouch for the model's behaviour."""
+    """This is None where no digest could vouch for the model's behaviour."""
     covers: str
-    """A sentence: what the digest covers, or why there is none."""
+    """This sentence says what the digest covers, or why there is none."""
 
 
 class _Unknowable(Exception):
-    """Carries the rest of the sentence "The model cannot be digested, because ..."."""
+    """This carries the rest of the sentence "The model cannot be digested, because ..."."""
 
 
 def model_digest(raw: Any) -> ModelDigest:
-    """The digest that binds a certificate to this model.
+    """Compute the digest that binds a certificate to this model.
 
     >>> from sklearn.dummy import DummyClassifier
     >>> len(model_digest(DummyClassifier().fit([[0], [1]], [0, 1])).sha256)
@@ -83,7 +83,7 @@ def model_digest(raw: Any) -> ModelDigest:
 
 
 def describe(raw: Any) -> str:
-    """The kind of model, with no secret and no local path.
+    """Name the kind of model, with no secret and no local path.
 
     >>> describe(lambda rows: rows.income > 30)
     'Python function <lambda>'
@@ -133,7 +133,7 @@ class _Hasher:
         self.state.update(content)
 
     def _parts(self, value: Any) -> Iterator[Any]:
-        """What the value is made of, starting with its kind."""
+        """Yield what the value is made of, after hashing its type."""
         kind = type(value)
         self._write(kind.__name__, b"")
         if kind in (list, tuple):
@@ -264,7 +264,7 @@ def _is_patched(model: Any) -> bool:
 
 
 def _booster_state(model: Any) -> tuple[Any, ...] | None:
-    """The trees that predict, alike for a Booster and for the estimator that wraps it."""
+    """Extract the trees that predict, alike for a Booster and for the estimator that wraps it."""
     kind = kind_of(model)
     booster = libraries.booster_of(model)
     if booster is None or _is_patched(model):

@@ -28,12 +28,12 @@ def library_of(kind: type) -> str:
 
 
 def kind_of(model: Any) -> str:
-    """The library and the exact class, such as "xgboost.Booster". A subclass is not its parent."""
+    """Name the library and the exact class, as in "xgboost.Booster", never a parent class."""
     return ancestry(model)[0]
 
 
 def ancestry(model: Any) -> tuple[str, ...]:
-    """The model's kind, and then that of each class that it inherits from."""
+    """List the model's kind, and then that of each class that it inherits from."""
     return _ancestry(type(model).__mro__)
 
 
@@ -43,7 +43,7 @@ def _ancestry(classes: tuple[type, ...]) -> tuple[str, ...]:
 
 
 def is_statsmodels(model: Any) -> bool:
-    """Whether this is what a statsmodels model's fit() returns."""
+    """Tell whether this is what a statsmodels model's fit() returns."""
     return not {"statsmodels.Results", "statsmodels.ResultsWrapper"}.isdisjoint(ancestry(model))
 
 
@@ -52,7 +52,7 @@ def is_torch_module(model: Any) -> bool:
 
 
 def booster_of(model: Any) -> Any:
-    """The Booster of an XGBoost or LightGBM model; None for any other model."""
+    """Give the Booster of an XGBoost or LightGBM model, and None for any other model."""
     library, _, name = kind_of(model).partition(".")
     if library not in ("xgboost", "lightgbm"):
         return None

@@ -26,24 +26,24 @@ NEAR_TIE = 1e-6
 
 Reader = Callable[[Any, int], Answers]
 OwnRule = Literal["likeliest", "threshold", "probability"]
-"""What a predict() of the user's may give, without a threshold in the spec skipping anything."""
+"""If the user's predict() gives one of these, a threshold in the spec skips none of its logic."""
 
 
 @dataclass(frozen=True)
 class Model:
     raw: Any
-    """The user's own object."""
+    """This is the user's own object."""
     inputs: tuple[str, ...]
-    """The columns that it is given, in order."""
+    """The model is given these columns, in this order."""
     rule: DecisionRule
     takes_array: bool
     calls: Calls
     own_rule: OwnRule | None = None
-    """What predict() is held to on every call, where a threshold stands in for the user's code."""
+    """Where a threshold replaces the user's predict(), each call checks that it follows this."""
 
     @property
     def classes(self) -> NDArray[Any] | None:
-        """The classes of a classifier that gives probabilities, in the order of their columns."""
+        """Give the classes in the order of their probabilities, or None if there are none."""
         return None if self.calls.predict_proba is None else self.calls.classes
 
     @property
@@ -52,12 +52,12 @@ class Model:
 
     @property
     def is_remote(self) -> bool:
-        """Whether rows are sent to a server to be scored."""
+        """Tell whether rows are sent to a server to be scored."""
         return is_remote(self.raw)
 
     @property
     def picks_likeliest_class(self) -> bool:
-        """Whether predict() is known to give the class with the highest probability."""
+        """Tell whether predict() is known to give the class with the highest probability."""
         return picks_likeliest_class(self.raw)
 
     def __call__(self, frame: pd.DataFrame) -> Outputs:
@@ -88,7 +88,7 @@ class Model:
             return self(frame)
 
     def at_threshold(self, threshold: float) -> "Model":
-        """The model that decides by cutting this one's score, in place of any rule of its own."""
+        """Make the model that thresholds this one's score, in place of any rule of its own."""
         rule = Thresholded(self.rule.favorable, threshold, None, self.rule.score_is_favorable)
         return replace(self, rule=rule, own_rule=None)
 
@@ -105,11 +105,11 @@ class Model:
         return unrecorded_missing(self.raw, self.given(frame), typical)
 
     def answers(self, frame: pd.DataFrame) -> Answers:
-        """What predict() gives for these rows."""
+        """Ask predict() about these rows."""
         return self._ask(self.calls.predict, "answers", frame, read_answers)
 
     def chances(self, frame: pd.DataFrame) -> NDArray[np.floating]:
-        """The probability of each of ``classes``, for each row."""
+        """Ask for the probability of each of ``classes``, for each row."""
         assert self.calls.predict_proba is not None
         assert self.classes is not None
         width = len(self.classes)
@@ -120,7 +120,7 @@ class Model:
         return self._ask(self.calls.predict_proba, "chances", frame, read).values
 
     def follows(self, own_rule: OwnRule, frame: pd.DataFrame, chances: NDArray[Any]) -> bool:
-        """Whether predict() gives what this rule makes of the rows' probabilities."""
+        """Tell whether predict() gives what this rule makes of the rows' probabilities."""
         assert self.classes is not None
         decided = self.answers(frame).values
         if own_rule == "probability" or decided.ndim > 1:
@@ -173,7 +173,7 @@ class Model:
         return decisions
 
     def given(self, frame: pd.DataFrame) -> Any:
-        """The model's own copy of these rows: it may change it without harm."""
+        """Copy these rows in the form that the model takes, so that it may change them."""
         rows = self._own_columns(frame)
         if self.takes_array:
             return rows.to_numpy(copy=True)
@@ -210,7 +210,7 @@ class Model:
             raise ModelError(f"{self._infinite(frame)}{error}") from None
 
     def _infinite(self, frame: pd.DataFrame) -> str:
-        """A sentence on the likely cause of a failure, which libraries report with no name."""
+        """Name any infinite columns, a likely cause of failure that libraries do not locate."""
         numbers = frame[list(self.inputs)].select_dtypes("floating")
         names = [name for name in numbers if np.isinf(numbers[name]).any()]
         return "".join(

@@ -29,11 +29,11 @@ class Outputs:
     """A model's outcomes are arrays of one shape, with an entry for each row scored."""
 
     decision: NDArray[Any]
-    """The class, or the amount. Under a threshold, 1 where the score reaches it and else 0."""
+    """This is the class or the amount. Under a threshold, it is 1 where the score reaches it."""
     favored: Mask | None
-    """Whether that is the favourable decision. None for an amount."""
+    """This marks the favourable decisions, and is None for an amount."""
     score: NDArray[np.floating] | None
-    """The favourable class's probability, or else the model's own number, if it gives one."""
+    """This is the favourable class's probability, or else the model's own number, if any."""
 
     @property
     def outcome(self) -> NDArray[Any]:
@@ -74,19 +74,19 @@ class Outputs:
 
 @dataclass(frozen=True)
 class DecisionRule(ABC):
-    """A kind of outcome. Unless a subclass says otherwise, an outcome is favourable or is not."""
+    """This is a kind of outcome, which is favourable or not unless a subclass says otherwise."""
 
     reads_score: ClassVar[bool] = True
-    """Whether the outcome is made from the model's score, in place of its own decision."""
+    """This is true if the outcome is made from the model's score, not its own decision."""
     selects: ClassVar[bool] = True
-    """Whether some outcomes are the favourable ones, so that a group has a selection rate."""
+    """This is true if some outcomes are favourable, so that a group has a selection rate."""
 
     favorable: tuple[Any, ...] | None
-    """None where the spec leaves it out, which only 0/1 and booleans allow."""
+    """This is None where the spec leaves it out, which only 0/1 and booleans allow."""
     threshold: float | None
     tolerance: float | None
     score_is_favorable: bool = True
-    """Whether a higher score, or amount, is better for the person."""
+    """This is true if a higher score, or amount, is better for the person."""
 
     @staticmethod
     def of(spec: Spec, *, own_probability: bool = False) -> "DecisionRule":
@@ -110,17 +110,17 @@ class DecisionRule(ABC):
 
     @property
     def has_direction(self) -> bool:
-        """Whether it is known which of two outcomes a person would rather have."""
+        """Tell whether it is known which of two outcomes a person would rather have."""
         return True
 
     @property
     def higher_is_better(self) -> bool:
-        """Whether a group gains from a higher mean of ``Outputs.outcome``."""
+        """Tell whether a group gains from a higher mean of ``Outputs.outcome``."""
         return True
 
     @property
     def turning_score(self) -> float | None:
-        """The score near which the outcome jumps, if there is one."""
+        """Give the score near which the outcome jumps, if there is one."""
         return 0.5 if self.threshold is None else self.threshold
 
     def differs(self, own: Outputs, twin: Outputs) -> Mask:

@@ -16,7 +16,7 @@ from butfor.tables import is_number
 
 @dataclass(frozen=True)
 class Recorded:
-    """Stands where a Model would, for rows of the data only: it cannot score a twin."""
+    """This reads decisions from the data in place of a Model, and so cannot score a twin."""
 
     decision: str | None
     score: str | None

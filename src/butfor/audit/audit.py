@@ -56,14 +56,14 @@ def once(step: Callable[["Audit"], Found]) -> Callable[["Audit"], Found]:
 
 @dataclass(frozen=True)
 class Audit:
-    """The checked inputs of an audit. Its properties are free, and its methods do work."""
+    """This holds an audit's checked inputs. Its properties are free, and its methods do work."""
 
     population: Population
     decider: Model | Recorded
-    """Gives the Outputs for rows of the data, with or without a model."""
+    """This gives the Outputs for rows of the data, with or without a model."""
     seed: int
     fitted: Mechanisms | None = None
-    """Mechanisms that the user fitted beforehand."""
+    """The user fitted these mechanisms beforehand."""
 
     @property
     def spec(self) -> Spec:
@@ -91,7 +91,7 @@ class Audit:
 
     @cached_property
     def structure(self) -> Structure:
-        """The causal graph, with the edges of the equations. Without either it has no edges."""
+        """Give the causal graph, with the equations' edges. Without either it has no edges."""
         return Structure.of(self.spec)
 
     @once
@@ -152,7 +152,7 @@ def prepare(
     mechanisms: Mechanisms | None = None,
     **running: Unpack[Running],
 ) -> Audit:
-    """The first step of every public function. ``model`` or ``data`` may be None."""
+    """Check the inputs of a public function against each other. Model or data may be None."""
     if isinstance(model, str | PathLike):
         model = load_model(model)
     if model is None:
@@ -174,7 +174,7 @@ def prepare(
 def prepare_data(
     data: Any, spec: Spec, *, seed: int = 0, mechanisms: Mechanisms | None = None
 ) -> Audit:
-    """``prepare``, for work that makes twins and asks for no decision."""
+    """Do as ``prepare`` does, for work that makes twins and asks for no decision."""
     population = describe_population(_table(data, spec), spec).with_derivations()
     rule = DecisionRule.of(spec, own_probability=True)  # the spec may be a classifier's
     return Audit(population, Recorded(None, None, rule), seed, mechanisms)
@@ -200,7 +200,7 @@ def _check_single_values(table: Table, inputs: tuple[str, ...]) -> None:
 
 
 def _check_encoders_know(model: Model, attributes: tuple[Attribute, ...]) -> None:
-    """An encoder may turn every value that it never saw into the same zeros, which never flip."""
+    """Refuse values that an encoder never saw: it may make them all zeros, which never flip."""
     known = model.schema.known_values()
     for attribute in attributes:
         if attribute.name not in known:

@@ -23,20 +23,20 @@ from butfor.whitebox import (
 
 @dataclass(frozen=True)
 class Reading:
-    """What was learnt by reading a model. It holds no data."""
+    """This is what was learnt by parsing a model. It holds no data."""
 
     white_box: WhiteBox | BlackBox
-    """The model's parsed form, which was checked against it, or why it cannot be read."""
+    """This is the model's parsed form, which was checked against it, or why it has none."""
     widened: dict[str, Domain]
-    """The domains of whole numbers and flags that had to grow to what the model tells apart."""
+    """These domains of whole numbers and flags had to grow to what the model tells apart."""
     distinctions: Distinctions
     reads: tuple[str, ...]
-    """The inputs that can sway the model. For a black box, they are all that it is given."""
+    """These inputs can sway the model. For a black box, they are all that it is given."""
     reads_sensitive: bool
     other_inputs: tuple[str, ...]
-    """The inputs that can sway it and are neither sensitive nor allowed."""
+    """These inputs can sway the model, and are neither sensitive nor allowed."""
     mediators: tuple[str, ...]
-    """The nodes of the graph through which an intervention on an attribute reaches its inputs."""
+    """An intervention on an attribute reaches the model's inputs through these nodes."""
 
     @property
     def is_white_box(self) -> bool:
@@ -44,7 +44,7 @@ class Reading:
 
     @property
     def twins_can_differ(self) -> bool:
-        """Whether the model reads anything that a twin changes."""
+        """Tell whether the model reads anything that a twin changes."""
         return self.reads_sensitive or bool(self.mediators)
 
     @property

@@ -37,32 +37,32 @@ AGE_WORDS = ("senior", "elderly", "old", "older", "aged", "young", "minor", "pen
 
 @dataclass(frozen=True)
 class Untried:
-    """Values of a column that matter to the model, and that no twin can be given."""
+    """These values of a column matter to the model, but no twin can be given them."""
 
     attribute: str
     column: str
     values: tuple[Any, ...]
     unknown: tuple[str, ...]
-    """The columns whose values would not be known."""
+    """The twin's values in these columns would not be known."""
 
 
 @dataclass
 class TwinDomain:
     attributes: tuple[Attribute, ...] = ()
-    """Without those that follow from another, whose ``stored`` holds them."""
+    """An attribute that is derived from another is not listed, but is in that one's ``stored``."""
     left_out: dict[str, list[Any]] = field(default_factory=dict)
-    """Values that the model tells apart, and a declared domain excludes."""
+    """The model tells these values apart, but a declared domain excludes them."""
     miscoded: dict[str, Any] = field(default_factory=dict)
-    """A value that the model tells apart, where it takes all of the given codes for one."""
+    """For an attribute whose codes the model treats alike, this has one that it tells apart."""
     untried: list[Untried] = field(default_factory=list)
     notes: tuple[str, ...] = ()
-    """Sentences on what twins take besides the sensitive values of the data."""
+    """These sentences say what twins take besides the sensitive values of the data."""
 
 
 def twin_domain(
     population: Population, model: Distinctions | None, mediators: tuple[str, ...]
 ) -> TwinDomain:
-    """``mediators`` are the columns that a graph or an equation works out for each twin."""
+    """Find the values to intervene with. ``mediators`` are recomputed for each twin."""
     found = TwinDomain()
     followers = {each.column for each in population.derivations}
     for given in (it for it in population.attributes if followers.isdisjoint(it.columns)):
@@ -86,7 +86,7 @@ def twin_domain(
 def with_derived(
     population: Population, attribute: Attribute, reads: tuple[str, ...] | None
 ) -> tuple[Attribute, dict[str, Mask]]:
-    """The attribute with its derived columns, and where those that are read are unknown."""
+    """Add an attribute's derived columns, and mark where those that are read are unknown."""
     stored, unknown = attribute.stored[list(attribute.columns)].copy(), {}
     for derivation in population.derivations_of(attribute):
         stored[derivation.column], known = derivation.at(stored)
@@ -96,7 +96,7 @@ def with_derived(
 
 
 def step_ends(derivations: list[Derivation]) -> list[Any]:
-    """The first and last value of each band."""
+    """List the first and last value of each band, for the derived columns that are bands."""
     return [
         key
         for each in derivations
@@ -147,7 +147,7 @@ def _extended(
 def _numbers_told_apart(
     population: Population, model: Distinctions, attribute: Attribute, domain: Domain
 ) -> list[Any]:
-    """For each interval that the attribute's values miss, the number nearest to them."""
+    """Find the nearest number in each of the model's intervals that the attribute misses."""
     formulas = [each for each in population.derivations_of(attribute) if each.formula is not None]
     domains = population.domains(each.column for each in formulas)
     formulas = [each for each in formulas if len(model.cuts(domains[each.column]))]
@@ -204,7 +204,7 @@ def _completed(
 def _unreached(
     population: Population, model: Distinctions, attribute: Attribute
 ) -> Iterator[Untried]:
-    """Values of derived columns that the model tells apart, such as a band that nobody is in."""
+    """Find derived values that the model tells apart and no twin has, such as an empty band."""
     spec, table = population.spec, population.table
     declared = spec.domains.get(attribute.name) or DeclaredDomain()
     if table is None or declared.values is not None or None not in (declared.min, declared.max):

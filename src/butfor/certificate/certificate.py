@@ -43,19 +43,19 @@ class Evidence:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Certificate(Shown):
-    """What ``certify`` found. A result is None where it was not needed or not to be had."""
+    """This is what ``certify`` found. A result is None if it was not needed or not possible."""
 
     whole: Document
-    """``document``, with nothing withheld."""
+    """This is ``document`` with nothing withheld."""
     evidence: Evidence
     remedies: Remedies | None = None
-    """What would fix it, if that was asked for."""
+    """These are the alternatives to the model, if they were asked for."""
     rare: frozenset[str] = frozenset()
-    """The values that its sentences quote and that only a few people hold."""
+    """Its sentences quote these values, which only a few people hold."""
 
     @cached_property
     def document(self) -> Document:
-        """What certificate.json holds."""
+        """Give what certificate.json holds, in which the figures of tiny groups are withheld."""
         return self._withholding.document(self.whole)
 
     @cached_property
@@ -75,7 +75,7 @@ class Certificate(Shown):
 
     @property
     def threats(self) -> tuple[Threat, ...]:
-        """Every reason why a pass would mean little. No check that one undermines has passed."""
+        """List the threats to validity. No check that one of them undermines has passed."""
         return self.whole.threats
 
     @property
@@ -112,14 +112,14 @@ class Certificate(Shown):
 
     @property
     def witnesses(self) -> pd.DataFrame:
-        """The people who flip, each followed by their twin. These may be real people's rows."""
+        """List the people who flip, each followed by their twin. They may be real people."""
         if self.flips is not None and self.flips.examples:
             return self.flips.witnesses
         witness = self.evidence.flipping.witness
         return witness_table((), []) if witness is None else witness_table((witness,), [None])
 
     def tables(self, *, disclose: bool = False) -> dict[str, pd.DataFrame]:
-        """Every table that has rows, as its CSV file holds it and by that file's name."""
+        """Give every table that has rows, as its CSV file holds it and by that file's name."""
         return {
             name: pd.DataFrame(rows) for name, rows in self._rows(self.stored(disclose)).items()
         }
@@ -156,7 +156,7 @@ class Certificate(Shown):
         return {name: table for name, table in rows.items() if table}
 
     def figures(self) -> dict[str, "Figure"]:
-        """The report's charts, as matplotlib figures."""
+        """Draw the report's charts as matplotlib figures."""
         return report.figures(self.document)
 
     def save(
@@ -186,7 +186,7 @@ class Certificate(Shown):
         return Path(folder, CERTIFICATE)
 
     def drawn(self, document: Document) -> dict[str, bytes]:
-        """The report and the tables that are saved with this stored form of it."""
+        """Render the report and the tables that are saved beside this document, by file name."""
         files = {REPORT: report.html(document).encode(), "junit.xml": junit_xml(document.checks)}
         for name, rows in self._rows(document).items():
             files[f"certificate.{name}.csv"] = csv_table(rows)

@@ -14,7 +14,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def junit_xml(checks: Iterable[Check]) -> bytes:
-    """One case for each check. INCONCLUSIVE is an error, because a CI server passes a skip."""
+    """Make each check a test case. INCONCLUSIVE is an error, since CI servers pass a skip."""
     outcomes = {Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error", None: "skipped"}
     suite = ElementTree.Element("testsuite", name="butfor")
     for check in checks:
@@ -34,7 +34,7 @@ def junit_xml(checks: Iterable[Check]) -> bytes:
 
 
 def csv_table(rows: list[dict[str, Any]]) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write rows as CSV, with an apostrophe before text that a spreadsheet would run."""
     text = StringIO()
     csv.writer(text).writerows(
         [

@@ -22,10 +22,10 @@ from butfor.errors import CertificateError, listed
 
 ASIDE = ".butfor-saving"
 ROWS = "witnesses.csv"
-"""People's rows. They are never put aside, where a kill would leave them out of sight."""
+"""This file holds people's rows, so it is never put aside, where a kill would leave it hidden."""
 
 Earlier = Callable[[Path], Collection[str]]
-"""Names the files in a folder that butfor wrote, and may therefore replace or remove."""
+"""Such a function names the files in a folder that butfor wrote, and may replace or remove."""
 
 
 def _none(folder: Path) -> Collection[str]:
@@ -47,7 +47,7 @@ def digests(files: Mapping[str, bytes]) -> dict[str, str]:
 
 
 def unchanged(folder: Path, expected: Mapping[str, str]) -> set[str]:
-    """The files of the folder that have these digests. A name that leads elsewhere is ignored."""
+    """Name the folder's files that have these digests. A name that leads elsewhere is ignored."""
     found = (path for path in folder.iterdir() if path.name in expected and path.is_file())
     return {it.name for it in found if sha256(it.read_bytes()).hexdigest() == expected[it.name]}
 

@@ -24,7 +24,7 @@ CHECKS = (
 
 
 def with_its_defaults(spec: Spec, document: Document) -> Spec:
-    """The spec, declaring the limits that held without being declared when it was judged."""
+    """Declare in the spec the limits that were the defaults when the certificate was issued."""
     limits = {"min_group_share": 0.0}
     if document.model is not None or spec.inputs is not None:
         limits["proxy_leakage"] = 0.05
@@ -34,7 +34,7 @@ def with_its_defaults(spec: Spec, document: Document) -> Spec:
 
 
 def counts(document: Document) -> dict[str, Any]:
-    """Each rate and the people behind it, for everyone and for each group of one attribute."""
+    """Give each rate and its counts, for everyone and for each group of one attribute."""
     groups = {"everyone": document.groups.overall} | {
         f"{breakdown.title} = {group.label}": group
         for breakdown in document.groups.breakdowns
@@ -52,7 +52,7 @@ def counts(document: Document) -> dict[str, Any]:
 
 
 def compare_verdicts(claimed: Document, found: Document) -> tuple[bool, str]:
-    """Whether every check of its day has the same verdict today, and a few sentences on that."""
+    """Tell whether each of its checks has the same verdict today, and say so in words."""
     flips, limit = claimed.flips, claimed.spec.get("limits", {}).get("flip_rate", 0)
     if claimed.verdict.ok and limit == 0 and flips and flips.graph is None and flips.rate.count:
         raise NotGenuineError("The certificate was changed: it counts flips, and yet passes.")
@@ -71,7 +71,7 @@ def compare_verdicts(claimed: Document, found: Document) -> tuple[bool, str]:
 
 
 def _findings(document: Document, names: list[str]) -> dict[str, Any]:
-    """Each check's verdicts by name, so that one that was added, dropped or repeated shows."""
+    """List each check's verdicts by name, so that an added, dropped or repeated one shows."""
     flips = document.flips
     return {
         name: [it.verdict for it in document.checks if it.name == name and it.verdict is not None]

@@ -117,7 +117,7 @@ def _issued(audit: Audit, timeout: float, remedies: bool) -> Certificate:
 
 
 def most_rows_sent(audit: Audit) -> int | None:
-    """About how many rows ``issue`` can send to an endpoint. None for a model in this process."""
+    """Estimate the most rows that ``issue`` sends to an endpoint. A local model gives None."""
     if not audit.has_model or not audit.model.is_remote:
         return None
     twins = len(joint_settings(audit.attributes, audit.seed))

@@ -22,7 +22,7 @@ FORMAT_1_FILES = {
 
 
 def saved_files(folder: Path) -> set[str]:
-    """The folder's certificate and each file that was saved with it and has not changed since."""
+    """Name the folder's certificate, and each file saved with it that has not changed since."""
     try:
         path, content = read_bytes(folder / CERTIFICATE)
         document = parse_document(content, path)
@@ -32,7 +32,7 @@ def saved_files(folder: Path) -> set[str]:
 
 
 def files_of(document: Document, folder: Path) -> set[str]:
-    """The files beside this certificate that butfor wrote for it."""
+    """Name the files beside this certificate that butfor wrote for it."""
     sizes = {path.name: path.stat().st_size for path in folder.iterdir() if path.is_file()}
     if document.format == 1:
         found = {name for name in sizes if _looks_like_format_1(folder / name)}
@@ -48,7 +48,7 @@ def files_of(document: Document, folder: Path) -> set[str]:
 
 
 def is_redrawn(document: Document, path: Path) -> bool:
-    """Whether this is the page that `butfor report` draws, which may differ between releases."""
+    """Tell whether this is the page that `butfor report` draws, which varies between releases."""
     return path.read_bytes() == report.html(document).encode()
 
 

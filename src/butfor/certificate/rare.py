@@ -9,7 +9,7 @@ from butfor.tables import is_number
 
 
 def rare_values(audit: Audit, document: Document) -> frozenset[str]:
-    """Each as it is quoted. A column's name, a group's, and what the spec says are no secret."""
+    """Find the rare values, as quoted. Names of columns and groups, and the spec, are public."""
     table, inputs = audit.table, audit.model.inputs if audit.has_model else audit.spec.inputs or ()
     texts = _texts(document.model_dump(exclude={"groups": {"breakdowns", "strata"}, "spec": True}))
     labels = (label for attribute in audit.attributes for label in attribute.grouping.labels)

@@ -43,7 +43,7 @@ def reproduce(
     spec: Spec | None,
     **running: Unpack[Running],
 ) -> tuple[bool, list[str]]:
-    """Whether the verdict came out again, and what was compared. Raises where they contradict.
+    """Run the checks again, and say if the verdict held and what was compared, or else raise.
 
     ``files`` are those beside the certificate that must come out again too.
     """
@@ -96,7 +96,7 @@ def _results(claimed: Document, found: Document) -> list[dict[str, Any]]:
 
 
 def _files(paths: list[Path], claimed: Document, again: Certificate) -> list[dict[str, Any]]:
-    """What these files hold, and what they would if they were saved again."""
+    """Give what these files hold, and what they would hold if they were saved again."""
 
     def content(name: str, raw: bytes) -> Any:
         text = raw.decode(errors="replace")
@@ -114,7 +114,7 @@ def _files(paths: list[Path], claimed: Document, again: Certificate) -> list[dic
 
 
 def _cell(text: str) -> str | float:
-    """An estimate as a number, which may be rounded differently. A count stays text."""
+    """Parse an estimate as a number, so that its rounding may differ. A count stays text."""
     return float(text) if re.fullmatch(r"-?\d+\.\d+(e[-+]\d+)?", text) else text
 
 

@@ -46,7 +46,7 @@ def read_private_key(path: Path) -> Ed25519PrivateKey:
 
 
 def check_signature(content: bytes, signature_path: Path, public_key_path: Path) -> str:
-    """Raise unless this key signed these bytes. Returns the key's SHA-256 fingerprint."""
+    """Raise unless this key signed these bytes, and return the key's SHA-256 fingerprint."""
     key = _read_key(public_key_path, "public", serialization.load_pem_public_key)
     if not isinstance(key, Ed25519PublicKey):
         raise CertificateError(f"{public_key_path} is not an Ed25519 public key.")

@@ -16,7 +16,7 @@ class Summary:
     text: str
     next_step: str | None
     checks: tuple[Check, ...]
-    """Every check, marked where the text gives its reason."""
+    """These are all the checks, each marked if the text gives its reason."""
 
 
 def summarise(checks: tuple[Check, ...], on_a_pass: Sequence[str]) -> Summary:

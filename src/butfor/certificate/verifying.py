@@ -21,17 +21,17 @@ from butfor.stats import Verdict
 
 @dataclass(frozen=True, repr=False)
 class Verification(Shown):
-    """A certificate that withstood every check that was asked for."""
+    """This describes a certificate that withstood every check that was asked for."""
 
     document: Document
     signer: str | None
-    """The SHA-256 fingerprint of the key that signed it. None if no signature was checked."""
+    """This is the signing key's SHA-256 fingerprint, or None if no signature was checked."""
     reproduced: bool
-    """Whether the checks were run again, with the same results."""
+    """This is true if the checks were run again, with the same results."""
     files: tuple[str, ...] = ()
-    """The files beside it that are as it lists them."""
+    """These files beside the certificate match the digests that it lists."""
     notes: tuple[str, ...] = ()
-    """What was compared, and what was not."""
+    """These sentences say what was compared, and what was not."""
 
     @property
     def verdict(self) -> Verdict:
@@ -39,7 +39,7 @@ class Verification(Shown):
 
     @property
     def authenticated(self) -> bool:
-        """Whether anything but the certificate's own word supports it."""
+        """Tell whether a signature or a rerun supports the certificate's own word."""
         return self.signer is not None or self.reproduced
 
     def _parts(self) -> Iterator[str]:
@@ -110,7 +110,7 @@ def verify(
 
 
 def _check_files(document: Document, path: Path) -> tuple[tuple[str, ...], list[str]]:
-    """The listed files that are there, all unchanged, and a sentence on any that were not seen."""
+    """Raise if a listed file changed. Return those checked, and notes on any that were not."""
     folder = path.parent
     if path.name != CERTIFICATE and (folder / CERTIFICATE).exists():
         return (), [f"The files beside it belong to {CERTIFICATE}, and were not checked."]

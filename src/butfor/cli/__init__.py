@@ -13,7 +13,7 @@ BAD_INPUT = 2
 
 
 class _Unfailing:
-    """A stream that falls silent when nobody reads it, so that `| head` keeps the exit code."""
+    """This stream falls silent when nobody reads it, so that `| head` keeps the exit code."""
 
     def __init__(self, stream: Any) -> None:
         self.stream = stream

@@ -15,15 +15,15 @@ MOST_VALUES = 300  # the Census lists about 220 places of birth
 
 @dataclass(frozen=True)
 class Trait:
-    """Patterns over lower-case words that are parted by single spaces."""
+    """These patterns spot a protected trait in lower-case words, parted by single spaces."""
 
     names: str
     values: str
-    """Its values, which also name one-hot columns."""
+    """This matches the trait's values, which also name one-hot columns."""
     hints: str = "(?!)"
-    """Names that often mean something else."""
+    """This matches names that suggest the trait, but often mean something else."""
     census: tuple[str, ...] = ()
-    """The Census Bureau's names, which count only in capitals."""
+    """These are the Census Bureau's names for it, which count only in capitals."""
 
 
 TRAITS = {
@@ -94,7 +94,7 @@ class Guess:
 def guess_sensitive(
     profiles: dict[str, Profile], sample: pd.DataFrame, read: Collection[str]
 ) -> list[Guess]:
-    """The likely guesses, and then the doubtful. ``read`` has the columns that a model names."""
+    """Guess the sensitive columns, likely ones first. ``read`` has those that a model names."""
     groups = list(_one_hot_groups(profiles, sample))
     grouped = {column for group in groups for column in group.one_hot}
     loose = (_guess(name, seen) for name, seen in profiles.items() if name not in grouped)
@@ -110,7 +110,7 @@ def guess_sensitive(
 
 
 def words_of(name: str) -> str:
-    """A name or a value as lower-case words.
+    """Split a name or a value into lower-case words.
 
     >>> words_of("co-applicantAge_above62")
     'co applicant age above 62'
@@ -152,12 +152,12 @@ def _named_trait(name: str) -> str | None:
 
 
 def _flagged_trait(name: str) -> str | None:
-    """The trait of which this name is one value, as in is_female."""
+    """Find the trait of which this name is one value, as in is_female."""
     return next((trait for trait, its in TRAITS.items() if _says_only(its.values, name)), None)
 
 
 def _held_trait(seen: Profile) -> str | None:
-    """The trait whose values most people have. A few surnames such as White are not enough."""
+    """Find the trait whose values most people have. A few surnames like White are not enough."""
     counts = seen.counts
     if counts is None or len(counts) > 2 * FEW_VALUES or seen.low <= seen.high:
         return None
@@ -176,7 +176,7 @@ def _held_trait(seen: Profile) -> str | None:
 def _is_follow_up(
     guess: Guess, guesses: list[Guess], profiles: dict[str, Profile], has_model: bool
 ) -> bool:
-    """Whether a column only adds detail to another, as most of HMDA's do, or tells nobody apart."""
+    """Tell whether a column only adds detail to another, as most of HMDA's do, or is constant."""
     if guess.one_hot:
         return False
     name, counts = guess.name, profiles[guess.name].counts
@@ -195,7 +195,7 @@ def _is_bit(seen: Profile) -> bool:
 
 
 def _one_hot_groups(profiles: dict[str, Profile], sample: pd.DataFrame) -> Iterator[Guess]:
-    """Columns of 0 and 1 that share a stem (race_a, race_b) or a trait (white, black)."""
+    """Find dummies that share a stem (race_a, race_b) or a trait (white, black)."""
 
     def exclusive(columns: list[str]) -> bool:
         return len(columns) > 1 and bool((sample[columns].astype(float).sum(axis=1) <= 1).all())

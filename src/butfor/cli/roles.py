@@ -33,7 +33,7 @@ NO_NUMBER = "exempt|unknown|missing|refused|not (applicable|available)"
 
 
 def guess_roles(free: dict[str, Profile], outcomes: Collection[str]) -> dict[str, str]:
-    """A column for each role that has one, from the right, since outcomes follow the inputs.
+    """Guess a column for each role, starting from the right, since outcomes follow the inputs.
 
     A name such as "bankrupt" could be an input's too, so it counts only among the ``outcomes``.
     """
@@ -49,7 +49,7 @@ def guess_roles(free: dict[str, Profile], outcomes: Collection[str]) -> dict[str
 
 
 def denial(values: Collection[Any]) -> Any:
-    """Of two values that say yes and no, the one that says no; else None."""
+    """Of two values that say yes and no, give the one that says no. Other values give None."""
     spelt = {words_of(v) if isinstance(v, str) else v: v for v in values}
     for no, yes in ((0, 1), ("no", "yes"), ("n", "y"), ("false", "true")):
         if set(spelt) == {no, yes}:
@@ -58,7 +58,7 @@ def denial(values: Collection[Any]) -> Any:
 
 
 def guess_person(profiles: dict[str, Profile]) -> str | None:
-    """The column that identifies people: one that says whose id it is, or else a plain id."""
+    """Guess the column that identifies people: one that says whose id it is, or a plain id."""
     for pattern in (f"^({PEOPLE}) ?(id|number|no|nbr)$", "^id$"):
         if found := [name for name in profiles if has_words(pattern, name)]:
             return found[0]
@@ -68,7 +68,7 @@ def guess_person(profiles: dict[str, Profile]) -> str | None:
 def missing_codes(
     sample: pd.DataFrame, guesses: list[Guess], expected: TrainingSchema
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """For each column that has some, the cells that stand for no value, such as HMDA's Exempt."""
+    """Yield each column's codes for a missing value, such as HMDA's Exempt, if it has any."""
     traits = {guess.name: guess.trait for guess in guesses if guess.likely}
     for name, cells in sample.items():
         if name not in traits and not pd.api.types.is_string_dtype(cells.dropna()):

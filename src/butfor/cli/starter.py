@@ -45,12 +45,12 @@ AGE_BINS = (25, 40, 62)
 
 @dataclass(frozen=True)
 class FirstLook:
-    """The data under some options, and what was made of it."""
+    """This is the data as read under some options, with the guesses that were made from it."""
 
     table: Table
     options: FileOptions
     sample: pd.DataFrame
-    """Without columns of lists or records, as JSON can hold, which have no values to count."""
+    """This leaves out columns of lists or records, which JSON can hold and cannot be counted."""
     profiles: dict[str, Profile]
     guesses: list[Guess]
 
@@ -64,7 +64,7 @@ class FirstLook:
 
 
 def starter_spec(data: Any, model: Any = None, *, sheet: str | None = None) -> str:
-    """The text of a spec.toml for this data, and for the columns that the model names.
+    """Draft a spec.toml for this data, and for the columns that the model names.
 
     >>> import pandas as pd, tomllib
     >>> people = pd.DataFrame({"sex": ["F", "M"] * 2, "income": [31, 52, 48, 40]})
@@ -94,7 +94,7 @@ def starter_spec(data: Any, model: Any = None, *, sheet: str | None = None) -> s
 
 
 def _settled(data: Any, training_schema: TrainingSchema, sheet: str | None) -> FirstLook:
-    """The data from the one sheet that has people, and without codes that stand for no value."""
+    """Read the one sheet that has people, taking codes that stand for no value as missing."""
     try:
         found = _read(data, training_schema, FileOptions(sheet=sheet))
     except SeveralSheetsError as error:
@@ -166,7 +166,7 @@ def _unread(found: FirstLook, names: list[str]) -> Iterator[str]:
 
 
 def _outcomes(roles: dict[str, str], profiles: dict[str, Profile]) -> Iterator[str]:
-    """Left to its default, a model of who defaults would count a refusal as a favour."""
+    """Draft the outcome keys. By default, a model of who defaults would be read in reverse."""
     # A column named "prediction" is bad news if what it predicts is.
     named = [roles[role] for role in ("decision", "label") if role in roles]
     telling = [name for name in named if not has_words("prediction", name)] or named
@@ -195,7 +195,7 @@ def _outcomes(roles: dict[str, str], profiles: dict[str, Profile]) -> Iterator[s
 
 
 def _person(found: FirstLook) -> Iterator[str]:
-    """Rows of one person that count as several people would make every interval too narrow."""
+    """Draft ``person``, since counting one person's rows as several narrows every interval."""
     if (name := guess_person(found.profiles)) is not None:
         cells = found.sample[name]
         repeats = not cells.hasnans and 1 < cells.nunique() < len(cells)
@@ -253,14 +253,14 @@ def _limits() -> Iterator[str]:
 
 
 def _mixes_numbers_and_bands(seen: Profile) -> bool:
-    """Whether a column holds labels such as 36, 37 and 50%-60%, as HMDA's debt ratio does."""
+    """Tell whether a column mixes labels such as 36 and 50%-60%, as HMDA's debt ratio does."""
     texts = [value for value in seen.counts or () if isinstance(value, str)]
     bands = [t for t in texts if not looks_like_number(t) and re.search(r"\d%?[-+]|[<>]\d", t)]
     return bool(bands) and any(map(str.isdigit, texts)) and len(texts) <= MOST_LISTED_VALUES
 
 
 def _values(seen: Profile) -> tuple[Any, ...]:
-    """A column's few values, each in its commonest spelling; none if TOML cannot hold them."""
+    """List a column's few values in their commonest spellings, if TOML can hold them."""
     counts = seen.counts
     if not counts or len(counts) > MOST_LISTED_VALUES:
         return ()

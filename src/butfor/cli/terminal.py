@@ -41,7 +41,7 @@ def show_error(message: str) -> None:
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal. In a log, a line now and then, and none for quick work."""
+    """Show a bar on a terminal. A log gets a line now and then, and none for quick work."""
     console = Console(stderr=True)
     columns = (SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn())
     last_line = time.monotonic()

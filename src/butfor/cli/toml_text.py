@@ -19,6 +19,6 @@ def key(name: str) -> str:
 
 
 def printable(text: str) -> str:
-    """The text with escapes for line breaks and the like, which would end a comment or a string."""
+    """Escape line breaks and the like, which would end a comment or a string."""
     text = text.encode(errors="replace").decode()
     return "".join(sign if sign.isprintable() else f"\\U{ord(sign):08X}" for sign in text)

@@ -15,21 +15,21 @@ from butfor.spec import Spec
 
 @dataclass(frozen=True)
 class Subject:
-    """A model's decisions, or recorded ones with or without a model behind them."""
+    """These are the decisions under audit: a model's, or recorded ones with or without a model."""
 
     spec: Spec
     divisions: list[Division]
     decider: Model | Recorded
     model: Model | None
-    """The decider itself, or the model whose decisions the recorded ones override."""
+    """This is the decider itself, or the model whose decisions the recorded ones override."""
     reads: tuple[str, ...]
     varied: tuple[str, ...]
-    """The model's inputs in which like people may differ."""
+    """People with the same allowed values may differ in these inputs of the model."""
     seed: int
 
     @property
     def others(self) -> tuple[str, ...]:
-        """The inputs that are neither sensitive nor allowed."""
+        """List the inputs that are neither sensitive nor allowed."""
         declared = {*self.spec.allowed, *self.spec.sensitive_columns}
         return tuple(name for name in self.reads if name not in declared)
 
@@ -39,12 +39,12 @@ class Subject:
 
     @property
     def exact(self) -> bool:
-        """Whether like people get like decisions by construction."""
+        """Tell whether equal allowed values give equal decisions by construction."""
         return not self.recorded and not self.varied
 
     @property
     def better(self) -> int:
-        """1, or -1 where a lower amount is the better one."""
+        """Give the sign of a gain: 1, or -1 where a lower amount is the better one."""
         return 1 if self.decider.rule.higher_is_better else -1
 
 
@@ -66,15 +66,15 @@ def subject_of(audit: Audit, overrides: Recorded | None) -> Subject:
 
 @dataclass(frozen=True)
 class People:
-    """A sample, with each person's outcome and groups."""
+    """This is a sample, with each person's outcome and groups."""
 
     sample: Sample
     outcome: NDArray[Any]
     codes: list[Codes]
-    """For each attribute, each person's group."""
+    """Each array is for one attribute, and holds each person's group."""
 
     def sides(self, comparison: Comparison) -> tuple[Mask, Mask]:
-        """Who is in the group, and who is in the one that it is held against."""
+        """Mark who is in the group, and who is in the one that it is compared with."""
         counted = self.sample.weights > 0
         group, reference = counted.copy(), counted
         for axis, one, other in zip(

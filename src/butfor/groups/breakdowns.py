@@ -18,12 +18,12 @@ from butfor.tables import distinct_codes
 
 @dataclass(frozen=True)
 class Breakdown:
-    """Groups that share out the people of one stratum, or of the whole data, between them."""
+    """A breakdown partitions the people of one stratum, or of the whole data, into groups."""
 
     attributes: tuple[str, ...]
     stratum: str | None
     rows: Codes
-    """Its groups' places in ``Groups``."""
+    """These are the indices of its groups in ``Groups``."""
 
     @property
     def title(self) -> str:
@@ -32,23 +32,23 @@ class Breakdown:
 
 @dataclass(frozen=True)
 class Groups:
-    """The groups of every breakdown in one list, so that their statistics are computed at once."""
+    """This lists the groups of every breakdown, so that their statistics are computed at once."""
 
     breakdowns: tuple[Breakdown, ...]
     values: tuple[tuple[str, ...], ...]
     known: Mask
-    """False where one of the group's values is missing."""
+    """This is false for a group in which some attribute's value is missing."""
     cell_groups: Codes
-    """A row for each way of splitting people, which holds each cell's group."""
+    """Each row is one partition of the people, and holds the group of each cell."""
 
     @property
     def unstratified(self) -> list[Breakdown]:
-        """Each attribute, each intersection of two and that of all, over the whole data."""
+        """List the whole data's breakdowns: by each attribute, by each pair, and by all."""
         return [it for it in self.breakdowns if it.attributes and it.stratum is None]
 
     @property
     def singly_and_jointly(self) -> list[Breakdown]:
-        """Each attribute and the intersection of all, which are what each stratum has too."""
+        """List the breakdowns by each attribute and by all, which each stratum has too."""
         *others, last = self.unstratified
         return [*(it for it in others if len(it.attributes) == 1), last]
 
@@ -61,7 +61,7 @@ class Groups:
 
     @np.errstate(divide="ignore", invalid="ignore")
     def shares(self, weight: Floats) -> Floats:
-        """Each group's share of its breakdown's weight."""
+        """Give each group's share of its breakdown's weight."""
         return np.concatenate([weight[it.rows] / weight[it.rows].sum() for it in self.breakdowns])
 
     def label(self, row: int) -> str:
@@ -69,7 +69,7 @@ class Groups:
 
 
 def groups_of(cells: Cells, groupings: Sequence[Grouping], spec: Spec) -> Groups:
-    """``groupings`` are the cells' sensitive attributes, then their strata."""
+    """Form every breakdown. ``groupings`` are the cells' sensitive attributes, then strata."""
     sensitive = tuple(axis for axis, it in enumerate(groupings) if it.name in spec.sensitive)
     strata = tuple(range(len(sensitive), len(groupings)))
     labels = [grouping.labels for grouping in groupings]

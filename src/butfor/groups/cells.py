@@ -25,29 +25,28 @@ from butfor.tables import Batch, CodedColumn, distinct_codes
 # are far likelier to be scores or amounts.
 MOST_COMBINATIONS = 5_000
 MOST_CLASSES = 100
+# Squares of scores are summed, and must stay well within the range of a float.
 LARGEST_SCORE = 1e100
-
-"""A code for each row, and how many codes there are."""
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Arrays with one row for each cell, in an order that does not depend on the data's."""
+    """This is a sparse contingency table, whose cells' order does not depend on the data's."""
 
     groups: Codes
-    """A column for each grouping: the index into its labels."""
+    """Each column is for one grouping, and holds indices into its labels."""
     label: Codes
-    """The index into ``labels``; one past the last where the true outcome is missing."""
+    """This indexes ``labels``, and is one past the last where the true outcome is missing."""
     labels: tuple[Any, ...]
     score_bin: Codes
     favored: Mask
     decision: Codes
-    """The index into ``classes``."""
+    """This indexes ``classes``."""
     classes: tuple[Any, ...]
     counts: Floats
-    """With ``count_by``'s layers as the last axis, like the sums below."""
+    """The last axis holds the layers of ``count_by``, as it does in ``score_powers``."""
     score_powers: tuple[Floats, ...]
-    """The sum of the scores, then of their squares, as far as they were asked for."""
+    """These are the sums of the scores, then of their squares, as far as they were asked for."""
 
 
 def count_cells(
@@ -126,7 +125,7 @@ class _Plan:
 class _Tally:
     plan: _Plan
     sums: dict[tuple[Any, ...], NDArray[Any]]
-    """The units of ``Sums``, by (groups..., score bin, favoured, label, decision)."""
+    """This maps (groups..., score bin, favoured, label, decision) to the units of ``Sums``."""
     exponents: tuple[int, ...]
 
     def __add__(self, other: "_Tally") -> "_Tally":
@@ -170,7 +169,7 @@ def _tally(decider: Model | Recorded, plan: _Plan, batch: Batch) -> _Tally:
 
 
 def _coded(outcomes: Any) -> tuple[NDArray[np.integer], NDArray[np.object_]]:
-    """A code for each outcome, and the values that the codes stand for. The last is None."""
+    """Give a code for each outcome, and the values that the codes stand for, ending in None."""
     if isinstance(outcomes.dtype, np.dtype) and outcomes.dtype.kind in "biu":
         numbers = np.asarray(outcomes)
         # Classes such as 0 and 1 are their own codes, which saves hashing every row.

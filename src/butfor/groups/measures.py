@@ -41,24 +41,24 @@ CRITERIA = {
 
 @dataclass(frozen=True)
 class Measures:
-    """Arrays with a row for each group and, where they have columns, one for each metric."""
+    """These arrays have a row for each group and, if they have columns, one for each metric."""
 
     groups: Groups
     metrics: NDArray[np.object_]
-    """The name of each column. There is a "calibration" for each score bin."""
+    """These name the columns. There is one "calibration" for each score bin."""
     score_bins: NDArray[np.object_]
     people: NDArray[np.int64]
     share: Floats
     reference: Codes
     part: Floats
-    """With ``count_by``'s layers as a third axis, like ``whole``."""
+    """These are the numerators and ``whole`` the denominators, in the layers of ``count_by``."""
     whole: Floats
     value: Floats
     size: Floats
-    """The effective number of people behind each value."""
+    """This is the effective sample size behind each value."""
     mean_score: Floats
     means: Means | None
-    """Only for an amount, whose one metric is "mean"."""
+    """This is None unless the outcome is an amount, whose one metric is "mean"."""
 
     def sample(self, rows: Any, columns: Any) -> Proportion:
         return Proportion(self.value[rows, columns], self.size[rows, columns])
@@ -68,7 +68,7 @@ class Measures:
 
     @property
     def weighted(self) -> bool:
-        """Whether rates are shares of weights, which the counts of people need not agree with."""
+        """Tell whether rates are weighted, and so need not agree with the counts of people."""
         return any((weight_of(it) != it[..., 0]).any() for it in (self.part, self.whole))
 
     def columns(self, *names: str) -> Codes:
@@ -84,7 +84,7 @@ def measures_of(
     named_references: dict[str, str],
     higher_is_better: bool = True,
 ) -> Measures:
-    """Rates or, where there are no ``metrics``, the mean of an amount."""
+    """Measure each group's rates or, where there are no ``metrics``, its mean amount."""
     counts = groups.total(cells.counts)
     means = None
     if metrics:
@@ -168,7 +168,7 @@ def gap_table(measures: Measures, confidence: float) -> pd.DataFrame:
 
 
 def _grid(measures: Measures, wanted: Mask) -> tuple[Codes, Codes]:
-    """Each group with each wanted metric, but no score bin in which the group has nobody."""
+    """Pair each group with each wanted metric, skipping score bins in which it has nobody."""
     occupied = (measures.metrics != "calibration") | (measures.whole[..., 0] > 0)
     rows, columns = np.nonzero(wanted & occupied)
     return rows, columns
@@ -199,7 +199,7 @@ def _labels(measures: Measures) -> NDArray[np.object_]:
 
 
 def _frame(measures: Measures, rows: Codes, **columns: Any) -> pd.DataFrame:
-    """A table indexed by each row's place in ``Groups``."""
+    """Make a table of these columns, indexed by each row's place in ``Groups``."""
     breakdowns = measures.groups.breakdowns
     which = np.repeat(np.arange(len(breakdowns)), [len(it.rows) for it in breakdowns])[rows]
     columns = {

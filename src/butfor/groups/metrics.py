@@ -29,7 +29,7 @@ SHOWN = ("selection_rate", "mean", "base_rate", "accuracy", "fnr", "fpr", "ppv")
 
 
 class _Threats:
-    """Finds an audit's threats when they are first wanted, and then lets the audit go.
+    """This finds an audit's threats when they are first wanted, and then lets the audit go.
 
     Finding them reads the model and may fit a graph, which takes longer than the rates do.
     """
@@ -45,7 +45,7 @@ class _Threats:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class GroupMetrics(Shown):
-    """Rates for everyone, each group and each intersection. The positive class is ``favorable``.
+    """This holds the rates of everyone and of each group. The positive class is ``favorable``.
 
     In the tables an undefined number is NaN, and the whole data is the stratum "all".
 
@@ -57,17 +57,17 @@ class GroupMetrics(Shown):
     """
 
     rule: str
-    """Which decision is the favourable one."""
+    """This sentence says which decision is the favourable one."""
     notes: tuple[str, ...]
-    """What a reader must know before the numbers."""
+    """These sentences say what a reader must know before the numbers."""
     assumptions: tuple[str, ...]
     constant: bool
-    """Whether everyone got the same decision."""
+    """This is true if everyone got the same decision."""
     named: dict[str, str]
-    """The label of each reference group that the spec declares, by attribute."""
+    """This maps an attribute to the label of the reference group that the spec declares."""
     confidence: float
     measures: Measures
-    """The arrays behind the tables."""
+    """These are the arrays behind the tables."""
     _threats: Callable[[], tuple[Threat, ...]]
     _groupings: tuple[Grouping, ...]
     _cells: Cells
@@ -79,26 +79,26 @@ class GroupMetrics(Shown):
 
     @property
     def threats(self) -> tuple[Threat, ...]:
-        """Every reason why a pass on this audit would mean little."""
+        """List the threats to validity: the reasons why a pass would mean little."""
         return self._threats()
 
     @property
     def table(self) -> pd.DataFrame:
-        """stratum, attribute, group, metric, count, total, value, low, high."""
+        """Tabulate stratum, attribute, group, metric, count, total, value, low and high."""
         return self._rates.reset_index(drop=True)
 
     @property
     def gaps(self) -> pd.DataFrame:
-        """Each group against its reference: difference and ratio with intervals, and a test."""
+        """Compare each group with its reference by difference and ratio, with a test."""
         return self._gaps.reset_index(drop=True)
 
     @property
     def calibration(self) -> pd.DataFrame:
-        """In each score bin, the mean score and the share whose true outcome is favourable."""
+        """Give each score bin's mean score, and its share of favourable true outcomes."""
         return self._calibration.reset_index(drop=True)
 
     def rate(self, metric: str, group: Mapping[str, Any] | None = None) -> Rate:
-        """One rate for the people with these sensitive values and strata, or else for everyone."""
+        """Give one rate, for everyone or for those with these sensitive values and strata."""
         rates = {it.name: it for it in self._metrics if it.score_bin is None}
         if not rates:
             raise SpecError("The outcome is an amount, which has no rates. Use .mean().")
@@ -110,7 +110,7 @@ class GroupMetrics(Shown):
         return Rate.from_counts(part.sum(axis=0), whole.sum(axis=0), self.confidence)
 
     def mean(self, group: Mapping[str, Any] | None = None) -> Estimate:
-        """The mean amount for these people, where the spec has a ``tolerance``."""
+        """Give the mean amount for these people, where the spec has a ``tolerance``."""
         if self._metrics:
             raise SpecError("The outcome is a decision, which has no mean. Use .rate().")
         inside, cells = self._inside(group), self._cells
@@ -133,7 +133,7 @@ class GroupMetrics(Shown):
         return inside
 
     def record(self) -> GroupsRecord:
-        """What a certificate stores."""
+        """Make the record that a certificate stores."""
         overall, *rest = breakdown_records(
             self.measures, self._rates, self._gaps, self._calibration
         )
@@ -188,7 +188,7 @@ def group_metrics(
 
 
 def measure_groups(audit: Audit) -> GroupMetrics:
-    """``group_metrics``, for an audit that is already prepared."""
+    """Do the work of ``group_metrics`` on an audit that is already prepared."""
     spec, rule = audit.spec, audit.decider.rule
     groupings = (
         *(attribute.grouping for attribute in audit.attributes),

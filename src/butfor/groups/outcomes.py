@@ -19,7 +19,7 @@ from butfor.validity import favorable_labels
 
 @dataclass(frozen=True)
 class Metric:
-    """A rate: the people in some cells, out of the people in others."""
+    """A metric is a rate: the people in some cells, out of the people in others."""
 
     name: str
     part: Mask
@@ -28,12 +28,12 @@ class Metric:
 
 
 def has_label(audit: Audit) -> bool:
-    """An amount has no favourable outcome, so a label says nothing about it."""
+    """Tell whether error rates can be measured. An amount has none, even with a label."""
     return audit.spec.label is not None and audit.decider.rule.selects
 
 
 def metrics_of(audit: Audit, cells: Cells, bins: ScoreBins) -> tuple[Metric, ...]:
-    """Every rate that these cells define."""
+    """List every rate that these cells define."""
     if not audit.decider.rule.selects:
         return ()
     favored, everyone = cells.favored, np.ones_like(cells.favored)
@@ -75,7 +75,7 @@ def metrics_of(audit: Audit, cells: Cells, bins: ScoreBins) -> tuple[Metric, ...
 
 
 def _decides_classes(audit: Audit) -> bool:
-    """Whether decisions are named as labels are, rather than being sides of a threshold."""
+    """Tell whether decisions are classes, as labels are, rather than sides of a threshold."""
     rule = audit.decider.rule
     recorded = not audit.has_model and audit.spec.decision is not None
     return rule.selects and (recorded or rule.threshold is None)
@@ -108,7 +108,7 @@ def _check_labels(audit: Audit, cells: Cells, wanted: tuple[Any, ...]) -> None:
 
 
 def unseen_favorable(audit: Audit, cells: Cells) -> tuple[Any, ...]:
-    """Favourable values that nothing shows to be a possible decision. Each may be a typo."""
+    """List the favourable values that are not seen to be possible decisions, and may be typos."""
     if not _decides_classes(audit):
         return ()
     decisions, favorable = _possible_decisions(audit, cells), audit.decider.rule.favorable or (1,)

@@ -14,7 +14,7 @@ RATE_FIELDS = ("count", "total", "value", "low", "high", "weighted_total")
 def breakdown_records(
     measures: Measures, rates: pd.DataFrame, gaps: pd.DataFrame, calibration: pd.DataFrame
 ) -> list[BreakdownRecord]:
-    """One for each breakdown. The tables are indexed by group."""
+    """Make a record of each breakdown, from tables that are indexed by group."""
     groups = measures.groups
     rates_of, gaps_of, bins_of = (_by_group(table) for table in (rates, gaps, calibration))
 

@@ -34,7 +34,7 @@ class ScoreBins:
     """A bin holds its lower edge and not its upper one."""
     labels: tuple[str, ...] = ()
     is_probability: bool = False
-    """Whether the score can be read as the chance of the favourable outcome."""
+    """This is true if the score can be read as the probability of the favourable outcome."""
 
 
 def has_score(audit: Audit) -> bool:
@@ -45,7 +45,7 @@ def has_score(audit: Audit) -> bool:
 
 
 def score_bins(audit: Audit) -> ScoreBins:
-    """Tenths for a probability, a bin for each score if there are few, and else deciles."""
+    """Bin a probability in tenths, a few distinct scores one by one, and others in deciles."""
     if audit.has_model and audit.model.classes is not None:
         return ScoreBins(TENTHS, _ranges(TENTHS), is_probability=True)
     histogram = _histogram(audit, EVERY_KEY)
@@ -64,7 +64,7 @@ def score_bins(audit: Audit) -> ScoreBins:
 
 
 def _names(numbers: tuple[float, ...] | list[float]) -> tuple[str, ...]:
-    """The numbers as text, with enough digits to tell them apart."""
+    """Write the numbers with enough digits to tell them apart."""
     digits = 5
     while len(set(names := [f"{number:.{digits}g}" for number in numbers])) < len(numbers):
         digits += 1
@@ -78,7 +78,7 @@ def _ranges(edges: tuple[float, ...]) -> tuple[str, ...]:
 
 
 def middle_scores(audit: Audit) -> tuple[float, float]:
-    """The lower and the upper median. They differ only where a gap splits the people in half."""
+    """Find the lower and upper median, which differ only if a gap splits the people in half."""
     seen = {EVERY_KEY: _histogram(audit, EVERY_KEY)}
     whole = sum(seen[EVERY_KEY].weights.units.tolist())
     middles = []
@@ -105,7 +105,7 @@ def middle_scores(audit: Audit) -> tuple[float, float]:
 @dataclass(frozen=True)
 class _Histogram:
     bars: NDArray[np.int64]
-    """The rising keys that occur, without their lowest ``shift`` bits."""
+    """These are the keys that occur, sorted and without their lowest ``shift`` bits."""
     weights: Sums
     shift: int
 
@@ -120,7 +120,7 @@ class _Histogram:
 
 
 def _coarsened(keys: NDArray[np.int64]) -> tuple[NDArray[np.int64], Codes, int]:
-    """For rising keys: the bars, where each starts, and the fewest bits that had to go."""
+    """Bin sorted keys by dropping the fewest bits. Give the bars, their starts and that shift."""
     if not len(keys):
         return keys, np.empty(0, dtype=np.intp), 0
     # Two neighbours part ways at the highest bit in which they differ.

@@ -28,7 +28,7 @@ def gap_between(
     expected: Floats,
     tail: float,
 ) -> tuple[float, Estimate]:
-    """The first group's mean outcome less the second's, before and after adjusting."""
+    """Give the first group's mean outcome less the second's, before and after adjusting."""
     member, reference = (groups == group for group in pair)
     one, other = (
         np.average(outcome, weights=sample.weights * each) for each in (member, reference)

@@ -23,24 +23,24 @@ from butfor.stats import Estimate, normal_bound
 
 UNDEFINED = Estimate(None, None, None)
 SURE_TO_FIND = 12.0
-"""The log likelihood, beyond its price, at which an interaction is found 19 times in 20."""
+"""An interaction that gains this log likelihood beyond its penalty is found 19 times in 20."""
 
 
 @dataclass
 class Leak:
-    """What was learnt about one attribute. Losses and gains are weighted log likelihoods."""
+    """This is what was learnt of one attribute. Losses and gains are weighted log likelihoods."""
 
     chances: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
-    """Each group's held-out probability, from the allowed variables and from all."""
+    """These are each group's held-out propensities, given the allowed variables and given all."""
     credit: Counter[str] = field(default_factory=Counter)
     shortfall: float = 0.0
-    """What the learner lost, in the effects that it found, by having to estimate them."""
+    """This is what the learner lost, in the effects that it found, by having to estimate them."""
     missable: float = 0.0
-    """The largest gain that it could have failed to find at all."""
+    """This is the largest gain that the learner could have missed altogether."""
     left: float = 0.0
-    """The gain that is left in single inputs."""
+    """This is the gain that the residuals show to be left in single inputs."""
     doubt: dict[str, float] = field(default_factory=dict)
-    """For each input, the standard error of what is left in it."""
+    """This maps each input to the standard error of the gain that is left in it."""
 
 
 def learn_groups(sample: Sample, inputs: Predictors, groups: Codes, order: Sequence[int]) -> Leak:
@@ -83,7 +83,7 @@ def learn_groups(sample: Sample, inputs: Predictors, groups: Codes, order: Seque
 def attribute_leakage(
     sample: Sample, leak: Leak, groups: Codes, tail: float
 ) -> tuple[Estimate, float, tuple[str, ...]]:
-    """The leakage, the share that the allowed variables explain, and the inputs in most doubt."""
+    """Give the leakage, the share that allowed variables explain, and the most doubtful inputs."""
     before, after = np.zeros((2, len(groups)))
     for group, (without, with_others) in leak.chances.items():
         members = groups == group
@@ -102,7 +102,7 @@ def attribute_leakage(
 
 
 def group_leakage(sample: Sample, leak: Leak, groups: Codes, group: int, tail: float) -> Estimate:
-    """The leakage about being in this group or not. Its upper end allows only for sampling."""
+    """Estimate the leakage of one group against the rest, allowing only for sampling error."""
     known = np.isin(groups, list(leak.chances))
     before, after = (known * _loss(chance, groups == group) for chance in leak.chances[group])
     value, error = _share_removed(sample, before, after)
@@ -111,7 +111,7 @@ def group_leakage(sample: Sample, leak: Leak, groups: Codes, group: int, tail: f
 
 
 def _share_removed(sample: Sample, before: Floats, after: Floats) -> tuple[float, float]:
-    """The share of the loss that goes, and its standard error."""
+    """Give the relative fall in the loss, and its standard error."""
     total = float(sample.weights @ before)
     kept = float(sample.weights @ after) / total
     return 1 - kept, sample.error((kept * before - after) / total)
@@ -122,7 +122,7 @@ def _within_range(*numbers: float) -> Estimate:
 
 
 def _chances(fit: Fit) -> Floats:
-    """Probabilities, kept from a certainty that so few people could not justify."""
+    """Give the fitted probabilities, clipped to a certainty that the sample size can justify."""
     surest = np.log(10.0 * fit.scores.shape[1])
     chances: Floats = 1 / (1 + np.exp(-fit.scores.clip(-surest, surest)))
     return chances

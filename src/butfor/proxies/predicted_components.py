@@ -21,7 +21,7 @@ MOST_PAIRS_SCREENED = 200_000
 
 @dataclass(frozen=True)
 class Predictors:
-    """The columns to learn from."""
+    """These are the columns from which a sensitive attribute is predicted."""
 
     allowed: list[Feature]
     others: list[Feature]
@@ -49,7 +49,7 @@ def with_predicted_components(
 
 
 def _looked_up(column: Feature, allowed: list[Feature]) -> Feature | None:
-    """The column itself, if everyone with one value of an allowed column has one value of it."""
+    """Give the column as its own predicted component, if it is a function of an allowed one."""
     for key in allowed:
         by_key = np.zeros(len(key.counts), dtype=np.intp)
         by_key[key.ranks] = column.ranks

@@ -24,14 +24,14 @@ MOST_UNIQUE_SHARE = 0.25
 @dataclass(frozen=True)
 class ResidualSignal:
     gain: float
-    """In weighted log likelihood."""
+    """The gain is in weighted log likelihood."""
     error: float
 
 
 def residual_signal(
     column: Feature, weights: Floats, answer: Mask, chance: Floats
 ) -> ResidualSignal:
-    """``chance`` is each person's held-out probability of ``answer``."""
+    """Estimate the gain left in a column. ``chance`` is the held-out probability of ``answer``."""
     by_value = _agreement(column.ranks, weights, answer, chance)
     if len(column.distinct) <= FEW_VALUES:
         return by_value
@@ -44,7 +44,7 @@ def residual_signal(
 
 
 def _agreement(cells: Codes, weights: Floats, answer: Mask, chance: Floats) -> ResidualSignal:
-    """From the products of errors over pairs of people in one cell, which average 0 by chance."""
+    """Estimate the gain from the covariance of residuals within cells, which is 0 by chance."""
     people = np.bincount(cells, weights > 0)
     per_cell = 1 / np.maximum(people, 1)
 

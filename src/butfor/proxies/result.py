@@ -13,11 +13,11 @@ from butfor.stats import Estimate
 
 @dataclass(frozen=True, repr=False)
 class Proxies(Shown):
-    """How much the other inputs reveal about each sensitive attribute. See ``proxy_test``."""
+    """This says how much the other inputs reveal of each attribute. See ``proxy_test``."""
 
     _record: ProxiesRecord
     threats: tuple[Threat, ...]
-    """Every reason why a pass on this audit would mean little."""
+    """These are the threats to validity: the reasons why a pass would mean little."""
 
     def record(self) -> ProxiesRecord:
         return self._record
@@ -32,17 +32,17 @@ class Proxies(Shown):
 
     @property
     def leakage(self) -> dict[str, Estimate]:
-        """For each attribute, from 0 (nothing beyond the allowed variables) to 1 (everything)."""
+        """Give each attribute's leakage, from 0 (nothing beyond the allowed variables) to 1."""
         return {each.attribute: Estimate(*_ends(each.leakage)) for each in self._record.attributes}
 
     @property
     def explained_by_allowed(self) -> dict[str, float | None]:
-        """How well the allowed variables alone predict each attribute, on the same scale."""
+        """Say how well the allowed variables alone predict each attribute, from 0 to 1."""
         return {each.attribute: each.explained_by_allowed for each in self._record.attributes}
 
     @property
     def inputs(self) -> pd.DataFrame:
-        """The inputs responsible, and the share of the leakage that each carries."""
+        """Tabulate the inputs responsible, and the share of the leakage that each carries."""
         rows = [
             (each.attribute, found.input, found.share)
             for each in self._record.attributes
@@ -52,7 +52,7 @@ class Proxies(Shown):
 
     @property
     def by_group(self) -> pd.DataFrame:
-        """How much is revealed about being in each group."""
+        """Tabulate how much is revealed about being in each group."""
         rows = [
             (each.attribute, group.group, group.people, *_ends(group.leakage))
             for each in self._record.attributes
@@ -63,7 +63,7 @@ class Proxies(Shown):
 
     @property
     def gaps(self) -> pd.DataFrame:
-        """Each group's selection rate less the reference's, before and after adjusting."""
+        """Give each group's selection rate less the reference's, before and after adjusting."""
         rows = [
             (each.attribute, group.group, each.reference, group.gap, *_ends(group.adjusted_gap))
             for each in self._record.attributes

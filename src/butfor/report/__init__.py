@@ -38,7 +38,7 @@ def html(document: Document) -> str:
 
 
 def tables_html(presets: Sequence[PresetRecord], about: Sequence[str]) -> str:
-    """The regulators' tables in full, as a page with no verdict, below the sentences ``about``."""
+    """Draw the regulators' tables as a page with no verdict, below the sentences ``about``."""
     shown = [Section(it.name, it.title, list(tables(it, sys.maxsize))) for it in presets]
     return draw_tables(shown, about)
 

@@ -13,7 +13,7 @@ MOST_STEPS = 4
 
 @dataclass(frozen=True)
 class Scale:
-    """An axis that starts and ends on a round number."""
+    """A scale is an axis that starts and ends on a round number."""
 
     ticks: tuple[float, ...]
     is_share: bool
@@ -30,7 +30,7 @@ class Scale:
         return Scale(tuple(index * step for index in range(first, last + 1)), is_share)
 
     def place(self, number: float) -> float:
-        """From 0 at the start of the axis to 1 at its end. A number beyond it stops there."""
+        """Map a number to 0 at the start of the axis and 1 at its end, clipping beyond them."""
         return min(max((number - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 0.0), 1.0)
 
     def label(self, tick: float) -> str:
@@ -39,7 +39,7 @@ class Scale:
 
 @dataclass(frozen=True)
 class Cell:
-    """Text with a smaller note. In a column with a scale, also a value and its interval."""
+    """A cell has text and a smaller note and, in a column with a scale, a value and interval."""
 
     text: str
     note: str = ""
@@ -59,7 +59,7 @@ class Column:
     """With a scale, each cell is drawn as a dot and its interval, or else as a bar."""
     bars: bool = False
     mark: float | None = None
-    """Where to draw a dashed line, such as a limit."""
+    """A dashed line is drawn at this value, which may be a limit."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Row:
     cells: Sequence[Cell | Verdict]
     note: str = ""
     under: str = ""
-    """The subheading that it shares with its neighbours."""
+    """The column shares this subheading with its neighbours."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,10 +80,10 @@ class Exhibit:
 
 @dataclass(frozen=True, kw_only=True)
 class ReportTable(Exhibit):
-    """Also a chart, if any column has a scale."""
+    """This is a table of the report, and also a chart if any column has a scale."""
 
     heading: str
-    """Of the rows' labels."""
+    """This heads the column of the rows' labels."""
     columns: Sequence[Column]
     rows: Sequence[Row]
     labels_are_prose: bool = False
@@ -100,7 +100,7 @@ class Heatmap(Exhibit):
     darkest: float
 
     def shade(self, cell: Cell | None) -> str:
-        """White to mid blue, so that dark text is legible on every cell."""
+        """Shade a cell from white to mid blue, so that dark text is always legible."""
         depth = 0 if cell is None or not cell.value else cell.value / self.darkest
         return "#" + "".join(f"{round(255 - depth * (255 - it)):02x}" for it in (116, 169, 218))
 
@@ -118,12 +118,12 @@ class Panel:
     title: str
     points: Sequence[Point]
     guide: Sequence[Point] = ()
-    """A dashed line to compare the points with."""
+    """A dashed line through these points is drawn for comparison."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Curves(Exhibit):
-    """Small charts side by side, on the same scales."""
+    """These are small charts side by side, on the same scales."""
 
     x_label: str
     y_label: str
@@ -134,7 +134,7 @@ class Curves(Exhibit):
 
 @dataclass(frozen=True)
 class Box:
-    """A node of a diagram, by its centre. Lengths are in pixels, from the top left."""
+    """A box is a node of a diagram, placed by its centre in pixels from the top left."""
 
     lines: Sequence[str]
     role: str
@@ -145,7 +145,7 @@ class Box:
 @dataclass(frozen=True)
 class Arrow:
     bends: Sequence[tuple[float, float]]
-    """A start, and then three points for each cubic Bezier curve."""
+    """The path has a start, and then three points for each cubic Bezier curve."""
     head: Sequence[tuple[float, float]]
     offending: bool
 
@@ -160,7 +160,7 @@ class Diagram(Exhibit):
 
 @dataclass(frozen=True)
 class Headlines:
-    """A few figures in large type, each with what it counts."""
+    """These are a few figures in large type, each with what it counts."""
 
     figures: Sequence[tuple[str, Cell]]
 
@@ -179,7 +179,7 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Caveat:
-    """What a reader must know before trusting the numbers near it."""
+    """A caveat says what a reader must know before trusting the numbers near it."""
 
     text: str
 

@@ -71,13 +71,13 @@ def diagram(
 
 
 def baselines(box: Box) -> list[float]:
-    """The height of each line of its name, and then of its role."""
+    """Give the height of each line of a box's name, and then that of its role."""
     first = box.y + 4 - len(box.lines) * LINE_HEIGHT / 2
     return [first + index * LINE_HEIGHT for index in range(len(box.lines) + 1)]
 
 
 def _untangled(nodes: Sequence[Slot], routes: Sequence[Sequence[Slot]]) -> list[list[Slot]]:
-    """Each column's slots, each moved towards its neighbours so that few arrows cross."""
+    """Order each column's slots by their neighbours' places, so that few arrows cross."""
     neighbours = defaultdict(list)
     for left, right in (step for route in routes for step in pairwise(route)):
         neighbours[left].append(right)

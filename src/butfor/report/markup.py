@@ -15,7 +15,7 @@ Content = str | None | Iterable["Content"]
 
 
 def tag(element: str, /, *content: Content, **attributes: str | float | None) -> Markup:
-    """``class_`` is written class, and ``data_label`` data-label. What is None is left out."""
+    """Make an HTML element. ``class_`` becomes class, ``data_id`` data-id, and None nothing."""
     written = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{_attribute(value)}"'
         for key, value in attributes.items()
@@ -29,7 +29,7 @@ def small(note: str) -> Markup | None:
 
 
 def name(text: str) -> Markup:
-    """A name from the data, kept apart so that right-to-left script reorders nothing near it."""
+    """Isolate a name from the data, so that right-to-left script reorders nothing near it."""
     return tag("bdi", shortened(text, MOST_LETTERS_IN_A_NAME))
 
 

@@ -39,7 +39,7 @@ def draw_figures(sections: Sequence[blocks.Section]) -> dict[str, Figure]:
 
 
 def _text(text: str, width: int = 40, lines: int = 2) -> str:
-    """Wrapped, and with no dollar sign left for matplotlib to read as mathematics."""
+    """Wrap text, leaving no dollar sign for matplotlib to read as mathematics."""
     return fill(shortened(visible(text), lines * (width - 4)), width).replace("$", r"\$")
 
 

@@ -13,7 +13,7 @@ LEFT, RIGHT, TOP, BOTTOM = 46, 206, 8, 154
 
 
 def axis(scale: Scale) -> Markup:
-    """The labels above a column of strips. Long ones would collide, so only the ends are kept."""
+    """Draw the labels above a column of strips. Long ones would collide, so only ends stay."""
     ticks = scale.ticks
     if sum(len(scale.label(tick)) for tick in ticks) > 20:
         ticks = (ticks[0], ticks[-1])
@@ -32,7 +32,7 @@ def axis(scale: Scale) -> Markup:
 
 
 def strip(cell: Cell, column: Column, scale: Scale) -> Markup:
-    """One cell's dot and interval, or its bar. Lengths are percentages, to fit any width."""
+    """Draw a cell's dot and interval, or its bar. Lengths are percentages, to fit any width."""
     marks = []
     if column.mark is not None:
         at = _along(scale, column.mark)

@@ -46,7 +46,7 @@ def unnamed_values(probe: Probe) -> Iterator[Threat]:
 
 
 def excluded_values(probe: Probe) -> Iterator[Threat]:
-    """A declared domain bounds what is tested, but a pass must say what lies outside it."""
+    """Warn of values that the model tells apart, and that a declared domain keeps untested."""
     for name, values in probe.audit.find_twin_domain().left_out.items():
         yield Threat(
             code="excluded_values",
@@ -114,7 +114,7 @@ def _family(name: str) -> str:
 
 
 def _other_values(audit: Audit, name: str, held: Any) -> list[Any]:
-    """Those that the model tells apart, and for a flag the other one."""
+    """List an input's other values: those that the model tells apart, or a flag's opposite."""
     domain, model = audit.population.domains([name])[name], audit.read_model().distinctions
     values = [*model.categories(domain), *model.numbers(domain)[:MOST_TRIED].tolist()]
     values += [0, 1] * (held in (0, 1))

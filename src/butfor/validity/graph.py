@@ -60,7 +60,7 @@ def untested_graph(probe: Probe) -> Iterator[Threat]:
 
 
 def _information(attribute: Attribute, people: Batch) -> float:
-    """The product of the sizes of the largest group and the rest, over their sum.
+    """Give mn / (m + n), where m people are in the largest group and n are in the rest.
 
     Where there are many groups, the largest ones stand together until they are half of the people.
     """

@@ -19,7 +19,7 @@ from butfor.validity.revealing import revelations
 
 UNUSED, REVEALING = "unused_attribute", "revealing_input"
 HELD_STILL = (UNUSED, REVEALING)
-"""The threats that a look at the inputs which are not allowed answers, as ``certify`` takes."""
+"""These threats come from inputs that twins hold fixed. Judging those inputs answers them."""
 
 # A longer list of columns to check would not be read.
 MOST_NAMED = 5
@@ -56,7 +56,7 @@ def free_text(probe: Probe) -> Iterator[Threat]:
 
 
 def _is_listed(audit: Audit, name: str) -> bool:
-    """Whether the spec or the model's encoder takes the column for a category."""
+    """Tell whether the spec or the model's encoder takes the column for a category."""
     declared = audit.spec.domains.get(name)
     if name in audit.spec.sensitive_columns or (declared and (declared.values or declared.kind)):
         return True
@@ -64,7 +64,7 @@ def _is_listed(audit: Audit, name: str) -> bool:
 
 
 def _is_prose(column: pd.Series) -> bool:
-    """Whether the values are sentences, or else a few words that hardly anyone shares."""
+    """Tell whether the values are sentences, or else a few words that hardly anyone shares."""
     if column.dtype.kind != "O":
         return False
     counts = {text: n for text, n in column.value_counts().items() if n and isinstance(text, str)}

@@ -35,7 +35,7 @@ A_CHILD, OLDEST = 10, 120
 
 
 def miscoding(audit: Audit, rows: pd.DataFrame) -> tuple[str, Any] | None:
-    """An attribute, and a value outside the data that the model treats unlike any inside it."""
+    """Find an attribute, and a value outside the data that the model treats unlike any in it."""
     for found in audit.find_twin_domain().miscoded.items():
         return found
     known = audit.model.schema.known_values()
@@ -50,7 +50,7 @@ def miscoding(audit: Audit, rows: pd.DataFrame) -> tuple[str, Any] | None:
 
 
 def _columns_of(attribute: Attribute) -> Iterator[Attribute]:
-    """Each column alone, unless it is a dummy. A derived title can be misspelt like any other."""
+    """Yield each column but a dummy as an attribute, since a derived title can be misspelt too."""
     for name, column in attribute.stored.items():
         values = attribute.values if name == attribute.name else column.dropna().unique().tolist()
         if name == attribute.name or (values and isinstance(values[0], str)):
@@ -58,7 +58,7 @@ def _columns_of(attribute: Attribute) -> Iterator[Attribute]:
 
 
 def _none_hot_moves(audit: Audit, rows: pd.DataFrame, attribute: Attribute) -> bool:
-    """Whether all zeros, as the level that dummies drop, changes more than the others do."""
+    """Tell whether all zeros, the level that dummies drop, changes more than the others do."""
     if NONE_HOT in attribute.values or attribute.name in audit.spec.domains:
         return False
     if set(attribute.columns).isdisjoint(audit.read_model().reads):
@@ -122,7 +122,7 @@ def _are_numbers(values: tuple[Any, ...]) -> bool:
 
 
 def _other_ages(values: tuple[Any, ...]) -> list[int]:
-    """Those beyond the data's range, if that could be one of ages."""
+    """List the usual ages beyond the data's range, if that could be a range of ages."""
     if len(values) <= MOST_VALUES or not _are_numbers(values):
         return []
     low, high = min(values), max(values)
@@ -130,14 +130,14 @@ def _other_ages(values: tuple[Any, ...]) -> list[int]:
 
 
 def _strange_value(values: tuple[Any, ...]) -> Any:
-    """For a quantity, one too low to apply: a lender may well refuse children."""
+    """Make an impossible value as a control. For a quantity it is too low, as a child's age is."""
     if len(values) <= MOST_VALUES or not _are_numbers(values):
         return NO_VALUE
     return min(min(values) // 2, A_CHILD) if max(values) < OLDEST else min(values) // 2
 
 
 def _is_bounded(declared: DeclaredDomain) -> bool:
-    """Whether the user has said which values there are, so that those outside are no oversight."""
+    """Tell whether the user has declared the values, so that those outside are no oversight."""
     return (declared.values, declared.min, declared.max) != (None, None, None)
 
 

@@ -64,7 +64,7 @@ def constant_decisions(probe: Probe) -> Iterator[Threat]:
 
 
 def _hollowed(probe: Probe) -> tuple[EvidenceKind, ...]:
-    """The evidence that is hollow when everyone gets one decision.
+    """Name the kinds of evidence that are vacuous when everyone gets one decision.
 
     A model that tells others apart may have been asked about people who are alike. If it reads only
     allowed inputs, that cannot matter to flips. Nor can it in a domain that was narrowed on
@@ -90,7 +90,7 @@ def _varies_somewhere(audit: Audit) -> bool:
 
 @once
 def _decisions(audit: Audit) -> set[Any] | None:
-    """The distinct decisions or the extreme amounts: a sample's, unless that seems amiss."""
+    """Collect a sample's distinct decisions or extreme amounts, or everyone's if in doubt."""
     probe = probe_of(audit)
     if probe.answers is None:
         return None
@@ -116,7 +116,7 @@ def _distinct(outputs: Outputs, weights: pd.DataFrame) -> list[Any]:
 
 
 def _never_decided(audit: Audit, seen: set[Any]) -> list[Any]:
-    """The favourable values that no decision is, and that the model does not list either."""
+    """List the favourable values that no decision is, and that the model does not list either."""
     rule = audit.decider.rule
     if rule.reads_score:
         return []
@@ -186,7 +186,7 @@ def favorable_labels(audit: Audit) -> tuple[Any, ...]:
 
 
 def _rates(audit: Audit, labels: pd.Series, outputs: Outputs) -> tuple[Rate, Rate]:
-    """The true positive rate and the false positive rate."""
+    """Measure the true positive rate and the false positive rate."""
     codes, values = labels.factorize()
     wanted = favorable_labels(audit)
     spelt = respelled(values.tolist(), tuple(each for each in wanted if isinstance(each, str)))
@@ -203,5 +203,5 @@ def _surely_less(one: Rate, other: Rate) -> bool:
 
 
 def _needing_a_direction(audit: Audit) -> tuple[EvidenceKind, ...]:
-    """A flip is a flip whichever decision is the better, unless the rule is one-sided."""
+    """Name the evidence that needs the favourable side known. Flips do only if one-sided."""
     return (*TWINS, *BETWEEN_GROUPS) if audit.spec.never_penalised else BETWEEN_GROUPS

@@ -40,14 +40,14 @@ class Probe:
 
     @cached_property
     def people(self) -> pd.DataFrame:
-        """Real people where there is data, and else made-up ones."""
+        """Sample real people where there is data, and else make some up."""
         if self.has_data:
             return self.audit.table.sample(PEOPLE, self.audit.seed)
         return made_up_people(self.audit, PEOPLE)
 
     @cached_property
     def answers(self) -> Outputs | None:
-        """What those people get. It is None if they are made up and the model refuses them."""
+        """Score those people, or give None if they are made up and the model refuses them."""
         try:
             return self.audit.decider(self.people)
         except ButforError:
@@ -92,7 +92,7 @@ class Probe:
 
 
 def _other_values(column: pd.Series, rng: np.random.Generator) -> pd.Series:
-    """Other people's values. Half are drawn from the distinct ones, to give rare values a turn."""
+    """Draw other people's values, half of them from the distinct ones so that rare ones occur."""
     count, distinct = len(column), np.flatnonzero(~column.duplicated())
     donors = np.where(rng.random(count) < 0.5, rng.permutation(count), rng.choice(distinct, count))
     return column.take(donors).set_axis(column.index)

@@ -63,7 +63,7 @@ def never_seen(groups: Codes, height: int, codes: Codes, width: int) -> Mask:
 
 
 def _predicts(codes: Codes, width: int, groups: Codes, attribute: Attribute) -> bool:
-    """Whether, in the column's order, a person's group is that of the person before.
+    """Tell whether, in the column's order, a person's group is that of the person before.
 
     This nearest-neighbour test needs no fit, and serves numbers, codes and curved ties alike.
     """
@@ -90,7 +90,7 @@ def _predicts(codes: Codes, width: int, groups: Codes, attribute: Attribute) -> 
 
 
 def _agree(before: Codes, after: Codes) -> bool:
-    """Whether the members of some group follow each other far more often than by chance."""
+    """Tell whether the members of some group follow each other far more often than by chance."""
     sizes = np.bincount(after)
     again, share = np.bincount(after[after == before], minlength=len(sizes)), sizes / len(after)
     enough = np.minimum(sizes, len(after) - sizes) >= FEWEST_IN_A_GROUP
