@@ -42,20 +42,20 @@ NOTES = (
 @dataclass(frozen=True, repr=False, eq=False)
 class Remedies(Shown):
     models: dict[str, Any]
-    """Each alternative as a model with ``predict``, by its name in ``table``."""
+    """These are the alternatives as models with ``predict``, by their names in ``table``."""
     certificates: dict[str, "Certificate"]
     thresholds: tuple[ThresholdRecord, ...]
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each alternative, with what it fixes, what it does not, and what it costs."""
+        """Tabulate each alternative, with what it fixes, what it does not, and what it costs."""
         table = pd.DataFrame([each.model_dump(mode="json") for each in self.record().alternatives])
         numbers = dict.fromkeys(table.columns[3:], float)
         return table.assign(unmet=table["unmet"].map(", ".join)).astype(numbers)
 
     @property
     def sweep(self) -> pd.DataFrame:
-        """The impact ratio and the accuracy at other thresholds."""
+        """Tabulate the impact ratio and the accuracy at other thresholds."""
         rows = [each.model_dump() for each in self.thresholds]
         return pd.DataFrame(rows, columns=list(ThresholdRecord.model_fields))
 
@@ -142,7 +142,7 @@ def _sweep(audit: Audit) -> tuple[ThresholdRecord, ...]:
 
 
 def _best_threshold(points: tuple[ThresholdRecord, ...], audit: Audit) -> float | None:
-    """The most accurate that reaches the impact ratio, or else the one that comes closest."""
+    """Pick the most accurate threshold that reaches the impact ratio, or else the closest."""
     goal = audit.spec.limits.impact_ratio or CUSTOMARY_IMPACT_RATIO
     best = max(
         points, key=lambda it: (min(it.impact_ratio or 0, goal), it.accuracy or 0), default=None

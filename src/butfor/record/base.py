@@ -10,7 +10,7 @@ from butfor.stats import Rate, Verdict
 
 
 class Record(BaseModel):
-    """Frozen, and strict JSON: an undefined number is None, never NaN."""
+    """A record is frozen, and is strict JSON: an undefined number is None, never NaN."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -53,9 +53,9 @@ class Check(Record):
     """A stable identifier, such as flip_rate."""
     title: str
     verdict: Verdict | None
-    """Null where the check does not apply."""
+    """The verdict is null where the check does not apply."""
     reason: str
-    """Why, in a sentence or two for a reader who is not a statistician."""
+    """This explains the verdict in a sentence or two, for a reader who is not a statistician."""
     next_step: str | None = None
     """What would settle an INCONCLUSIVE check, or where to look after a FAILED one."""
     limit: float | None = None
@@ -63,21 +63,21 @@ class Check(Record):
     """The figure that the verdict turns on, in the limit's units. Null if none, or if withheld."""
     low: float | None = None
     high: float | None = None
-    """With ``low``, the bounds that were held against the limit. Null is unbounded."""
+    """This and ``low`` are the bounds that were held against the limit. Null is unbounded."""
     attribute: str | None = None
     group: str | None = None
     reference: str | None = None
-    """With ``attribute`` and ``group``, whom the figure compares, as the tables spell them."""
+    """The figure compares ``group`` of ``attribute`` with this group, as the tables spell it."""
     metric: str | None = None
     bin: str | None = None
-    """With ``metric``, which of the groups' rates it compares: for calibration, a score bin's."""
+    """The figure compares the groups on ``metric`` and, for calibration, in this score bin."""
     in_summary: bool = False
     """Whether the certificate's summary gives this check's reason."""
 
 
 @dataclass(frozen=True)
 class Statistic:
-    """An estimate, its bounds and whom it is about. ``Check`` describes the fields."""
+    """This is an estimate, its bounds and whom it is about. ``Check`` describes the fields."""
 
     value: float | None = None
     low: float | None = None
@@ -91,7 +91,7 @@ class Statistic:
 
 @dataclass(frozen=True)
 class Finding:
-    """What was made of some evidence. Every ``Check`` is a finding that has been given a name."""
+    """A finding is a verdict on some evidence. A ``Check`` is a finding with a name."""
 
     verdict: Verdict | None
     reason: str
@@ -120,7 +120,7 @@ def overall_verdict(checks: tuple[Check, ...]) -> Verdict:
 
 
 def rows_of(table: Any) -> list[dict[str, Any]]:
-    """A DataFrame's rows as dicts, with None for NaN and infinity, to make records from."""
+    """Give a DataFrame's rows as dicts, with None for NaN and infinity, to make records from."""
     cells = table.astype(object)
     defined = table.notna() & ~cells.isin([float("inf"), float("-inf")])
     rows: list[dict[str, Any]] = cells.where(defined, None).to_dict("records")

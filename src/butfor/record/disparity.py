@@ -10,7 +10,7 @@ class DriverRecord(Record):
     allowed: bool
     contribution: float
     error: float
-    """Its standard error, from sampling the pairs of people that the model was asked about."""
+    """This is the contribution's standard error, from sampling the pairs of people scored."""
 
 
 class ComparisonRecord(Record):
@@ -22,11 +22,11 @@ class ComparisonRecord(Record):
     reference: str
     people: int
     main: bool
-    """Whether it holds a group of one attribute against that attribute's reference."""
+    """This is true where a group of one attribute is compared with that attribute's reference."""
     against_reference: bool
-    """False for a pair of which neither is the reference. It can fail, and need not be cleared."""
+    """This is false if neither is the reference. Such a pair can fail, but need not be cleared."""
     known: bool
-    """False where the group's value is missing."""
+    """This is false where the group's value is missing."""
     small: bool
     """Whether the group is under limits.min_group_share."""
     one_sided: bool
@@ -34,27 +34,27 @@ class ComparisonRecord(Record):
     mean: float
     """The group's selection rate, or mean amount."""
     raw: EstimateRecord
-    """That, less the reference's. It has an interval only in a main comparison."""
+    """This is ``mean`` less the reference's. It has an interval only in a main comparison."""
     adjusted: EstimateRecord
-    """That, less the mean of like people in the reference. Null where there are too few such."""
+    """This is ``mean`` less that of like people in the reference, or null if they are too few."""
     ratio: EstimateRecord
-    """That, over the mean of like people in the reference."""
+    """This is ``mean`` over that of like people in the reference."""
     harmed: EstimateRecord
     helped: EstimateRecord
     absolute: EstimateRecord
-    """Harmed plus helped."""
+    """This is ``harmed`` plus ``helped``, so that the two never cancel."""
     unmatched: float
-    """The share of the group with no like people in the reference."""
+    """This share of the group lacks overlap: nobody in the reference has like allowed values."""
     slack: float
-    """How much of each interval's width is owed to those people."""
+    """This much of each interval's width is owed to the people who are ``unmatched``."""
     swayed: RateRecord | None
     """People whose decision some values of the other inputs would change. It bounds the rest."""
     deviation: float | None
     """For an amount, its standard deviation, pooled within the two groups."""
     drivers: tuple[DriverRecord, ...] = ()
-    """Parts of the raw gap, which add up to it."""
+    """These are the inputs' contributions to the raw gap, and they add up to it."""
     carriers: tuple[DriverRecord, ...] = ()
-    """Parts of the gap between like people, where it is surest. Only the widest gap has them."""
+    """These split the gap between like people where it is surest. Only the widest gap has them."""
 
 
 class ExclusiveValueRecord(Record):
@@ -64,9 +64,9 @@ class ExclusiveValueRecord(Record):
     group: str
     input: str
     people: int
-    """Those in the sample who have the values."""
+    """This many people in the sample have the values."""
     changed: int
-    """Those of them whose decision is owed to it."""
+    """This many of the people who have the values owe their decision to them."""
 
 
 class DisparityRecord(Record):
@@ -109,4 +109,4 @@ class OverridesRecord(Record):
     differing: RateRecord
     groups: tuple[OverrideRecord, ...]
     disparity: DisparityRecord | None
-    """Of the recorded decisions. Null where they are all the model's."""
+    """This is the disparity in the recorded decisions, or null if they are all the model's."""

@@ -24,11 +24,11 @@ DISCLAIMER = (
 class ModelRecord(Record):
     kind: str
     sha256: str | None
-    """Null where no digest could vouch for the model, as for a URL or a closure."""
+    """This is null where no digest could vouch for the model, as for a URL or a closure."""
     covers: str
     """What the digest covers, or why there is none."""
     scoring: str
-    """Whether its insides were read, or why it was treated as a black box."""
+    """This says that the model was read as a white box, or why it was treated as a black box."""
     inputs: dict[str, Literal["sensitive", "allowed", "other", "unread"]]
     """The role of each column that it is given. An unread one cannot sway it."""
 
@@ -38,22 +38,22 @@ class DataRecord(Record):
     """The file's name, or where a loader found the people. Null for any other frame."""
     rows: int
     sha256: str
-    """Of the column names and values, in order: the same for one table in any format."""
+    """This digests the column names and values in order, so a table's file format is no matter."""
 
 
 class Document(Record):
-    """A butfor certificate. A section is null where it was not needed or not to be had."""
+    """This is a butfor certificate. A section is null if it was not needed or not possible."""
 
     format: Literal[1, 2]
     """New certificates have format 2. One of format 1 was judged by the rules of butfor 0.1."""
     verdict: Verdict
     """The worst verdict among the checks."""
     summary: str
-    """Why, in a few sentences."""
+    """This explains the verdict in a few sentences."""
     next_step: str | None
     checks: tuple[Check, ...]
     threats: tuple[Threat, ...] = ()
-    """Every reason why a pass would mean little. No check that one undermines has passed."""
+    """These are the threats to validity. No check that one of them undermines has passed."""
 
     issued: str
     """The date and time in UTC, as ISO 8601."""
@@ -63,12 +63,12 @@ class Document(Record):
     confidence: float
     versions: dict[str, str]
     model: ModelRecord | None
-    """Null for an audit of recorded decisions."""
+    """This is null for an audit of recorded decisions."""
     data: DataRecord
     spec: dict[str, Any]
     """The keys that were declared. An equation in Python is only named."""
     spec_sha256: str
-    """Of ``spec`` as ASCII JSON with sorted keys and no spaces."""
+    """This is the digest of ``spec`` as ASCII JSON, with sorted keys and no spaces."""
     decision_rule: str
     assumptions: tuple[str, ...]
 
@@ -92,7 +92,7 @@ class Document(Record):
 
     @property
     def threats_beyond_summary(self) -> list[Threat]:
-        """The threats that the summary does not give, which are shown beside it."""
+        """List the threats that the summary does not give, which are shown beside it."""
         told = [
             threat
             for check in self.checks

@@ -55,7 +55,7 @@ class FlipsRecord(Record):
     settings: int
     """How many joint settings of the sensitive attributes each person was given."""
     lower_bound: bool
-    """True where those were not all the possible settings."""
+    """This is true where not every setting was tried, so that the true rates may be higher."""
     reads_sensitive: bool
     by_group: tuple[GroupFlips, ...]
     by_attribute: tuple[AttributeFlips, ...]
@@ -66,5 +66,5 @@ class FlipsRecord(Record):
     scoring: str
     """Whether the model was read or called on every twin, and why."""
     graph: GraphRecord | None
-    """Null without a graph or equations. With them, every rate above is through the graph."""
+    """This is null without a graph or equations. With them, every flip rate follows the graph."""
     unseen: UnseenRecord

@@ -31,14 +31,14 @@ class MediatorRecord(Record):
 
     name: str
     rate: RateRecord
-    """On a sample of people."""
+    """This flip rate is measured on a sample of people."""
     paths: tuple[tuple[str, ...], ...]
-    """From a sensitive attribute, through this node and no allowed one, to a model input."""
+    """Each path runs from a sensitive attribute to an input, by this node and no allowed one."""
 
 
 class GraphRecord(Record):
     nodes: tuple[NodeRecord, ...]
-    """Causes first."""
+    """The nodes are in topological order, with causes first."""
     edges: tuple[tuple[str, str], ...]
     rate: RateRecord
     """Flips with twins that follow the graph. Its interval allows for sampling only."""
@@ -53,7 +53,7 @@ class GraphRecord(Record):
     discrete: tuple[str, ...]
     """The nodes whose coupling the data cannot identify."""
     mediators: tuple[MediatorRecord, ...]
-    """The one that carries most flips first."""
+    """The mediator that carries the most flips comes first."""
     contradicted: bool
     findings: tuple[GraphFindingRecord, ...]
     assumptions: tuple[str, ...]
@@ -74,4 +74,4 @@ class UnseenRecord(Record):
     rate: RateRecord
     """People, in a sample, with a twin that is such a combination."""
     combinations: tuple[UnseenCombination, ...]
-    """The commonest first."""
+    """The commonest combination comes first."""

@@ -23,7 +23,7 @@ class CalibrationRecord(Record):
     observed: RateRecord
     """The share whose true outcome is favourable."""
     gap: GroupGapRecord | None
-    """Null for the reference group."""
+    """The gap is null for the reference group."""
 
 
 class GroupRecord(Record):
@@ -36,11 +36,11 @@ class GroupRecord(Record):
     share: float | None
     """Its weighted share of the table's people."""
     rates: dict[str, RateRecord]
-    """By metric. Only selection_rate without true outcomes, and empty for an amount."""
+    """These are by metric. Without true outcomes there is no error rate, and an amount has none."""
     mean: EstimateRecord | None
     """The mean, where the outcome is an amount."""
     gaps: dict[str, GroupGapRecord]
-    """By metric. Empty for the reference group."""
+    """These are the gaps to the reference by metric, and are empty for the reference itself."""
     calibration: tuple[CalibrationRecord, ...]
     """The score bins in which it has people, lowest first."""
     withheld: Literal["hidden", "rounded"] | None = None
@@ -53,7 +53,7 @@ class BreakdownRecord(Record):
 
     title: str
     attributes: tuple[str, ...]
-    """Empty for a table whose one row is everyone."""
+    """These are empty for a table whose one row is everyone."""
     stratum: str | None
     """The allowed values that these people share. Null for the whole data."""
     reference: str | None
@@ -74,6 +74,6 @@ class GroupsRecord(Record):
     """Whether a calibrated score would equal the observed rate, so a diagonal can be drawn."""
     overall: GroupRecord
     breakdowns: tuple[BreakdownRecord, ...]
-    """Each attribute, then their intersection."""
+    """There is a breakdown for each attribute, and then for their intersections."""
     strata: tuple[BreakdownRecord, ...]
-    """The same within each stratum."""
+    """These are the breakdowns within each stratum."""

@@ -25,7 +25,7 @@ class PresetTableRecord(Record):
     rows: tuple[tuple[bool | int | float | str | None, ...], ...]
 
     def as_dicts(self) -> list[dict[str, Any]]:
-        """The rows, with the column names of its CSV file."""
+        """Give the rows, with the column names of the table's CSV file."""
         names = [column.name.replace(" ", "_") for column in self.columns]
         return [dict(zip(names, row, strict=True)) for row in self.rows]
 
@@ -34,7 +34,7 @@ class PresetRecord(Record):
     """The tables that one rule asks for. They are no claim of compliance with it."""
 
     name: str
-    """As in the spec's presets."""
+    """This is the preset's name, as the spec's ``presets`` gives it."""
     title: str
     source: str
     """The text that the tables follow."""

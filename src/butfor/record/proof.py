@@ -11,7 +11,7 @@ Method = Literal["structure", "forest", "linear", "exhaustion"]
 class ProofRecord(Record):
     verdict: Verdict
     method: Method | None
-    """Null where no prover applies to the model and its domain."""
+    """The method is null where no prover applies to the model and its domain."""
     reason: str
     next_step: str | None
     timed_out: bool
@@ -28,14 +28,14 @@ class DirectionRecord(Record):
     behind: str
     ahead: str
     low: float | None
-    """Null where no pair was scored."""
+    """The lower bound is null where no pair was scored."""
     high: float | None
-    """Null where there is no upper bound."""
+    """This is null where there is no upper bound."""
 
 
 class GapRecord(Record):
     low: float
-    """A gap that the real model gave."""
+    """The real model gave this gap, so the worst gap is at least as wide."""
     high: float | None
     """No gap in the domain is wider. Null where there is no upper bound."""
     settled: bool

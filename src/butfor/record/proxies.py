@@ -8,7 +8,7 @@ class ProxyInputRecord(Record):
 
     input: str
     share: float
-    """Its part of what was found. The shares of one attribute add up to 1 at most."""
+    """This is the input's share of the leakage. Those of one attribute add up to 1 at most."""
 
 
 class ProxyGroupRecord(Record):
@@ -31,9 +31,9 @@ class ProxyAttributeRecord(Record):
     people: int
     """People tested whose group is known."""
     leakage: EstimateRecord
-    """From 0 (the other inputs add nothing to the allowed ones) to 1 (they give it away)."""
+    """Leakage is 0 if the other inputs add nothing to the allowed, and 1 if they give it away."""
     explained_by_allowed: float | None
-    """How well the allowed variables alone predict it, on the same scale."""
+    """This is how well the allowed variables alone predict the attribute, from 0 to 1."""
     inputs: tuple[ProxyInputRecord, ...]
     """The inputs responsible, largest share first."""
     too_varied: tuple[str, ...]

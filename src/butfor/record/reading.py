@@ -17,7 +17,7 @@ class _Header(BaseModel):
 
 
 def read_bytes(path: Path) -> tuple[Path, bytes]:
-    """The certificate's path and content, given the file or its folder."""
+    """Give the certificate's path and content, from the file or its folder."""
     path = path / "certificate.json" if path.is_dir() else path
     try:
         if path.stat().st_size > MOST_BYTES:

@@ -10,14 +10,14 @@ class AlternativeRecord(Record):
     unmet: tuple[str, ...]
     """The names of the checks that it fails or leaves inconclusive."""
     accuracy: float | None
-    """Null without true outcomes."""
+    """The accuracy is null without true outcomes."""
     accuracy_cost: float | None
     """The accuracy that it gives up; negative if it gains."""
     flip_rate: float | None
     impact_ratio: float | None
     """The lowest selection rate over the highest, for the attribute where that is least."""
     proxy_leakage: float | None
-    """The highest over the attributes. Null where every input is sensitive or allowed."""
+    """This is the highest leakage of any attribute, or null if no input could be a proxy."""
 
 
 class ThresholdRecord(Record):
@@ -31,5 +31,5 @@ class RemediesRecord(Record):
     alternatives: tuple[AlternativeRecord, ...]
     """The model as it is comes first."""
     sweep: tuple[ThresholdRecord, ...]
-    """Empty where the model gives no score to hold against a threshold."""
+    """The sweep is empty where the model gives no score to hold against a threshold."""
     notes: tuple[str, ...]

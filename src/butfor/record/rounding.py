@@ -10,10 +10,10 @@ SIZES = {"people", "applicants", "share"}
 """These say how large a group is, which is no secret."""
 EXACT = {"p_value", "test", "z", "fisher_p", "adjusted_p", "shortfall"}
 EXACT |= {"weighted_count", "weighted_total"}
-"""Figures that no rounding would make safe and leave useful."""
+"""No rounding would make these figures safe and leave them useful."""
 AMOUNTS = {"mean", "difference", "raw", "adjusted", "harmed", "helped", "absolute", "contribution"}
 AMOUNTS |= {"gap", "adjusted_gap", "slack"}
-"""Figures that are in the units of the outcome, where that is an amount."""
+"""These figures are in the units of the outcome, where that is an amount."""
 
 
 def to_grid(number: float, least: float) -> float:
@@ -22,14 +22,14 @@ def to_grid(number: float, least: float) -> float:
 
 
 def spread_of(everyone: GroupRecord) -> float | None:
-    """For an amount, two standard deviations, which are to it what 0 to 1 is to a decision."""
+    """Give two standard deviations of an amount, which are to it what 0 to 1 is to a decision."""
     if (mean := everyone.mean) is None or mean.low is None or mean.high is None:
         return None
     return (mean.high - mean.low) / 2 * sqrt(everyone.people) or None
 
 
 def coarsened(row: Any, step: float, people: int | None, spread: float | None, of: str = "") -> Any:
-    """A record's figures, with rates in these steps and amounts in like steps of ``spread``."""
+    """Round a record's rates to these steps, and its amounts to like steps of ``spread``."""
     if step and isinstance(row, list | tuple):
         return [coarsened(each, step, people, spread, of) for each in row]
     if not step or not isinstance(row, dict):

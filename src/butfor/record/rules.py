@@ -13,4 +13,4 @@ class RuleRecord(Record):
     share: RateRecord
     """People whom the rule describes, among those who flip."""
     covered: RateRecord
-    """The same for this rule and those before it together, since rules can overlap."""
+    """This is ``share`` for this rule and those before it together, since rules can overlap."""

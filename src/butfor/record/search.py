@@ -15,10 +15,10 @@ class SearchRecord(Record):
     tried: int
     """How many generated people the model decided, each with one twin."""
     undecided: int
-    """How many more were lost in calls on which the model failed."""
+    """This many generated people were lost in calls on which the model failed."""
     budget: int
     """The most rows that the search could give the model."""
     decision_varied: bool
-    """Whether those people got more than one decision between them."""
+    """This is true if the generated people did not all get the same decision."""
     unsearched: tuple[str, ...]
     """A sentence for each part of the domain that was left out because the model fails there."""

@@ -13,7 +13,7 @@ from math import floor, inf, log10
 from butfor.record.groups import GroupsRecord
 
 FEWEST_PEOPLE = 10
-"""A common threshold in official statistics."""
+"""This is a common threshold for cell suppression in official statistics."""
 COARSEST_STEP = 0.1
 """A rate that is rounded more than this misleads."""
 HIDDEN = inf
@@ -21,7 +21,7 @@ HIDDEN = inf
 
 @dataclass(frozen=True)
 class Place:
-    """Some people: a group in a stratum, or those of them in one score bin."""
+    """A place is a table's cell: a group in a stratum, or its people in one score bin."""
 
     stratum: str | None
     values: frozenset[tuple[str, str]]
@@ -29,19 +29,19 @@ class Place:
 
 
 def round_step(least: float) -> float:
-    """The first of 1, 2, 5, 10, 20 and their like, up or down, that is at least this."""
+    """Round up to the next of 1, 2 and 5 times a power of ten."""
     power = 10.0 ** floor(log10(least))
     return next(step for digit in (1, 2, 5, 10) if (step := digit * power) >= least * (1 - 1e-9))
 
 
 def step_for(people: float) -> float:
-    """The rounding of a rate that leaves the outcomes of ten of these people in doubt."""
+    """Choose the rounding of a rate that leaves the outcomes of ten of these people in doubt."""
     step = round_step(FEWEST_PEOPLE / max(people, 1))
     return step if step <= COARSEST_STEP else HIDDEN
 
 
 def covered_places(groups: GroupsRecord) -> dict[Place, float]:
-    """Each place that cannot be shown exactly, with the step that its rates are rounded to."""
+    """Map each place that cannot be shown exactly to the step that its rates are rounded to."""
     people, references = _sizes(groups)
     covered = {place for place, size in people.items() if 0 < size < FEWEST_PEOPLE}
     sums = _sums(people) if covered else []
@@ -76,7 +76,7 @@ def _sizes(groups: GroupsRecord) -> tuple[dict[Place, int], set[Place]]:
 
 
 def _sums(people: dict[Place, int]) -> list[tuple[Place, list[Place]]]:
-    """Every way in which some places add up to another."""
+    """List every way in which some places add up to another."""
     tables = dict.fromkeys(frozenset(name for name, _ in place.values) for place in people)
     sums = defaultdict(list)
     for place in people:
@@ -99,7 +99,7 @@ def _to_cover(
     people: dict[Place, int],
     references: set[Place],
 ) -> Iterator[Place]:
-    """What else must be covered, so that this sum gives nothing away."""
+    """Yield the complementary suppressions that keep this sum from giving a part away."""
     shown = [part for part in parts if part not in covered]
     sizes = [people[part] for part in parts if part in covered]
     are_bins = whole.bin != parts[0].bin

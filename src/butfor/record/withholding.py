@@ -32,7 +32,7 @@ REQUIRED_BY_LAW = ("nyc_ll144",)
 """These rules have every category's count and rate published, however small it is."""
 NAMES = {"stratum", "attribute", "group", "label", "values", "metric", "source", "target"}
 OWN = {"count", "total", "value", "low", "high", "mean_score", "selected", "rate"}
-"""Figures of a group alone. Any other may be a comparison with its reference."""
+"""These figures are a group's own. Any other may be a comparison with its reference."""
 MOST_NAMED = 6
 
 QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
@@ -43,7 +43,7 @@ TINY = "a very small group"
 
 
 class Withholding:
-    """The stored form of each part of one audit. ``rare`` holds quoted values of the data."""
+    """This makes the stored form of each part of an audit. ``rare`` holds quoted data values."""
 
     def __init__(self, groups: GroupsRecord, rare: Collection[str] = ()) -> None:
         self._rare, self._everyone = rare, groups.overall.people
@@ -87,7 +87,7 @@ class Withholding:
         return Document.model_validate(dict(document) | stored)
 
     def groups(self, groups: GroupsRecord) -> GroupsRecord:
-        """Every group is still listed, with its people, unless its whole stratum is too small."""
+        """Cover the groups' figures. Each is still listed, unless its stratum is too small."""
         if not self._steps:
             return groups
         stored = groups.model_dump()
@@ -105,7 +105,7 @@ class Withholding:
         return tuple(it if it.name in REQUIRED_BY_LAW else self._preset(it) for it in presets)
 
     def table(self, rows: list[Fields]) -> list[Fields]:
-        """Rows for a CSV file. A hidden group keeps one, with its name and size alone."""
+        """Cover a CSV file's rows. A hidden group keeps one, with its name and size alone."""
         stored = [it for row in rows if (it := self._table_row(row)) is not None]
         if any("withheld" in row for row in stored):
             stored = [{"withheld": None} | row for row in stored]
@@ -121,7 +121,7 @@ class Withholding:
         return check if is_open else check | vars(Statistic())
 
     def _steps_of(self, row: Fields) -> tuple[float, float]:
-        """The step for a row's own figures, and that for its comparisons."""
+        """Give the rounding step for a row's own figures, and that for its comparisons."""
         stratum = row.get("stratum")
         stratum = stratum if stratum in self._strata else None
         own, reference = (
@@ -172,7 +172,7 @@ class Withholding:
         }
 
     def _section(self, value: Any, about: Fields, limits: Collection[float]) -> Any:
-        """Any record, without its rows about hidden groups."""
+        """Cover any record, leaving out its rows about hidden groups."""
         if isinstance(value, str):
             return self._text(value, limits)
         if isinstance(value, list | tuple):
@@ -250,7 +250,7 @@ class Withholding:
         return " ".join(self._sentence(it, limits) for it in SENTENCE_END.split(text))
 
     def _sentence(self, sentence: str, limits: Collection[float]) -> str:
-        """The sentence, with its figures masked or rounded if it names a covered group."""
+        """Mask or round a sentence's figures, if it names a covered group."""
         if not re.search(FIGURE, sentence):
             return sentence
         named = {
@@ -311,7 +311,7 @@ def _how(step: float) -> str | None:
 
 
 def _names(pairs: list[tuple[str, str]], label: str) -> list[str]:
-    """What a sentence may call a group. A label such as 1, F or unknown could be any word."""
+    """List what a sentence may call a group. A label like 1, F or unknown could be any word."""
     if not pairs:
         return []
     is_telling = label != "unknown" and len(re.findall(r"[^\W\d]", label)) > 2
@@ -323,5 +323,5 @@ def _is_in(name: str, sentence: str) -> bool:
 
 
 def _whole(name: str) -> str:
-    """A pattern for this name where it is no part of a longer word or number."""
+    """Make a pattern for this name where it is no part of a longer word or number."""
     return rf"(?<![\w.,]){re.escape(name)}(?![\w%]|[.,]\d)"

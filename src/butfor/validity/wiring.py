@@ -105,7 +105,7 @@ def ambiguous_threshold(probe: Probe) -> Iterator[Threat]:
 
 
 def _resting_on_decisions(audit: Audit) -> tuple[EvidenceKind, ...]:
-    """A model that reads only allowed inputs flips nobody, however it decides."""
+    """Name the evidence that a wrong decision spoils. With only allowed inputs, nobody flips."""
     return ("groups",) if audit.read_model().reads_only_allowed else EVERYTHING
 
 
@@ -150,7 +150,7 @@ def withheld_attribute(probe: Probe) -> Iterator[Threat]:
 
 
 def _read_if_given(probe: Probe, attributes: Sequence[Attribute]) -> list[str]:
-    """The values are drawn at random, so a server learns nobody's own."""
+    """Name the columns that would sway the model. Random values are sent, never a person's own."""
     model, rng, count = probe.audit.model, probe.generator(), len(probe.people)
     invented = pd.concat(
         [
@@ -202,7 +202,7 @@ def miscoded_attribute(probe: Probe) -> Iterator[Threat]:
 
 
 def _unlisted_texts(probe: Probe) -> list[str]:
-    """The columns of text from a file whose values neither the model nor the spec lists."""
+    """List the columns of text from a file whose values neither the model nor the spec lists."""
     audit = probe.audit
     if not probe.has_data or audit.table.source is None or audit.read_model().is_white_box:
         return []
@@ -292,7 +292,7 @@ def looked_up(probe: Probe) -> Iterator[Threat]:
 
 
 def _identifies(audit: Audit, people: pd.DataFrame, name: str) -> bool:
-    """A person may have several rows, but then some attribute is the same in all of them."""
+    """Tell whether a column is an identifier: it has many values, and each fixes an attribute."""
     column = people[name]
     if column.dtype.kind == "f" and (column.dropna() % 1).any():
         return False

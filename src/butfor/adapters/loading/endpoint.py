@@ -30,12 +30,12 @@ V2_NAMES = {dtype: name for name, dtype in V2_DTYPES.items()}
 
 @dataclass(frozen=True, repr=False)
 class Endpoint(TakesTensors):
-    """Speaks MLflow's protocol. ``connect`` makes one."""
+    """This model is a server that speaks MLflow's protocol. ``connect`` makes one."""
 
     transport: Transport
     batch_rows: int
     output: str
-    """Which of several outputs decides: the URL's fragment."""
+    """The URL's fragment names which of several outputs decides."""
     tensors: tuple[Tensor, ...] = ()
 
     advice_on_scores = (
@@ -44,7 +44,7 @@ class Endpoint(TakesTensors):
     )
 
     def expecting_refusal(self) -> "Endpoint":
-        """Many servers refuse a field with a 500, which is not worth waiting on. A busy one is."""
+        """Make a copy that waits only on a busy server, since many refuse a field with a 500."""
         statuses = tuple(it for it in self.transport.worth_retrying if it != 500)
         return replace(self, transport=replace(self.transport, worth_retrying=statuses))
 
@@ -105,7 +105,7 @@ class Endpoint(TakesTensors):
 
 
 class V2Endpoint(Endpoint):
-    """Speaks KServe's V2 protocol, with the tensors that the model's metadata declares."""
+    """This server speaks KServe's V2 protocol, with the tensors that its metadata declares."""
 
     null_text = True
     advice_on_scores = (
@@ -145,7 +145,7 @@ class V2Endpoint(Endpoint):
 
 
 def _undeclared(column: pd.Series) -> NDArray[Any]:
-    """A column in the nearest type that V2 has. Only floats and text can be missing."""
+    """Describe a column by the nearest type that V2 has. Only floats and text can be missing."""
     dtype = column.to_numpy().dtype
     if dtype.kind == "O" and column.dtype.kind in "biuf":
         return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
@@ -153,7 +153,7 @@ def _undeclared(column: pd.Series) -> NDArray[Any]:
 
 
 def _as_json(values: pd.DataFrame | pd.Series) -> Any:
-    """Lists of Python values, which keep every digit; DataFrame.to_json() rounds."""
+    """Convert to lists of Python values, which keep the digits that to_json() would round."""
     return values.astype(object).where(values.notna(), None).to_numpy().tolist()
 
 
@@ -166,7 +166,7 @@ def connect(
     retries: int = 5,
     first_pause: float = 0.5,
 ) -> Endpoint:
-    """The model at this URL. No row is sent; a V2 server is asked for the model's metadata.
+    """Make the model at this URL. No row is sent, but a V2 server is asked for its metadata.
 
     A request that fails is tried again after ``first_pause`` seconds, then twice that, and so on.
 
@@ -228,7 +228,7 @@ def _declared(transport: Transport) -> tuple[Tensor, ...]:
 
 
 def is_remote(raw: Any) -> bool:
-    """Whether scoring rows sends them to a server.
+    """Tell whether scoring rows sends them to a server.
 
     >>> is_remote(connect("http://localhost:5000")), is_remote(len)
     (True, False)

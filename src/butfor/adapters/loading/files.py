@@ -15,7 +15,7 @@ PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib", ".sav"}
 
 @dataclass(frozen=True)
 class Trust:
-    """What the user, and never the file, says may be loaded."""
+    """This holds what the user, and never the file, says may be loaded."""
 
     pickle: bool
     types: tuple[str, ...]
@@ -30,7 +30,7 @@ class Trust:
 
 
 def read_model_file(path: Path, trust: Trust, output: str = "") -> Any:
-    """``output`` names the output that decides, for a format that has several."""
+    """Load a model file. ``output`` names the output that decides, if there are several."""
     with path.open("rb") as file:
         start = file.read(64)
     if output:

@@ -38,7 +38,7 @@ WHOLE = ("bool", "int32", "int64")
 
 
 def read_mlflow_folder(folder: Path, trust: Trust, output: str = "") -> Any:
-    """``output`` names the output that decides, for a model that has several."""
+    """Load an MLflow folder. ``output`` names the output that decides, if there are several."""
     if not (folder / "MLmodel").is_file():
         raise ModelError(
             f"{folder} is a folder with no MLmodel file. Give the MLflow folder that has one, or "
@@ -83,7 +83,7 @@ def _inside(folder: Path, name: str) -> Path:
 
 
 class PythonFunctionModel:
-    """MLflow's generic model, which refuses category columns where its signature says text."""
+    """This wraps MLflow's generic model, which refuses categories where it expects text."""
 
     advice_on_scores = (
         "MLflow calls only a Python model's predict(), so have that return the probabilities. If "
@@ -93,7 +93,7 @@ class PythonFunctionModel:
     def __init__(self, loaded: Any, output: str) -> None:
         self.loaded, self.output = loaded, output
         self.optional_inputs: dict[str, str | None] = {}
-        """The columns of the signature that the model can do without, and their dtypes."""
+        """The model can do without these columns of its signature, given with their dtypes."""
 
     def predict(self, rows: pd.DataFrame) -> Any:
         plain = {name: rows[name].to_numpy() for name in rows.select_dtypes("category")}

@@ -11,7 +11,7 @@ from butfor.errors import ModelError, listed
 
 
 def deciding_output(outputs: pd.DataFrame, name: str, source: str) -> Any:
-    """The output called ``name``, or the only one, or else a column for each class's probability.
+    """Pick the output called ``name``, or the only one, or else each class's probability.
 
     >>> outputs = pd.DataFrame([{"label": 1, "chances": {"0": 0.25, "1": 0.75}}])
     >>> deciding_output(outputs, "chances", "The model").to_dict("list")
@@ -39,7 +39,7 @@ def unnamed_output(source: str, names: list[str]) -> ModelError:
 
 
 def _class_named(key: str) -> Any:
-    """JSON writes every key as text, even where the class is a number or a boolean."""
+    """Recover a class from its JSON key, which is text even for a number or a boolean."""
     if re.fullmatch(r"-?(0|[1-9]\d*)(\.0)?", key):
         return int(key.removesuffix(".0"))
     return {"true": True, "false": False}.get(key.lower(), key)

@@ -20,7 +20,7 @@ def listed_values(onnx: ModuleType, attribute: Any) -> tuple[Any, ...]:
 def encoded_columns(
     onnx: ModuleType, graph: Any, tensors: tuple[Tensor, ...]
 ) -> Iterator[tuple[int, tuple[Any, ...]]]:
-    """The position of each input column that reaches an encoder, with the values listed there."""
+    """Give the position of each input column that reaches an encoder, with its listed values."""
     held = _held(onnx, graph, tensors)
     for node in graph.node:
         if node.input and len(given := held.get(node.input[0], [])) == 1:
@@ -33,7 +33,7 @@ def encoded_columns(
 
 
 def imputed_texts(onnx: ModuleType, graph: Any, tensors: tuple[Tensor, ...]) -> dict[int, str]:
-    """For each column that reaches an imputer of text, the text that it takes for missing."""
+    """Find the text that is taken for missing, in each column that reaches an imputer of text."""
     held = _held(onnx, graph, tensors)
     casts = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "Cast"}
     tests = {casts.get(node.input[0]) for node in graph.node if node.op_type == "Where"}
@@ -48,7 +48,7 @@ def imputed_texts(onnx: ModuleType, graph: Any, tensors: tuple[Tensor, ...]) -> 
 
 
 def _held(onnx: ModuleType, graph: Any, tensors: tuple[Tensor, ...]) -> dict[str, list[int]]:
-    """For each tensor that holds nothing but input columns, their positions."""
+    """Map each tensor that holds nothing but input columns to their positions."""
     constants = {constant.name: constant for constant in graph.initializer}
     held = {tensor.name: [at] for at, tensor in enumerate(tensors)}
     if len(tensors) == 1:

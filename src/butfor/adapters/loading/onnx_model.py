@@ -28,11 +28,11 @@ KEEP_LABELS = ("Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
 @dataclass(frozen=True)
 class OnnxModel(TakesTensors):
     graph: bytes = field(repr=False)
-    """The serialised model, with any weights that were stored beside it."""
+    """This is the serialised model, with any weights that were stored beside it."""
     tensors: tuple[Tensor, ...]
     outputs: tuple[str, ...]
     encoded: tuple[tuple[int, tuple[Any, ...]], ...]
-    """Input columns, by position, with the values that an encoder lists for them."""
+    """These are input columns, by position, with the values that an encoder lists for them."""
 
     @property
     def advice_on_scores(self) -> str:
@@ -67,7 +67,7 @@ class OnnxLabeller(OnnxModel):
     classes_: tuple[Any, ...]
 
     def _scores(self, rows: Any) -> NDArray[Any]:
-        """A column for each class, whether they come as one output or as one each."""
+        """Give a column of scores for each class, whether they come as one output or several."""
         scores = [part for part in self._run(self.outputs[1:], rows) if part.dtype.kind == "f"]
         return np.column_stack(scores)[:, : len(self.classes_)]
 
@@ -87,7 +87,7 @@ class OnnxClassifier(OnnxLabeller):
 
 
 def read_onnx(path: Path, output: str = "") -> OnnxModel:
-    """``output`` names the output that decides. By default that is the only one, or the label."""
+    """Load an ONNX file. The deciding ``output`` is by default the only one, or the label."""
     onnx = _library("onnx")
     model = onnx.load(path, format="protobuf")
     graph = model.graph
@@ -116,7 +116,7 @@ def read_onnx(path: Path, output: str = "") -> OnnxModel:
 
 
 def _gives_probabilities(model: OnnxClassifier) -> bool:
-    """Exporters call margins "probabilities" too, so look at the scores of a made-up row."""
+    """Test a made-up row's scores, since exporters call margins "probabilities" too."""
     known = dict(model.encoded)
     width = model.n_features_in_ or len(model.tensors)
     try:
@@ -132,7 +132,7 @@ def _library(name: str) -> ModuleType:
 
 @lru_cache(maxsize=4)
 def _session(graph: bytes) -> Any:
-    """Kept apart from the model, because a session cannot be pickled for a worker."""
+    """Open a session apart from the model, because one cannot be pickled for a worker."""
     runtime = _library("onnxruntime")
     options = runtime.SessionOptions()
     options.log_severity_level = 4  # errors are raised; they need not be printed too
@@ -152,7 +152,7 @@ def _tensor(onnx: ModuleType, given: Any) -> Tensor:
 
 
 def _classes(onnx: ModuleType, graph: Any) -> tuple[Any, ...] | None:
-    """The labels that ZipMap lists, or else those from which the first output is picked.
+    """Find the labels that ZipMap lists, or else those from which the first output is picked.
 
     A classifier further up the graph is no guide: it may be a member of an ensemble.
     """
@@ -174,7 +174,7 @@ def _classes(onnx: ModuleType, graph: Any) -> tuple[Any, ...] | None:
 
 
 def _return_probabilities_as_matrix(onnx: ModuleType, graph: Any) -> None:
-    """ZipMap builds a dict for every row, which takes longer than most models do."""
+    """Bypass ZipMap, whose dict for every row takes longer to build than most models to run."""
     outputs = {output.name: output for output in graph.output}
     for node in graph.node:
         if node.op_type == "ZipMap" and node.output[0] in outputs:

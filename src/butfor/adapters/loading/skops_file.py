@@ -97,7 +97,7 @@ def read_skops(path: Path, more_types: tuple[str, ...]) -> Any:
 
 
 def _trees_are_sound(part: Any, width: int, seen: dict[tuple[int, int], Any]) -> Iterator[bool]:
-    """One answer for each tree in ``part``. ``width`` is the number of columns that reach it."""
+    """Yield whether each tree in ``part``, which ``width`` columns reach, has valid indices."""
     if (id(part), width) in seen:
         return
     seen[id(part), width] = part

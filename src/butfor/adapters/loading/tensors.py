@@ -16,14 +16,14 @@ class Tensor:
     dtype: np.dtype[Any]
     """The object dtype stands for text."""
     shape: tuple[int | None, ...]
-    """None for a size that is left open."""
+    """A size that is left open is None."""
 
     @property
     def width(self) -> int | None:
         return self.shape[1] if len(self.shape) > 1 else 1
 
     def filled(self, columns: pd.DataFrame, *, null_text: bool) -> NDArray[Any]:
-        """The values in this tensor's type. Rounding to float32 is the only loss allowed."""
+        """Cast the values to this tensor's type, allowing no loss but rounding to float32."""
         if self.dtype.kind == "f":
             values: NDArray[Any] = columns.to_numpy(dtype=self.dtype, na_value=np.nan)
         elif columns.isna().any(axis=None) and not (null_text and self.dtype == object):
@@ -45,11 +45,11 @@ class Tensor:
 
 
 class TakesTensors:
-    """Tells ``adapt`` what to give a model: a column for each tensor, or one matrix."""
+    """This tells ``adapt`` what to give a model: a column for each tensor, or one matrix."""
 
     tensors: tuple[Tensor, ...]
     null_text = False
-    """Whether a tensor of text can hold a missing value, as JSON can and ONNX cannot."""
+    """This is true if a text tensor can hold a missing value, as JSON can and ONNX cannot."""
 
     @property
     def _takes_columns(self) -> bool:

@@ -34,7 +34,7 @@ class Transport:
 
     @property
     def shown(self) -> str:
-        """The URL without its user, password and query, any of which may be a secret."""
+        """Give the URL without its user, password and query, any of which may be a secret."""
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
@@ -66,7 +66,7 @@ class Transport:
         raise ModelError(f"The endpoint {self.shown} {failure}{tries}.")
 
     def quoted(self, text: str) -> str:
-        """A server's text, shortened, without any credentials that it echoes."""
+        """Shorten a server's text, and remove any credentials that it echoes."""
         parts = urlsplit(self.url)
         secrets = [
             _token(),
@@ -130,7 +130,7 @@ class Transport:
 
 
 def _token() -> str:
-    """Read for each request, so that no object holds it and no pickle carries it."""
+    """Read the token for each request, so that no object holds it and no pickle carries it."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not (token.isascii() and token.isprintable()):
         raise ModelError(f"{TOKEN_VARIABLE} holds a line break or a character that is not ASCII.")
@@ -138,12 +138,12 @@ def _token() -> str:
 
 
 def _as_text(value: Any) -> str:
-    """For what JSON has no type for, such as a date."""
+    """Write as text a value that JSON has no type for, such as a date."""
     return str(value.isoformat() if hasattr(value, "isoformat") else value)
 
 
 def _seconds(retry_after: str) -> float:
-    """The header holds either seconds or a date."""
+    """Read the wait from a Retry-After header, which holds either seconds or a date."""
     try:
         if retry_after.replace(".", "").isdigit():
             return float(retry_after)
@@ -157,7 +157,7 @@ def _httpx() -> ModuleType:
 
 
 def _client(connections: int) -> Any:
-    """Shared, so that its pool bounds the requests in flight however many threads call a model."""
+    """Give the shared client, whose pool bounds the requests in flight from all threads."""
     with _clients_lock:
         if connections not in _clients:
             limits = _httpx().Limits(max_connections=connections)

@@ -12,7 +12,7 @@ EMPTY_SLOT = str(2**64 - 1)
 
 
 def category_counts(model: Any, places: set[int]) -> dict[int, int]:
-    """For those of these columns that CatBoost uses as categories, the least number it knows."""
+    """Give a lower bound on the categories that CatBoost knows in each of these columns."""
     if "catboost.CatBoost" not in ancestry(model := innermost(model)):
         return {}
     if places.isdisjoint(model.get_cat_feature_indices()):

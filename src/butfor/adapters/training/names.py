@@ -21,7 +21,7 @@ CONSTANTS = ("const", "Intercept")
 
 
 def own_input_names(model: Any) -> tuple[str, ...] | None:
-    """The columns that the model was fitted on, as it spells them, or None if they had no names."""
+    """List the columns that the model was fitted on as it spells them, or None if unnamed."""
     recorded = _recorded(model)
     if recorded is None:
         return next(filter(None, map(own_input_names, given_the_same_columns(model))), None)
@@ -31,7 +31,7 @@ def own_input_names(model: Any) -> tuple[str, ...] | None:
 
 
 def _is_literal(model: Any) -> bool:
-    """Whether the model's names are surely the user's, even if they look made up."""
+    """Tell whether the model's names are surely the user's, even if they look made up."""
     return MADE_UP.keys().isdisjoint(ancestry(model)) and all(
         map(_is_literal, given_the_same_columns(model))
     )
@@ -60,7 +60,7 @@ def _recorded(model: Any) -> Sequence[Any] | None:
 
 
 def input_names(model: Any, columns: tuple[str, ...]) -> tuple[str, ...] | None:
-    """The columns that the model reads, as ``columns`` spells them, or None if it names none."""
+    """List the columns that the model reads as ``columns`` spells them, or None if unnamed."""
     names = own_input_names(model) or getattr(model, "__dict__", {}).get(SIGNATURE)
     if names is None:
         return None
@@ -78,7 +78,7 @@ def _plain(name: str) -> str:
 
 
 def input_count(model: Any) -> int | None:
-    """How many columns the model was fitted on, if it knows."""
+    """Count the columns that the model was fitted on, if it knows."""
     kinds = ancestry(model)
     if "xgboost.Booster" in kinds:
         return int(model.num_features())
@@ -95,12 +95,12 @@ def input_count(model: Any) -> int | None:
 
 
 def design_of(model: Any) -> Any:
-    """What patsy or formulaic made of a statsmodels model's formula; None without one."""
+    """Give what patsy or formulaic made of a statsmodels model's formula, if it has one."""
     return getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
 
 
 def constant_place(model: Any) -> int | None:
-    """Where a statsmodels model has the column of ones that was added to the user's."""
+    """Find where a statsmodels model has the column of ones that was added to the user's."""
     place: int | None = model.data.const_idx
     return place if place is not None and model.exog_names[place] in CONSTANTS else None
 
@@ -132,7 +132,7 @@ def _statsmodels_names(model: Any) -> list[str] | None:
 
 
 def variables_in(code: str) -> Iterator[str]:
-    """The names in one factor of a formula, with those quoted as in ``Q("net pay")``."""
+    """List the names in one factor of a formula, with those quoted as in ``Q("net pay")``."""
     for node in ast.walk(ast.parse(code.strip())):
         match node:
             case ast.Name(id=name) | ast.Call(ast.Name("Q"), [ast.Constant(str() as name)]):

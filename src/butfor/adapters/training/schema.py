@@ -12,7 +12,7 @@ from butfor.adapters.training.wrappers import xgboost_behind
 
 @dataclass(frozen=True)
 class ModelSchema:
-    """Each method reads the model again, and gives nothing for a model that does not say."""
+    """This is what a model records of its inputs. Each method reads it again, and may find none."""
 
     raw: Any
     inputs: tuple[str, ...]

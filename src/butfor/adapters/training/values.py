@@ -25,11 +25,11 @@ PLAIN_FACTOR = r"""(C\()?((?P<name>\w+)|Q\(["'](?P<quoted>[^"']+)["']\))(?(1)(,.
 
 @dataclass(frozen=True)
 class _Column:
-    """A raw column on its way through a pipeline."""
+    """This is a raw column on its way through a pipeline."""
 
     name: str
     imputed: tuple[Any, ...] = ()
-    """Spellings of missing, such as "?", that an imputer has replaced on the way."""
+    """An imputer has replaced these spellings of missing, such as "?", on the way."""
 
 
 # What enters or leaves a step, by position. None is a column that is no longer a raw one.
@@ -41,7 +41,7 @@ class _Seen:
     values: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     dtypes: dict[str, Any] = field(default_factory=dict)
     missing: dict[str, Any] = field(default_factory=dict)
-    """NaN or None, for each column in which the model learnt what to do with it."""
+    """This holds NaN or None, for each column in which the model learnt what to do with it."""
     unlisted: set[str] = field(default_factory=set)
 
     def add(self, column: _Column | None, values: Sequence[Any], dtype: Any = None) -> None:
@@ -56,7 +56,7 @@ class _Seen:
 
 
 def known_categories(raw: Any, inputs: Sequence[str] | None = None) -> dict[str, tuple[Any, ...]]:
-    """The values that the model's encoders know, for each raw column that reaches one.
+    """List the values that the model's encoders know, for each raw column that reaches one.
 
     ``inputs`` names the model's columns in order, where it does not or spells them otherwise.
 
@@ -68,7 +68,7 @@ def known_categories(raw: Any, inputs: Sequence[str] | None = None) -> dict[str,
 
 
 def expected_columns(raw: Any) -> TrainingSchema:
-    """How to read a file for this model. What the model does not record is left out.
+    """Say how to read a file for this model, as far as the model records it.
 
     >>> from sklearn.preprocessing import OneHotEncoder
     >>> dict(expected_columns(OneHotEncoder().fit(pd.DataFrame({"zip": ["10001"]}))).dtypes)
@@ -92,7 +92,7 @@ def expected_columns(raw: Any) -> TrainingSchema:
 
 
 def _blanks(seen: _Seen) -> dict[str, Any]:
-    """NaN or None where the model learnt it, or else the one text such as "?" that it knows."""
+    """Find how each column spelt missing in training: NaN, None, or one text such as "?"."""
     blanks = {}
     for name, values in seen.values.items():
         gaps = [value for value in values if isinstance(value, str) and is_gap(value.strip())]
@@ -185,7 +185,7 @@ def _note_booster(booster: Any, columns: _Columns, seen: _Seen) -> None:
 
 
 def _note_other_library(step: Any, columns: _Columns, seen: _Seen) -> None:
-    """These encode columns by name, whatever their place."""
+    """Note what another library's encoder saw. Those encode columns by name, not by place."""
     if not (found := list(_categories_by_name(step))):
         return
     by_name = dict(zip(own_input_names(step) or (), columns, strict=False))

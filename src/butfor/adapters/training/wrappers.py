@@ -54,7 +54,7 @@ PLAIN_LIBRARIES = {
 
 
 def given_the_same_columns(model: Any) -> list[Any]:
-    """The fitted models and transformers to which a wrapper hands its columns as they are."""
+    """List the fitted models and transformers to which a wrapper hands its columns unchanged."""
     kinds = ancestry(model)
     if "sklearn.Pipeline" in kinds:
         return [step for _, step in model.steps if step not in (None, "passthrough")][:1]
@@ -69,7 +69,7 @@ def given_the_same_columns(model: Any) -> list[Any]:
 
 
 def delegate(model: Any) -> Any:
-    """The model whose predict() answers for a wrapper; None for anything else."""
+    """Find the model whose predict() answers for a wrapper. Anything else gives None."""
     for kind in ancestry(model):
         if kind in PIPELINES:
             return model.steps[-1][1]
@@ -92,7 +92,7 @@ def innermost(model: Any) -> Any:
 
 
 def xgboost_behind(model: Any) -> tuple[list[Any], Any] | None:
-    """An XGBoost model or a subclass of one, with the steps that rows pass on their way to it."""
+    """Find an XGBoost model or a subclass of one, and the steps that rows pass on the way."""
     steps = []
     while {"xgboost.XGBModel", "xgboost.Booster"}.isdisjoint(ancestry(model)):
         if "sklearn.Pipeline" in ancestry(model):
@@ -106,7 +106,7 @@ def xgboost_behind(model: Any) -> tuple[list[Any], Any] | None:
 
 
 def classes(model: Any) -> NDArray[Any] | None:
-    """The classes that a classifier knows, in the order of its probabilities."""
+    """Give the classes that a classifier knows, in the order of its probabilities."""
     known = getattr(model, "classes_", None)
     if known is None and (inner := delegate(model)) is not None:
         return classes(inner)
@@ -115,7 +115,7 @@ def classes(model: Any) -> NDArray[Any] | None:
 
 
 def picks_likeliest_class(model: Any) -> bool:
-    """Whether predict() is known to give the class with the highest probability."""
+    """Tell whether predict() is known to give the class with the highest probability."""
     kind = kind_of(model)
     if "predict" in getattr(model, "__dict__", ()):
         return False
@@ -127,7 +127,7 @@ def picks_likeliest_class(model: Any) -> bool:
 
 
 def may_have_own_rule(model: Any) -> bool:
-    """Whether predict() may hold a cut, or code, of the user's, which probabilities do not show."""
+    """Tell whether predict() may hold the user's own cut or code, unseen in probabilities."""
     author = next((kind for kind in type(model).__mro__ if "predict" in vars(kind)), type(model))
     kinds = ancestry(model)
     return (

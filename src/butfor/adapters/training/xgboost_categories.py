@@ -19,24 +19,24 @@ from butfor.errors import DataError, listed
 @dataclass(frozen=True)
 class StoredCategories:
     pieces: tuple[Any, ...]
-    """Numbers, or the bytes that stand for each name."""
+    """These are numbers, or the bytes that stand for each name."""
 
     @property
     def names(self) -> list[Any] | None:
-        """The categories in their training order; None if they were cut."""
+        """Give the categories in their training order, or None if they were cut."""
         if not all(isinstance(piece, bytes) for piece in self.pieces):
             return list(self.pieces)
         whole = all(piece.isascii() for piece in self.pieces)
         return [piece.decode() for piece in self.pieces] if whole else None
 
     def are(self, names: Sequence[str]) -> bool:
-        """Whether XGBoost would have stored these names so."""
+        """Tell whether XGBoost would have stored these names in this way."""
         same_lengths = list(map(len, names)) == list(map(len, self.pieces))
         return same_lengths and "".join(names).encode().startswith(b"".join(self.pieces))
 
 
 def stored_categories(booster: Any) -> list[StoredCategories | None]:
-    """An entry for each feature, which is None for a number. Empty if the Booster stores none."""
+    """List each feature's categories, or None for a number. A Booster may store no list."""
     if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):
         return []
     if booster.get_categories().empty():
@@ -58,7 +58,7 @@ def _given_raw_columns(raw: Any) -> Any:
 
 
 def matched_by_position(raw: Any, inputs: Sequence[str]) -> list[str]:
-    """The categories of an XGBoost model that stores no names, as none did before version 3.1."""
+    """List the columns whose categories XGBoost stores no names for, as before version 3.1."""
     if (booster := _given_raw_columns(raw)) is None or stored_categories(booster):
         return []
     kinds = zip(inputs, booster.feature_types or (), strict=False)

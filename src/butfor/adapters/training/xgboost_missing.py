@@ -32,7 +32,7 @@ CLEARLY_CLOSER, LEAST_GAIN = 2.0, 0.03
 
 
 def with_missing(raw: Any, value: float) -> Any:
-    """A copy of an XGBoost model that takes this number for a missing value."""
+    """Copy an XGBoost model, so that it takes this number for a missing value."""
     if (found := xgboost_behind(copy := deepcopy(raw) if xgboost_behind(raw) else raw)) is None:
         raise SpecError("xgboost_missing is for an XGBoost model, alone or ending a pipeline.")
     model = found[1]
@@ -50,7 +50,7 @@ class _Splits:
 
 
 def unrecorded_missing(raw: Any, rows: Any, typical: bool) -> float | None:
-    """A number in these rows that the model seems to have learnt as missing, if there is one.
+    """Find a number in these rows that the model seems to have learnt as missing, if any.
 
     ``typical`` says that the rows are real people, and so should fill the leaves as in training.
     """
@@ -130,13 +130,13 @@ def _is_whole(column: NDArray[np.float32]) -> bool:
 
 
 def _was_a_value(splits: _Splits, place: int, column: NDArray[np.float32], value: float) -> bool:
-    """Whether a split parts the lowest whole number from the next, so that training saw both."""
+    """Tell whether a split parts the lowest whole number from the next, so training saw both."""
     parting = np.isin(splits.threshold[splits.feature == place], (value + 0.5, value + 1))
     return bool(parting.any() and np.nanmin(column) == value and _is_whole(column))
 
 
 def _tests_presence(splits: _Splits, place: int, column: NDArray[np.float32]) -> bool:
-    """Whether a split parts missing values from all others, in a column that has none.
+    """Tell whether a split parts missing values from all others, in a column that has none.
 
     XGBoost puts its threshold a hair beyond the values, and not on one or halfway between two.
     """
@@ -147,7 +147,7 @@ def _tests_presence(splits: _Splits, place: int, column: NDArray[np.float32]) ->
 
 
 def _misfit(booster: Any, trees: list[dict[str, Any]], rows: Any, missing: float) -> float:
-    """The total variation between the rows' shares of the first trees' leaves and training's."""
+    """Give the total variation between these rows and training over the first trees' leaves."""
     matrix = sys.modules["xgboost"].DMatrix(rows, missing=missing, enable_categorical=True)
     rounds = (0, min(EARLY_ROUNDS, booster.num_boosted_rounds()))
     leaves = booster.predict(

@@ -16,7 +16,7 @@ from butfor.stats import Bounded, Verdict
 
 
 class Standing(IntEnum):
-    """Where one comparison stands against the limit, from best to worst."""
+    """This says where one comparison stands against the limit, from best to worst."""
 
     CLEARED = 0
     """The interval is wholly within the limit."""
@@ -32,19 +32,19 @@ class Standing(IntEnum):
 
 @dataclass(frozen=True)
 class Ruling:
-    """The verdict on a set of comparisons, and what it rests on."""
+    """A ruling is the verdict on a set of comparisons, and what it rests on."""
 
     verdict: Verdict
     standing: Codes
-    """Each comparison's ``Standing``."""
+    """This holds each comparison's ``Standing``."""
     deciding: int | None
-    """The comparison to tell the reader of: the worst, or the cleared one nearest the limit."""
+    """The reader is told of this comparison: the worst, or the cleared one nearest the limit."""
     lacking: tuple[str, ...]
-    """The attributes that have no two cleared groups. Any of them rules out a pass."""
+    """These attributes have no two cleared groups. Any of them rules out a pass."""
 
 
 def standings(excess: Bounded, limit: ArrayLike, exempt: ArrayLike) -> Codes:
-    """Each comparison's ``Standing``. An undefined (NaN) excess is never cleared."""
+    """Give each comparison's ``Standing``. An undefined (NaN) excess is never cleared."""
     value, low, high = (np.asarray(it, dtype=np.float64) for it in excess)
     most = np.asarray(limit, dtype=np.float64)
     standing = np.full(value.shape, Standing.UNSETTLED, dtype=np.intp)

@@ -50,7 +50,7 @@ FEW_HOLDERS = 0.1
 
 
 def gap_decides(audit: Audit) -> bool:
-    """Whether the gap is judged although no limit on it is declared."""
+    """Tell whether the gap is judged although no limit on it is declared."""
     if not audit.has_model:
         return bool(audit.spec.allowed)
     has_equation = set(audit.spec.equations)
@@ -62,7 +62,7 @@ def is_declared(spec: Spec) -> bool:
 
 
 def disparity_checks(found: DisparityRecord | None, spec: Spec, by_default: bool) -> list[Check]:
-    """A limit is judged if it is declared, or ``by_default``. The gap alone has a reason if not."""
+    """Check the adjusted gap and ratio. A limit is judged if declared, or ``by_default``."""
     limits = {"adjusted_gap": gap_limit(spec), "adjusted_ratio": ratio_limit(spec)}
     checks = []
     for name, limit in limits.items():
@@ -81,7 +81,7 @@ def disparity_checks(found: DisparityRecord | None, spec: Spec, by_default: bool
 
 
 def _beyond_flips(found: DisparityRecord, spec: Spec) -> list[ExclusiveValueRecord]:
-    """The exclusive values that a limit on fitted flips could let through.
+    """List the values exclusive to one group that a limit on fitted flips could let through.
 
     An equation is exact. A model that reads the attribute may be undoing what that does to an
     input, and where many people hold the values, flips tell whether it does.
@@ -98,7 +98,7 @@ def _beyond_flips(found: DisparityRecord, spec: Spec) -> list[ExclusiveValueReco
 
 
 def remaining_gap(found: DisparityRecord) -> str:
-    """The widest gap between groups, and its drivers, for a model that has been cleared."""
+    """Describe the widest raw gap and its drivers, for a model that has been cleared."""
     rows = [it for it in found.comparisons if it.main and it.known and it.raw.value]
     if not (rows := [it for it in rows if not it.small] or rows):
         return ""
@@ -278,7 +278,7 @@ class _Question:
         return Finding(Verdict.INCONCLUSIVE, reason + self._not_cleared(ruling), step)
 
     def _to_settle(self, excess: Bounded, ruling: Ruling) -> str:
-        """More people, or what would do instead."""
+        """Say how many more people would settle the check, or what would do instead."""
         assert ruling.deciding is not None
         found, row = self.found, self.found.comparisons[ruling.deciding]
         if not self.most:
@@ -327,7 +327,7 @@ class _Question:
         )
 
     def _other_reference(self, row: ComparisonRecord) -> str:
-        """Advice for a declared reference that is smaller than the group held against it."""
+        """Suggest another reference, if the declared one is smaller than the group compared."""
         rest = (it for it in self.found.comparisons if it.main and it.attribute == row.attribute)
         people = self.found.people - sum(it.people for it in rest)
         if row.attribute not in self.spec.reference or people >= row.people:
@@ -347,7 +347,7 @@ def _exclusive(values: Sequence[ExclusiveValueRecord]) -> Finding:
 
 
 def _carriers(row: ComparisonRecord) -> Sequence[DriverRecord]:
-    """The inputs that push the way that the gap goes, largest first."""
+    """List the inputs that push the way that the gap goes, largest first."""
     total = sum(it.contribution for it in row.carriers)
     return _leading([it for it in row.carriers if it.contribution * total > 0])
 
@@ -370,7 +370,7 @@ def _size(gap: float | None, found: DisparityRecord, unit: str = " points") -> s
 
 
 def _rounded(number: float, digits: int) -> str:
-    """To so many significant digits, with a large number written out."""
+    """Write a number to so many significant digits, with a large one written out."""
     return f"{float(f'{number:.{digits}g}'):,.12g}"
 
 

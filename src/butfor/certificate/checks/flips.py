@@ -21,13 +21,13 @@ NO_WITNESS_BOUND = 0.01
 
 @dataclass(frozen=True)
 class FlipEvidence:
-    """Each kind is None where it was not needed. There are no ``flips`` without data."""
+    """This is the evidence on flips. A kind is None if not needed, and ``flips`` without data."""
 
     flips: FlipResult | None
     proof: Proof | None
     search: Search | None
     provers_reason: str = ""
-    """The proof's reason with no threat told in it, since a check tells its own."""
+    """This is the proof's reason without any threat, since a check states its own."""
 
     @property
     def witness(self) -> Witness | None:
@@ -80,7 +80,7 @@ def flip_check(evidence: FlipEvidence, audit: Audit) -> Check:
 
 
 def unchecked_flips(audit: Audit, other_limits_judged: bool) -> Check:
-    """The check where there is no model."""
+    """Make the check on flips for an audit that has no model to score twins with."""
     reason = "There is no model, so nobody's twin could be scored: only outcomes were compared."
     asked = "flip_rate" in audit.spec.limits.model_fields_set or audit.spec.never_penalised
     if other_limits_judged and not asked:

@@ -71,7 +71,7 @@ NARROW_THE_GAP = (
 
 
 def group_checks(groups: GroupMetrics, spec: Spec) -> list[Check]:
-    """One check for each limit on groups. Its verdict is None where the limit is not declared."""
+    """Make a check for each limit on groups. Its verdict is None if the limit is not declared."""
     judged = [it for it in groups.measures.groups.unstratified if len(it.attributes) <= 2]
     checks = []
     for criterion in CRITERIA:
@@ -122,7 +122,7 @@ def judge(
 
 
 def _thin_bins(measures: Measures, least: float) -> Mask:
-    """Scores that a group seldom has. Like a small group, they can fail and need not be cleared."""
+    """Mark the scores that a group seldom has, which can fail but need not be cleared."""
     bins = np.array([it is not None for it in measures.score_bins])
     thin: Mask = bins & (measures.size < least * measures.size[:, bins].sum(axis=1, keepdims=True))
     return thin
@@ -188,7 +188,7 @@ def _what_would_settle(comparisons: Comparisons, most: float, only_large: bool) 
 
 
 def _obstacles(groups: GroupMetrics, comparisons: Comparisons) -> Iterator[tuple[str, str]]:
-    """Whatever rules out a pass however narrow the intervals are, and what to do about it."""
+    """Yield whatever rules out a pass however narrow the intervals are, with its next step."""
     measures = groups.measures
     if not measures.value[0, 0]:
         yield ("Nobody gets the favourable decision.", "Add people who get it to the data.")
@@ -221,7 +221,7 @@ def _obstacles(groups: GroupMetrics, comparisons: Comparisons) -> Iterator[tuple
 
 
 def _too_far_apart(comparisons: Comparisons, breakdown: Breakdown) -> Iterator[int]:
-    """Large groups of which thin score bins would leave too many compared with nobody."""
+    """Yield the large groups whose scores overlap too little with the others' to be compared."""
     thin, size = comparisons.thin[:, comparisons.columns], comparisons.measures.size
     rows, anchors = (
         it[~comparisons.exempt[it]] for it in (breakdown.rows, comparisons.anchors(breakdown))
@@ -233,7 +233,7 @@ def _too_far_apart(comparisons: Comparisons, breakdown: Breakdown) -> Iterator[i
 
 
 def _not_cleared(comparisons: Comparisons, pairs: Sequence[Pair], ruling: Ruling) -> str:
-    """The sentence that names the small and unknown groups on which nothing is shown."""
+    """Name the small and unknown groups, and the thin score bins, on which nothing is shown."""
     exempt, found, bins = comparisons.exempt, {}, set()
     for pair, standing in zip(pairs, ruling.standing, strict=True):
         row, other = pair.rows

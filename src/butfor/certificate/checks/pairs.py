@@ -25,7 +25,7 @@ PAIRS_AT_ONCE = 2**18
 
 @dataclass(frozen=True)
 class Pair:
-    """Two groups on one metric. The gap is the higher rate less the lower, or 1 - their ratio."""
+    """This compares two groups on one metric, by the rates' difference or by 1 - their ratio."""
 
     breakdown: Breakdown
     column: int
@@ -37,23 +37,23 @@ class Pair:
 
 @dataclass(frozen=True)
 class Comparisons:
-    """Some metrics, to be compared within each of some breakdowns."""
+    """These metrics are to be compared between groups, within each of these breakdowns."""
 
     measures: Measures
     breakdowns: Sequence[Breakdown]
     columns: Sequence[int]
     exempt: Mask
-    """Which groups are small or unknown."""
+    """This marks the groups that are small or unknown."""
     reference: Mapping[str, str]
     as_ratio: bool
     confidence: float
     thin: Mask
-    """For each group and metric, whether it is a score bin that holds few of the group's people."""
+    """For each group and metric, this marks a score bin that holds few of the group's people."""
 
     def ruled(
         self, most: float, scale: Floats | float = 1, *, of_every_group: bool = False
     ) -> tuple[list[Pair], Ruling]:
-        """The pairs that matter, and the ruling on them, if ``most`` is the widest gap allowed.
+        """Find the pairs that matter and rule on them, where ``most`` is the widest gap allowed.
 
         ``scale`` multiplies each group's size, to see what a larger sample would show. Many
         groups are small ones whose counts repeat, and only ``of_every_group`` lists them all.
@@ -79,7 +79,7 @@ class Comparisons:
         )
 
     def anchors(self, breakdown: Breakdown) -> Codes:
-        """The groups that the others are compared with: those of the reference, or else all.
+        """List the groups that the others are compared with: the reference's, or else all.
 
         A small reference would exempt every pair, so it counts as none.
         """
@@ -95,7 +95,7 @@ class Comparisons:
     def _pairs(
         self, breakdown: Breakdown, column: int, size: Floats, most: float, of_every_group: bool
     ) -> Iterator[Pair]:
-        """For each group: its worst pair, its worst with a large group, its best with a known."""
+        """Yield each group's worst pair, worst with a large group and best with a known one."""
         rows, anchors = breakdown.rows, self.anchors(breakdown)
         count = len(anchors) * (2 * len(rows) - len(anchors) - 1) // 2
         if not count:
@@ -143,7 +143,7 @@ class Comparisons:
 
     @np.errstate(divide="ignore", invalid="ignore")
     def _gap(self, bounds: Floats, rows: Codes, anchors: Codes) -> Bounded:
-        """The gap between each of ``rows`` and each anchor, whichever of the two is ahead."""
+        """Bound the gap between each of ``rows`` and each anchor, whichever is ahead."""
         first, second = Bounded(*bounds[:, rows, None]), Bounded(*bounds[:, None, anchors])
         if not self.as_ratio:
             value, low, high = combined_difference(first, second)
@@ -154,7 +154,7 @@ class Comparisons:
 
 
 def _two_of_each(traits: Floats) -> Codes:
-    """The places of two of each distinct row. A third with the same counts makes no new pair."""
+    """Index two of each distinct row, since a third with the same counts makes no new pair."""
     keys = np.ascontiguousarray(traits).view(f"V{traits[0].nbytes}")[:, 0]
     first, last = (np.unique(it, return_index=True)[1] for it in (keys, keys[::-1]))
     return np.union1d(first, len(keys) - 1 - last)

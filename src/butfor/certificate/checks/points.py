@@ -26,7 +26,7 @@ SAMPLED_SCORES = 2_000
 
 
 def points_checks(audit: Audit, timeout: float) -> list[Check]:
-    """One check where the spec has the preset regulation_b, and else none."""
+    """Check that age costs no points, if the spec has the preset regulation_b."""
     if "regulation_b" not in audit.spec.presets:
         return []
     return [_judge(audit, timeout).check("regulation_b", "Being 62 or over costs no points")]
@@ -118,7 +118,7 @@ def _on_points(audit: Audit, name: str) -> Audit:
 
 
 def _crossed_with_age(audit: Audit, scoring: Audit, name: str) -> Iterator[str]:
-    """Inputs such as "woman of 62 or over", which the attributes fix only when taken together."""
+    """Yield inputs such as "woman of 62 or over", which only the attributes together fix."""
     every = list(audit.spec.sensitive_columns)
     others = [column for column in every if column not in audit.spec.columns_of(name)]
     if not others or not scoring.read_model().other_inputs:

@@ -16,7 +16,7 @@ CRITERION = replace(IMPACT_RATIO, name="four_fifths", title="Four-fifths rule")
 
 
 def preset_checks(presets: RegulatorTables, spec: Spec) -> list[Check]:
-    """A finding fails. A pass needs ratios above four-fifths by more than chance explains."""
+    """Check the four-fifths rule. A finding fails, and a pass must clear it beyond chance."""
     if "four_fifths" not in spec.presets:
         return []
     return [_finding(presets, spec).check(CRITERION.name, CRITERION.title, float(FOUR_FIFTHS))]

@@ -16,7 +16,7 @@ EXPOSED = 0.25
 
 
 def proxy_check(proxies: Proxies | None, spec: Spec, *, inputs_known: bool = True) -> Check:
-    """Never PROVED, since an estimate can miss leakage. ``proxies`` is None if it was not run."""
+    """Judge leakage, if it was measured. It is never PROVED, as an estimate can miss some."""
     limit = spec.limits.proxy_leakage
     title = "No input stands in for a sensitive attribute"
     return _finding(proxies, limit, inputs_known).check("proxy_leakage", title, limit)

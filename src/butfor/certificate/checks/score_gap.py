@@ -10,7 +10,7 @@ from butfor.stats import Verdict
 
 
 def score_gap_check(gap: Gap | None, spec: Spec) -> Check:
-    """PROVED by the upper bound, or FAILED by the witness. ``gap`` is None if not sought."""
+    """Judge the worst gap, if it was sought. Its upper bound proves, and its witness fails."""
     limit = spec.limits.score_gap
     finding = _judge(gap, limit)
     if gap is not None:

@@ -85,7 +85,7 @@ def conditional_disparity(measures: Measures, spec: Spec) -> PresetResult:
 
 
 def _listed(breakdowns: list[Breakdown]) -> tuple[list[Breakdown], list[int]]:
-    """Every group of these breakdowns, with the breakdown that it is in."""
+    """List every group of these breakdowns, beside the breakdown that it is in."""
     return (
         [it for it in breakdowns for _ in it.rows],
         [row for it in breakdowns for row in it.rows.tolist()],

@@ -83,7 +83,7 @@ def four_fifths(measures: Measures, spec: Spec) -> PresetResult:
 
 
 def _below(measures: Measures, row: int, top: int) -> bool:
-    """In fractions, because 0.6 / 0.75 is just under 0.8 in floating point."""
+    """Apply the rule in exact fractions, since 0.6 / 0.75 is just under 0.8 in floating point."""
     rate, best = (
         Fraction(float(weight_of(measures.part[group, 0])))
         / Fraction(float(weight_of(measures.whole[group, 0])))

@@ -103,7 +103,7 @@ def nyc_ll144(audit: Audit, measures: Measures) -> PresetResult:
 
 
 def _declined(measures: Measures, spec: Spec) -> list[str]:
-    """The answers that say nothing of a person's category."""
+    """List the answers, such as "prefer not to say", that give no category."""
     groups, declared = measures.groups, spec.bias_audit.unknown
     rows = [row for it in groups.unstratified if len(it.attributes) == 1 for row in it.rows]
     labels = list(dict.fromkeys(groups.label(row) for row in rows if groups.known[row]))
@@ -123,7 +123,7 @@ def _as_unknown(measures: Measures, declined: list[str]) -> Measures:
 
 
 def _beyond_median(audit: Audit, lower: float, upper: float) -> Measures:
-    """Measures in which to be selected is to score on the favourable side of the median."""
+    """Measure scoring rates, in which to be selected is to score better than the median."""
     # No score lies between the two middle ones, so their mean need not be rounded to compare with.
     rising = audit.decider.rule.score_is_favorable
     edge = nextafter(lower, inf) if rising else upper

@@ -25,7 +25,7 @@ NOT_THE_RULE = (
 
 
 def elderly(audit: Audit) -> tuple[str, Protected]:
-    """The attribute that holds age, and its values that stand for 62 and over."""
+    """Find the attribute that holds age, and its values that stand for 62 and over."""
     spec = audit.spec
     if not spec.never_penalised:
         raise SpecError(
@@ -128,7 +128,7 @@ def regulation_b(audit: Audit) -> PresetResult:
 
 
 def _split(audit: Audit, name: str, protected: Protected) -> tuple[Grouping, Mask]:
-    """Groups that do not straddle the protected range, and which of them lie inside it."""
+    """Form groups that do not straddle the protected range, and mark those inside it."""
     attribute = audit.attributes[audit.spec.sensitive.index(name)]
     if protected.values is not None:
         counts = None if len(attribute.columns) > 1 else audit.table.profile([name])[name].counts

@@ -22,7 +22,7 @@ from butfor.spec import Preset, Spec
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RegulatorTables(Shown):
-    """The tables of each preset, with its source and notes.
+    """This holds the tables of each preset, with its source and notes.
 
     >>> data = pd.DataFrame({"sex": list("ffmm"), "hired": [1, 0, 1, 0], "n": [60, 40, 75, 25]})
     >>> spec = Spec(sensitive=["sex"], decision="hired", frequency="n", presets=["nyc_ll144"])
@@ -37,11 +37,11 @@ class RegulatorTables(Shown):
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Every table, by name."""
+        """Give every table by its name."""
         return {table.name: table.frame.copy() for it in self.presets for table in it.tables}
 
     def record(self) -> tuple[PresetRecord, ...]:
-        """What a certificate stores."""
+        """Make the records that a certificate stores."""
         return tuple(preset.record() for preset in self.presets)
 
     def _parts(self) -> Iterator[str | pd.DataFrame]:
@@ -87,7 +87,7 @@ def regulator_tables(
 
 
 def measure_presets(audit: Audit, groups: GroupMetrics) -> RegulatorTables:
-    """``regulator_tables``, for a prepared audit. With no presets it is empty."""
+    """Do the work of ``regulator_tables`` on a prepared audit, which may have no presets."""
     names = dict.fromkeys(audit.spec.presets)
     return RegulatorTables(tuple(_preset(name, audit, groups) for name in names), groups)
 

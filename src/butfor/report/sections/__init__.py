@@ -16,7 +16,7 @@ from butfor.report.sections import (
 
 
 def sections(document: Document) -> list[Section]:
-    """In the order that they are read. One with nothing to show is left out."""
+    """List the report's sections in reading order, leaving out any with nothing to show."""
     every = (
         ("remedies", "What would fix it", remedies.alternatives(document)),
         ("disparity", "The gap between like people", disparity.like_people(document)),
@@ -41,5 +41,5 @@ def sections(document: Document) -> list[Section]:
 
 
 def _has_content(block: Block) -> bool:
-    """A table has no rows where all of its groups are withheld."""
+    """Tell whether a block shows anything. A table has no rows if all its groups are withheld."""
     return not isinstance(block, ReportTable) or bool(block.rows)

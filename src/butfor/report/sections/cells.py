@@ -24,7 +24,7 @@ def number(value: float | None) -> str:
 
 
 def ratio(value: float | None) -> str:
-    """Three places, so that a ratio just short of a limit seldom reads as the limit."""
+    """Write a ratio to three places, so that one just short of a limit seldom reads as it."""
     return "undefined" if value is None else f"{value:.3f}"
 
 
@@ -50,7 +50,7 @@ def estimate(found: RateRecord | EstimateRecord, shown: Format = percent) -> Cel
 
 
 def counted(rate: RateRecord) -> Cell:
-    """A rate, with the people that it counts."""
+    """Show a rate with the people that it counts."""
     return Cell(percent(rate.value), counted_among(rate))
 
 
@@ -59,27 +59,27 @@ def headline(rate: RateRecord) -> Cell:
 
 
 def scale_of(rows: Iterable[Row], at: int, *also: float | None, is_share: bool = True) -> Scale:
-    """A scale that holds every interval in one column, and these numbers too."""
+    """Make a scale that holds every interval in one column, and these numbers too."""
     cells = [cell for row in rows if isinstance(cell := row.cells[at], Cell)]
     return Scale.covering(chain(also, *((it.value, it.low, it.high) for it in cells)), is_share)
 
 
 def charted(heading: str, rows: Sequence[Row]) -> Column:
-    """The first column, of shares drawn from zero."""
+    """Make a first column whose shares are drawn on a scale from zero."""
     return Column(heading, scale=scale_of(rows, 0, 0))
 
 
 def chosen(
     items: Sequence[Item], *rankings: Callable[[Item], float], most: int = MOST_ROWS
 ) -> list[Item]:
-    """At most so many, in their own order. Each ranking in turn picks its highest."""
+    """Keep at most so many items, in their own order. Each ranking in turn picks its highest."""
     ranked = (sorted(range(len(items)), key=lambda at: -rank(items[at])) for rank in rankings)
     picks = dict.fromkeys(chain.from_iterable(zip(*ranked, strict=True)))
     return [items[at] for at in sorted(islice(picks, most))]
 
 
 def left_out(shown: int, total: int, which: str, file: str = "json") -> str:
-    """The sentence that owns up to a cut, with a space before it."""
+    """Say, after a space, that a table was cut and which file has all of it."""
     if shown == total:
         return ""
     return f" Only {shown:,} of {total:,} are shown: {which}. All are in certificate.{file}."

@@ -182,7 +182,7 @@ def _rows(
     *concerns: Callable[[GroupRecord], float],
     most: int = cells.MOST_ROWS,
 ) -> tuple[list[Row], str]:
-    """The rows, and a sentence about any that were left out."""
+    """Make a table's rows, and a sentence about any that were left out."""
     rows = []
     for each in breakdowns:
         under = each.title if each.stratum is None else f"{each.title}, where {each.stratum}"
@@ -220,7 +220,7 @@ def _surely_ahead(group: GroupRecord) -> float:
 
 
 def _miscalibration(group: GroupRecord) -> float:
-    """How far from zero its surest gap to the reference group is."""
+    """Measure how far from zero the group's surest calibration gap to the reference is."""
     gaps = [each.gap.difference for each in group.calibration if each.gap is not None]
     return max((max(gap.low or 0, -(gap.high or 0)) for gap in gaps), default=0)
 
@@ -242,7 +242,7 @@ def _curve(group: GroupRecord) -> list[Point]:
 
 
 def _crossed(breakdown: BreakdownRecord, suffix: str) -> Iterator[blocks.Heatmap]:
-    """Two attributes as a grid, where that is small enough to take in at a glance."""
+    """Draw two attributes as a grid, where that is small enough to take in at a glance."""
     if len(breakdown.attributes) != 2 or not any(group.rates for group in breakdown.groups):
         return
     found = {
