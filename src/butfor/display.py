@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+# Judgements: a table should fit on a screen, and stay legible where no width is known.
 MOST_ROWS_SHOWN = 24
 NARROWEST, WIDTH_OF_A_LOG = 60, 120
 SENTENCE_END = re.compile(r"(?<=[.?]) (?=[^a-z])")

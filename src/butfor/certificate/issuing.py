@@ -1,12 +1,12 @@
 """Gather every kind of evidence from one audit, judge it, and write it down."""
 
-import platform
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
+from platform import python_version
 from typing import Any, Unpack
 
 from butfor.adapters import describe, loaded_versions, model_digest
@@ -173,7 +173,7 @@ def _checks(audit: Audit, evidence: Evidence) -> tuple[Check, ...]:
     inputs_known = audit.has_model or spec.inputs is not None
     on_proxies = proxy_check(evidence.proxies, spec, inputs_known=inputs_known)
     on_inputs = [*on_gaps, on_proxies]
-    if audit.has_model and _given_every_column(audit):
+    if audit.has_model and spec.inputs is None and not audit.model.schema.names_columns():
         hint = "If the model ignores a column, leave it out of `inputs`."
         on_inputs = [
             it.model_copy(update={"next_step": f"{it.next_step} {hint}"})
@@ -182,10 +182,6 @@ def _checks(audit: Audit, evidence: Evidence) -> tuple[Check, ...]:
             for it in on_inputs
         ]
     return (on_flips, *on_inputs, score_gap_check(evidence.gap, spec), *on_outcomes)
-
-
-def _given_every_column(audit: Audit) -> bool:
-    return audit.spec.inputs is None and not audit.model.schema.names_columns()
 
 
 def _document(
@@ -226,7 +222,7 @@ def _document(
         seed=audit.seed,
         timeout=timeout,
         confidence=audit.spec.confidence,
-        versions=_versions(),
+        versions={"butfor": version("butfor"), "python": python_version(), **loaded_versions()},
         model=None if flipping.flips is None else _model(audit, flipping.flips.scoring),
         data=DataRecord(source=table.source, rows=table.rows, sha256=table.digest()),
         spec=spec,
@@ -273,7 +269,3 @@ def _assumptions(audit: Audit, evidence: Evidence) -> Iterator[str]:
     )
     for result in results:
         yield from () if result is None else result.assumptions
-
-
-def _versions() -> dict[str, str]:
-    return {"butfor": version("butfor"), "python": platform.python_version(), **loaded_versions()}

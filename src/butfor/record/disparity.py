@@ -48,7 +48,7 @@ class ComparisonRecord(Record):
     slack: float
     """This much of each interval's width is owed to the people who are ``unmatched``."""
     swayed: RateRecord | None
-    """People whose decision some values of the other inputs would change. It bounds the rest."""
+    """The other inputs could change these people's decisions, so this rate bounds the gaps."""
     deviation: float | None
     """For an amount, its standard deviation, pooled within the two groups."""
     drivers: tuple[DriverRecord, ...] = ()

@@ -33,6 +33,7 @@ REQUIRED_BY_LAW = ("nyc_ll144",)
 NAMES = {"stratum", "attribute", "group", "label", "values", "metric", "source", "target"}
 OWN = {"count", "total", "value", "low", "high", "mean_score", "selected", "rate"}
 """These figures are a group's own. Any other may be a comparison with its reference."""
+# A judgement: a longer list of groups buries the sentence that it is in.
 MOST_NAMED = 6
 
 QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")

@@ -9,6 +9,7 @@ from textwrap import wrap
 from butfor.display import visible
 from butfor.report.blocks import BLUE, INK, MUTED, VERMILION, Arrow, Box, Diagram, shortened
 
+# These are in pixels, except LETTERS, which is how many fit on a line of a box.
 BOX_WIDTH, BOX_HEIGHT, LINE_HEIGHT, LETTERS = 136, 48, 13, 18
 COLUMN_GAP, ROW_GAP, LANE_HEIGHT, HEAD, MARGIN = 64, 14, 4, 9, 4
 # A judgement: each further sweep uncrosses fewer edges.

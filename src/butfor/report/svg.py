@@ -8,6 +8,7 @@ from butfor.report.blocks import Box, Cell, Column, Curves, Diagram, Panel, Poin
 from butfor.report.layout import BOX_COLOURS, BOX_HEIGHT, BOX_WIDTH, baselines
 from butfor.report.markup import tag
 
+# These are in pixels: the size of a panel, and the edges of the plot inside it.
 PANEL_WIDTH, PANEL_HEIGHT = 220, 190
 LEFT, RIGHT, TOP, BOTTOM = 46, 206, 8, 154
 

@@ -145,7 +145,7 @@ class V2Endpoint(Endpoint):
 
 
 def _undeclared(column: pd.Series) -> NDArray[Any]:
-    """Describe a column by the nearest type that V2 has. Only floats and text can be missing."""
+    """Cast a column to the nearest type that V2 has. Only floats and text can be missing."""
     dtype = column.to_numpy().dtype
     if dtype.kind == "O" and column.dtype.kind in "biuf":
         return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))

@@ -174,7 +174,7 @@ def _classes(onnx: ModuleType, graph: Any) -> tuple[Any, ...] | None:
 
 
 def _return_probabilities_as_matrix(onnx: ModuleType, graph: Any) -> None:
-    """Bypass ZipMap, whose dict for every row takes longer to build than most models to run."""
+    """Bypass ZipMap, since building its dict for every row is slower than most models."""
     outputs = {output.name: output for output in graph.output}
     for node in graph.node:
         if node.op_type == "ZipMap" and node.output[0] in outputs:

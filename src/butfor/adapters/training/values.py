@@ -92,7 +92,7 @@ def expected_columns(raw: Any) -> TrainingSchema:
 
 
 def _blanks(seen: _Seen) -> dict[str, Any]:
-    """Find how each column spelt missing in training: NaN, None, or one text such as "?"."""
+    """Find how each column spelt missing in training: NaN, None, or one text like "?"."""
     blanks = {}
     for name, values in seen.values.items():
         gaps = [value for value in values if isinstance(value, str) and is_gap(value.strip())]
