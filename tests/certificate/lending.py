@@ -26,3 +26,8 @@ def biased(rows):
 
 def even_handed(rows):
     return rows["income"] >= 50
+
+
+def told(certificate):
+    """List the threats whose causes the certificate's summary gives."""
+    return [it for it in certificate.threats if it.cause in certificate.document.summary]

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from butfor import Spec, Verdict, certify, prove, twins
 from butfor.errors import DataError, ModelError, SpecError
 from butfor.testing import assert_no_flips
-from tests.certificate.lending import applicants, biased, even_handed
+from tests.certificate.lending import applicants, biased, even_handed, told
 
 SPEC = Spec(sensitive="sex", allowed="income")
 DATA = applicants(1000).drop(columns="repaid")
@@ -25,10 +25,10 @@ def short_searches(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-def doubted(model, data, spec, because):
+def doubted(model, data, spec, code, naming=""):
     certificate = certify(model, data, spec)
     assert certificate.verdict is Verdict.INCONCLUSIVE
-    assert because in certificate.document.summary
+    assert any(it.code == code and naming in it.cause for it in told(certificate))
 
 
 def tree():
@@ -39,7 +39,7 @@ def test_the_order_of_unnamed_columns_is_not_guessed_into_a_pass():
     data = DATA.assign(sex=MALE, cards=[0, 1] * 500)
     spec, order = SPEC.replace(allowed=["income", "cards"]), ["cards", "income", "sex"]
     model = tree().fit(data[order].to_numpy(), biased(DATA))
-    doubted(model, data, spec, "does not name its columns")
+    doubted(model, data, spec, "unnamed_columns")
     assert prove(model, data, spec).verdict is Verdict.INCONCLUSIVE
     assert certify(model, data, spec.replace(inputs=order)).verdict is Verdict.FAILED
     clean = tree().fit(data[order].to_numpy(), even_handed(DATA))
@@ -55,8 +55,8 @@ def test_a_model_that_makes_do_without_a_column_it_reads():
         feature_names_in_ = ("income",)
         predict = staticmethod(lender)
 
-    doubted(lender, DATA, SPEC.replace(inputs="income"), "also given 'sex'")
-    doubted(Wrapper(), DATA, SPEC, "also given 'sex'")
+    doubted(lender, DATA, SPEC.replace(inputs="income"), "withheld_attribute", "'sex'")
+    doubted(Wrapper(), DATA, SPEC, "withheld_attribute", "'sex'")
 
 
 def test_adding_up_every_column_is_not_reading_one_that_is_withheld():
@@ -103,7 +103,11 @@ def test_a_group_that_the_encoder_knows_and_the_data_lacks():
 
 def test_a_category_that_was_filtered_out():
     data = DATA.astype({"sex": pd.CategoricalDtype(["F", "M", "X"])})
-    doubted(lambda rows: even_handed(rows) & (rows["sex"] != "X"), data, SPEC, "'X'")
+
+    def lender(rows):
+        return even_handed(rows) & (rows["sex"] != "X")
+
+    doubted(lender, data, SPEC, "miscoded_attribute", "'X'")
     assert certify(even_handed, data, SPEC).verdict is Verdict.PASSED
 
 
@@ -118,7 +122,7 @@ def test_ages_beyond_the_data_or_on_another_scale():
     standardised = data.assign(age=(data["age"] - 50) / 17)
     model = tree().fit(standardised, even_handed(data) & (data["age"] > 30))
     assert certify(model, data, spec).verdict is Verdict.FAILED
-    doubted(lambda rows: model.predict(rows), data, spec, "unlike any age")
+    doubted(lambda rows: model.predict(rows), data, spec, "miscoded_attribute", "age =")
     adults_only = certify(lambda rows: even_handed(rows) & (rows["age"] >= 18), data, spec)
     assert adults_only.verdict is Verdict.PASSED
 
@@ -129,12 +133,14 @@ def test_one_misspelt_group_among_others_that_move_the_score():
 
     data = DATA.drop(columns="sex").assign(race=np.resize(["white", "black", "asian"], len(DATA)))
     spec = SPEC.replace(sensitive="race", threshold=50, limits={"flip_rate": 0.01})
-    doubted(score, data, spec, "'Black'")
+    doubted(score, data, spec, "miscoded_attribute", "'Black'")
 
 
 def test_booleans_for_a_model_that_expects_yes():
-    data = DATA.assign(sex=MALE == 1)
-    doubted(lambda rows: rows["income"] - 8 * (rows["sex"] == "yes") > 50, data, SPEC, "'yes'")
+    def lender(rows):
+        return rows["income"] - 8 * (rows["sex"] == "yes") > 50
+
+    doubted(lender, DATA.assign(sex=MALE == 1), SPEC, "miscoded_attribute", "'yes'")
 
 
 def test_a_second_copy_of_the_attribute():
@@ -148,14 +154,16 @@ def test_a_second_copy_of_the_attribute():
     assert certify(even_handed, data, SPEC).verdict.ok
     # The policy may allow it, but no reader may miss that it does.
     allowing = SPEC.replace(allowed=["income", "male"], inputs=["income", "male"])
-    assert "'male' gives sex away" in certify(lender, data, allowing).document.summary
+    [threat] = told(certify(lender, data, allowing))
+    assert threat.code == "revealing_allowed"
+    assert "'male'" in threat.cause
 
 
 def test_a_tolerance_in_other_units():
     def interest(rows):
         return 0.05 + 0.02 * (rows["sex"] == "F") + 0.01 * (rows["income"] < 50)
 
-    doubted(interest, DATA, SPEC.replace(tolerance=0.25), "`tolerance`")
+    doubted(interest, DATA, SPEC.replace(tolerance=0.25), "constant_decisions", "`tolerance`")
     with pytest.raises(AssertionError, match="could not have failed"):
         assert_no_flips(interest, DATA, SPEC.replace(tolerance=0.25))
     price = certify(lambda rows: rows["income"], DATA, SPEC.replace(tolerance=0.25))
@@ -164,7 +172,7 @@ def test_a_tolerance_in_other_units():
 
 def test_a_threshold_that_everyone_reaches_passes_no_limit_on_groups():
     spec = SPEC.replace(inputs="income", threshold=0.5, limits={"impact_ratio": 0.8})
-    doubted(lambda rows: 10 * rows["income"], RICHER_MEN, spec, "constant")
+    doubted(lambda rows: 10 * rows["income"], RICHER_MEN, spec, "constant_decisions")
 
 
 def risk(rows):
@@ -185,7 +193,7 @@ def test_the_direction_of_a_bare_score_is_not_guessed(favorable):
 def test_a_risk_read_as_a_merit_is_shown_up_by_the_labels():
     data = RICHER_MEN.assign(repaid=(RICHER_MEN["income"] > 60).astype(int))
     spec = RISK_SPEC.replace(label="repaid")
-    doubted(risk, data, spec, "wrong way round")
+    doubted(risk, data, spec, "reversed_labels")
     assert certify(risk, data, spec.replace(favorable="lower")).verdict is Verdict.FAILED
 
 
@@ -204,6 +212,6 @@ def test_a_threshold_is_not_applied_to_decisions_in_place_of_probabilities():
 
 def test_a_column_of_lists_is_named():
     data = DATA.assign(tags=[["new"]] * len(DATA))
-    with pytest.raises(DataError, match="'tags' holds lists"):
+    with pytest.raises(DataError, match="'tags'"):
         certify(even_handed, data, SPEC)
     assert certify(even_handed, data, SPEC.replace(inputs="income")).verdict is Verdict.PROVED

@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 import butfor
 from butfor import Spec, Verdict
 from butfor.errors import ModelError
-from tests.certificate.lending import SPEC, applicants, biased, even_handed
+from tests.certificate.lending import SPEC, applicants, biased, even_handed, told
 
 
 def check(certificate, name):
@@ -21,7 +21,9 @@ def test_one_witness_fails():
     certificate = butfor.certify(biased, data, SPEC)
     assert certificate.verdict is Verdict.FAILED
     flipped = data["income"].between(50, 55, inclusive="left").sum()
-    assert certificate.document.summary.startswith(f"{flipped} of 600 people")
+    assert (certificate.flips.rate.count, certificate.flips.rate.total) == (flipped, 600)
+    found = check(certificate, "flip_rate")
+    assert (found.value, found.in_summary) == (pytest.approx(flipped / 600), True)
 
 
 @pytest.mark.parametrize(("rows", "verdict"), [(298, Verdict.INCONCLUSIVE), (299, Verdict.PASSED)])
@@ -111,7 +113,7 @@ def test_a_threshold_on_the_wrong_scale_does_not_pass():
     model = DecisionTreeClassifier(max_depth=3).fit(data[["sex", "income"]], data["sex"])
     certificate = butfor.certify(model, data, SPEC.replace(threshold=50))
     assert certificate.verdict is Verdict.INCONCLUSIVE
-    assert "constant" in certificate.document.summary
+    assert told(certificate)[0].code == "constant_decisions"
 
 
 def test_a_grid_of_values_cannot_pass():
@@ -165,7 +167,9 @@ def test_data_coded_otherwise_than_the_model_expects_does_not_pass(codes, expect
         lambda d: d["income"] - 5 * (d["sex"] == expected) > 50, data, SPEC
     )
     assert certificate.verdict is Verdict.INCONCLUSIVE
-    assert repr(expected) in certificate.document.summary
+    [threat] = told(certificate)
+    assert threat.code == "miscoded_attribute"
+    assert repr(expected) in threat.cause
 
 
 def test_a_tree_trained_on_other_codes_is_not_proved():

@@ -153,4 +153,5 @@ def test_a_failure_tells_of_a_group_whose_figures_can_be_shown():
     data.loc[data.index[data.pay > 0.7][:9], ["sex", "other"]] = ["X", -20]
     found = certify(decide, data)
     assert (found.disparity.table.harmed_low > 0.03).all()
-    assert "sex = F" in check(found, "adjusted_gap").reason
+    gap = check(found, "adjusted_gap")
+    assert (gap.attribute, gap.group) == ("sex", "F")

@@ -110,7 +110,7 @@ def test_a_small_group_fails_whatever_the_least_share():
     for least in (0, 0.02, 0.2):
         found = butfor.certify(lender(0.5), data, SPEC.replace(limits={"min_group_share": least}))
         assert found.verdict is Verdict.FAILED
-        assert "race = N" in found.whole.summary
+        assert {(it.attribute, it.group) for it in found.checks if it.in_summary} == {("race", "N")}
 
 
 def test_a_value_that_only_one_group_has_never_passes():

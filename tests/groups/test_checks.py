@@ -61,7 +61,7 @@ def test_no_min_group_share_hides_a_small_group_that_is_far_behind(least_share):
     data = selections(white=(26_100, 34_800), black=(3450, 4600), aian=(180, 600))
     check = checks(data, limits=LIMITS | {"min_group_share": least_share})["impact_ratio"]
     assert check.verdict is Verdict.FAILED
-    assert "30.0% of group = aian (180 of 600)" in check.reason
+    assert (check.group, check.value) == ("aian", pytest.approx(0.3 / 0.75))
 
 
 def test_a_pass_names_the_groups_that_it_could_not_clear_and_no_others():

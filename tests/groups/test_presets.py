@@ -44,21 +44,21 @@ def test_four_fifths_flags_only_what_is_strictly_below():
 
 
 @pytest.mark.parametrize(
-    ("groups", "verdict", "words"),
+    ("groups", "verdict", "ratio", "words"),
     [
-        ({"a": (12, 40), "b": (48, 80)}, Verdict.FAILED, "shortfall is 12 people"),
-        ({"a": (1, 10), "b": (3, 20)}, Verdict.INCONCLUSIVE, "no finding"),
-        ({"a": (60, 100), "b": (75, 100)}, Verdict.INCONCLUSIVE, "No group is flagged"),
-        ({"a": (700, 1000), "b": (750, 1000)}, Verdict.PASSED, "0.933"),
-        ({"a": (0, 1000), "b": (0, 1000)}, Verdict.INCONCLUSIVE, "Nobody gets"),
-        ({"a": (300, 1000), "b": (600, 1000), "c": (1, 1)}, Verdict.FAILED, "0.500"),
+        ({"a": (12, 40), "b": (48, 80)}, Verdict.FAILED, 0.5, "shortfall is 12 people"),
+        ({"a": (1, 10), "b": (3, 20)}, Verdict.INCONCLUSIVE, 2 / 3, "no finding"),
+        ({"a": (60, 100), "b": (75, 100)}, Verdict.INCONCLUSIVE, 0.8, "No group is flagged"),
+        ({"a": (700, 1000), "b": (750, 1000)}, Verdict.PASSED, 700 / 750, ""),
+        ({"a": (0, 1000), "b": (0, 1000)}, Verdict.INCONCLUSIVE, None, "Nobody gets"),
+        ({"a": (300, 1000), "b": (600, 1000), "c": (1, 1)}, Verdict.FAILED, 0.5, ""),
     ],
 )
-def test_the_four_fifths_check(groups, verdict, words):
+def test_the_four_fifths_check(groups, verdict, ratio, words):
     data = selections(**groups)
     spec = spec_for(data, presets=["four_fifths", "nyc_ll144"])
     [check] = preset_checks(regulator_tables(None, data, spec), spec)
-    assert check.verdict is verdict
+    assert (check.verdict, check.value) == (verdict, pytest.approx(ratio))
     assert words in check.reason
 
 

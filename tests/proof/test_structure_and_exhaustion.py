@@ -44,7 +44,9 @@ def test_reading_only_allowed_inputs_is_a_proof_under_any_graph(people):
 def test_not_reading_the_attribute_is_no_reason_to_pass(people):
     proof = prove(by_pay, people, BLIND)
     assert proof.verdict is Verdict.INCONCLUSIVE
-    assert "no direct flips by construction" in proof.reason
+    [threat] = proof.threats
+    assert threat.code == "unused_attribute"
+    assert threat.cause in proof.reason
 
 
 def test_a_path_must_pass_through_an_allowed_variable(people):

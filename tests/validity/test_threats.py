@@ -186,7 +186,8 @@ class TestAnAllowedCopy:
         spec = Spec(sensitive="s", allowed="x", inputs="x")
         proof = butfor.prove(lambda rows: rows["x"] > middle, data, spec)
         assert (proof.verdict, proof.threats[0].code) == (Verdict.PROVED, "revealing_allowed")
-        assert proof.reason.count("'x' gives s away") == 1
+        assert "'x'" in proof.threats[0].cause
+        assert proof.reason.count(proof.threats[0].cause) == 1
 
     def test_following_the_advice_fails_the_model(self):
         data = pd.DataFrame({"age": self.AGES, "born": 2026 - self.AGES + NOISE})
