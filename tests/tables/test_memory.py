@@ -43,12 +43,14 @@ def test_rows_that_a_model_could_tell_apart_have_other_keys():
     columns = [
         pd.Series([1, True, 1.0, "1", None, np.nan, pd.NA, "None"], dtype=object),
         pd.Series([0.0, -0.0, 1.0, np.nan]),
+        pd.Series([0.0, -0.0, 1.0, None], dtype="Float64"),
         pd.Series([0, 1]),
         pd.Series([False, True]),
         pd.Series([0, 1, None], dtype="Int64"),
         pd.Series(["a", "A", "", None], dtype="string"),
         pd.Series(["a", "b", None], dtype=pd.CategoricalDtype(["a", "b"])),
         pd.Series(["a", "b", None], dtype=pd.CategoricalDtype(["b", "a"])),
+        pd.Series(["a", "b", None], dtype=pd.CategoricalDtype(["b", "a"], ordered=True)),
     ]
     frames = [it.to_frame(name) for it in columns for name in "xy"]
     frames.append(pd.DataFrame({"x": [0, 1, 0, 1], "y": [0, 0, 1, 1]}))
@@ -68,3 +70,22 @@ def test_a_function_that_treats_the_new_rows_alone_otherwise_is_given_them_all(a
     kept = Memory([ask])
     for values in ([1, 2], [1, 2, 3]):
         assert kept.answers(ask, "", pd.DataFrame({"x": values}), ask).values.tolist() == values
+
+
+class Masked:
+    def __init__(self, number):
+        self.number = number
+
+    def __repr__(self):
+        return "***"
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_objects_that_print_alike_each_get_their_own_answer(dtype):
+    def ask(rows):
+        return Answers(np.array([it.number for it in rows["x"]]))
+
+    kept = Memory([ask])
+    for numbers in ([1, 2], [3, 4]):
+        rows = pd.DataFrame({"x": map(Masked, numbers)}, dtype=dtype)
+        assert kept.answers(ask, "", rows, ask).values.tolist() == numbers

@@ -6,13 +6,16 @@ reach the model. The memory is bounded, goes with a job to other processes and c
 they learnt. It lasts no longer than the block, since a model may be refitted afterwards.
 
 Rows that differ in one number never share a hash. That any two others in a full memory do has a
-chance of about one in a million, and would cost one row's answer.
+chance of about one in a million, and would cost one row's answer. Rows that hold anything but
+plain values are not remembered, since two objects may print alike and still differ.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from decimal import Decimal
 from hashlib import blake2b
 from operator import eq, is_
 from types import MethodType
@@ -29,6 +32,8 @@ from butfor.errors import ButforError
 MOST_BYTES = 2**26
 # A full memory looks up a call's rows only if it knows a quarter of about this many of them.
 GLANCE = 16
+# These types print their whole value. Their subclasses need not.
+PLAIN = {str, bytes, bool, int, float, Decimal, date, datetime, type(None), type(pd.NA)}
 
 Keys = NDArray[np.uint64]
 Piece = TypeVar("Piece")
@@ -105,6 +110,8 @@ class Memory:
     ) -> Answers:
         """Give ``ask(rows)``, asking only about distinct rows that the function has not met."""
         if (place := self.place_of(function)) is None or not len(rows):
+            return ask(rows)
+        if not all(_is_plain(column) for _, column in rows.items()):
             return ask(rows)
         runs = self.runs.get(shelf := (place, question), ())
         if self.size >= MOST_BYTES and not _knows_some(runs, rows):
@@ -204,6 +211,18 @@ def learning(memory: Memory, work: Callable[[Piece], Any], piece: Piece) -> Lear
     return Learnt(tally, news)
 
 
+def _is_plain(values: pd.Series | pd.Index) -> bool:
+    """Tell whether ``row_keys`` sees all that a model can see of these values."""
+    dtype = values.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _is_plain(dtype.categories)
+    if dtype == np.dtype(object):
+        return all(kind in PLAIN for kind in set(map(type, values.to_numpy())))
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in "biufmM" and dtype.itemsize <= 8
+    return dtype.kind in "biufmMU" or isinstance(dtype, pd.StringDtype)
+
+
 def row_keys(rows: pd.DataFrame) -> Keys:
     """Hash each row with the columns' names and dtypes, since a model may tell 1 from 1.0."""
     keys, heading = np.zeros(len(rows), dtype=np.uint64), blake2b(digest_size=8)
@@ -211,6 +230,7 @@ def row_keys(rows: pd.DataFrame) -> Keys:
         heading.update(repr((name, str(column.dtype))).encode())
         if isinstance(column.dtype, pd.CategoricalDtype):
             heading.update(_text_hashes(column.dtype.categories).tobytes())
+            heading.update(repr(column.dtype.ordered).encode())
             column = column.cat.codes
         keys ^= _bits(column)
         # SplitMix64's finaliser, which is one to one.
@@ -223,11 +243,14 @@ def row_keys(rows: pd.DataFrame) -> Keys:
 
 def _bits(column: pd.Series) -> NDArray[np.unsignedinteger]:
     dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "biufmM" and dtype.itemsize <= 8:
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return np.asarray(column).view(f"u{dtype.itemsize}")
     if dtype == np.dtype(object) and pd.api.types.infer_dtype(column, skipna=False) != "string":
         column = column.map(repr)  # pandas would take 1 for True, and None for NaN
     codes, values = column.factorize()
+    if dtype.kind == "f":  # pandas takes -0.0 for 0.0, so the numbers' own bits stand in.
+        bits = column.to_numpy(dtype=np.float64, na_value=np.nan).view(np.uint64)
+        return np.where(codes < 0, ~np.uint64(0), bits)
     return np.append(_text_hashes(values), np.uint64(0)).take(np.asarray(codes))
 
 
