@@ -53,6 +53,19 @@ def test_a_model_that_changes_its_answers_is_still_refused():
         certify(drifting, PEOPLE, SPEC.replace(inputs=["income"]))
 
 
+def test_a_model_that_is_replaced_late_in_the_audit_is_refused():
+    def replaced(rows):
+        calls.append(len(rows))
+        return rows["income"] + rows["hours"] / 10 + 5 * (len(calls) > last)
+
+    people, spec = PEOPLE[:300], SPEC.replace(inputs=["income", "hours"])
+    calls, last = [], np.inf
+    certify(replaced, people, spec)
+    calls, last = [], len(calls) - 2
+    with pytest.raises(ModelError, match="changed its answer"):
+        certify(replaced, people, spec)
+
+
 def test_a_witness_is_replayed_on_the_model_itself():
     witness = certify(model := Lender(), PEOPLE, SPEC).flips.examples[0]
     people = [{it: side[it] for it in SPEC.inputs} for side in (witness.row, witness.twin)]

@@ -46,7 +46,8 @@ from butfor.record import Check, DataRecord, Document, ModelRecord, overall_verd
 from butfor.search import DEFAULT_BUDGET
 from butfor.spec import Spec
 from butfor.stats import Verdict
-from butfor.validity import Threat, downgraded_checks, open_threats, threats_of
+from butfor.tables import open_memory
+from butfor.validity import Threat, downgraded_checks, open_threats, refuse_changed, threats_of
 
 # A judgement: the seconds that a person at a terminal will wait for one proof.
 DEFAULT_TIMEOUT = 30.0
@@ -98,7 +99,10 @@ def issue(audit: Audit, timeout: float, remedies: bool = False) -> Certificate:
     if not 0 < timeout < float("inf"):
         raise SpecError(f"timeout must be a number of seconds above 0, but is {timeout}.")
     with audit.model.remembering() if audit.has_model else nullcontext():
-        return _issued(audit, timeout, remedies)
+        certificate = _issued(audit, timeout, remedies)
+    if open_memory() is None:  # Else this is a remedy, and its model is checked after them all.
+        refuse_changed(audit)
+    return certificate
 
 
 def _issued(audit: Audit, timeout: float, remedies: bool) -> Certificate:

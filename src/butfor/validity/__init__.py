@@ -12,7 +12,7 @@ from butfor.validity.downgrading import downgraded, downgraded_checks, open_thre
 from butfor.validity.inputs import HELD_STILL, no_direct_flips
 from butfor.validity.outcomes import favorable_labels, is_bad_news
 from butfor.validity.people import made_up_people
-from butfor.validity.probe import probe_of, refuse_random
+from butfor.validity.probe import probe_of, refuse_changed, refuse_random
 from butfor.validity.revealing import MOST_VALUES, never_seen
 from butfor.validity.threats import threats_of
 
@@ -29,6 +29,7 @@ __all__ = [
     "no_direct_flips",
     "open_threats",
     "probe_of",
+    "refuse_changed",
     "refuse_random",
     "threats_of",
 ]

@@ -13,7 +13,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from butfor.adapters import Outputs, check_deterministic
+from butfor.adapters import Outputs, check_deterministic, check_unmoved
 from butfor.audit import Audit, once
 from butfor.errors import ButforError
 from butfor.record import EvidenceKind
@@ -24,6 +24,8 @@ from butfor.validity.people import made_up_people
 PEOPLE = 2_000
 # A small table's people are tried several times over, each time with other values.
 FEWEST_PROBES = 500
+# Enough to meet, 19 times in 20, a change in the model's answer for one person in 65.
+RECHECKED_PEOPLE = 200
 
 EVERYTHING: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
 TWINS: tuple[EvidenceKind, ...] = ("flips", "proof", "score_gap")
@@ -112,3 +114,11 @@ def refuse_random(audit: Audit) -> None:
     if (answers := (probe := probe_of(audit)).answers) is not None:
         check_deterministic(audit.model, probe.people, answers)
         memory.deterministic = True
+
+
+def refuse_changed(audit: Audit) -> None:
+    """Raise if the model no longer answers as it did at first, which remembered answers hide."""
+    if audit.has_model and (answers := (probe := probe_of(audit)).answers) is not None:
+        some = probe.generator().permutation(len(probe.people))[:RECHECKED_PEOPLE]
+        again = audit.model.afresh(probe.people.take(some))
+        check_unmoved(audit.model.rule.moved(answers[some], again))
