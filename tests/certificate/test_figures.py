@@ -73,6 +73,30 @@ def test_a_figure_about_a_thin_error_rate_is_not_stored():
     assert stored["parity_difference"].value == pytest.approx(0.45)
 
 
+def test_a_thin_bin_of_a_recorded_score_is_not_stored():
+    data = hires(a=(100, 100), b=(100, 100))
+    data["logged"] = np.where(data["hired"], 0.95, 0.15)
+    # The model gives nobody this score. Six of group a who have it do badly, and 50 of b do well.
+    data.loc[[*range(100, 150), *range(200, 206)], "logged"] = 0.65
+    data["skill"] = data["hired"] + data.index / 1_000
+    spec = Spec(
+        sensitive="race",
+        allowed="skill",
+        inputs=["skill"],
+        score="logged",
+        threshold=0.5,
+        label="hired",
+        limits={"calibration_difference": 0.1},
+    )
+    certificate = butfor.certify(lambda it: np.where(it["skill"] >= 1, 0.95, 0.15), data, spec)
+    name = "recorded_calibration_difference"
+    whole, stored = by_name(certificate.checks)[name], by_name(certificate.document.checks)[name]
+    assert (whole.value, whole.group) == (1, "a")
+    assert "0 of 6" in whole.reason
+    assert (stored.verdict, stored.value, stored.group) == (whole.verdict, None, None)
+    assert "0 of 6" not in certificate.document.model_dump_json()
+
+
 def test_verify_notices_a_changed_figure(tmp_path):
     data = hires(a=(60, 140), b=(120, 80))
     path = butfor.certify(None, data, SPEC).save(tmp_path)

@@ -60,7 +60,8 @@ class Certificate(Shown):
 
     @cached_property
     def _withholding(self) -> Withholding:
-        return Withholding(self.whole.groups, self.rare)
+        recorded = None if self.overrides is None else self.overrides.calibrated
+        return Withholding(self.whole.groups, self.rare, recorded)
 
     def stored(self, disclose: bool) -> Document:
         return self.whole.model_copy(update={"disclosed": True}) if disclose else self.document

@@ -13,7 +13,7 @@ from butfor.disparities.measure import measure_disparity
 from butfor.disparities.result import Disparity
 from butfor.display import Shown
 from butfor.population import Grouping, Weights
-from butfor.record import OverrideRecord, OverridesRecord, RateRecord
+from butfor.record import GroupsRecord, OverrideRecord, OverridesRecord, RateRecord
 from butfor.spec import Spec
 from butfor.stats import Rate, Sums, count_by
 from butfor.tables import Batch
@@ -31,6 +31,8 @@ class Overrides(Shown):
     groups: tuple[OverrideRecord, ...]
     disparity: Disparity | None
     """The gaps in the recorded decisions. None where they are all exactly the model's."""
+    calibrated: GroupsRecord | None = None
+    """The groups under the recorded score, if its calibration is judged. They are not stored."""
 
     @property
     def table(self) -> pd.DataFrame:

@@ -44,9 +44,14 @@ TINY = "a very small group"
 
 
 class Withholding:
-    """This makes the stored form of each part of an audit. ``rare`` holds quoted data values."""
+    """This makes the stored form of each part of an audit. ``rare`` holds quoted data values.
 
-    def __init__(self, groups: GroupsRecord, rare: Collection[str] = ()) -> None:
+    ``recorded`` has the same groups under a recorded score, which fills the score bins otherwise.
+    """
+
+    def __init__(
+        self, groups: GroupsRecord, rare: Collection[str] = (), recorded: GroupsRecord | None = None
+    ) -> None:
         self._rare, self._everyone = rare, groups.overall.people
         self._spread = spread_of(groups.overall)
         self._people: dict[tuple[str | None, str, str], int] = {}
@@ -73,6 +78,11 @@ class Withholding:
                 is_rounded = (*key, None) in self._steps
                 if is_rounded or 0 < rate.total < FEWEST_PEOPLE:
                     self._steps[(*key, metric)] = step_for(rate.total)
+        if recorded is not None:
+            bins = {it.bin for it in recorded.overall.calibration}
+            for cell, step in Withholding(recorded)._steps.items():
+                if cell[0] is None and cell[3] in bins:
+                    self._steps[cell] = max(step, self._steps.get(cell, 0))
         self._strata = {
             each.stratum: sum(it.people for it in each.groups) for each in groups.strata
         }

@@ -49,6 +49,8 @@ def judge_overrides(audit: Audit) -> tuple[Overrides | None, list[Check]]:
         reason += " They seem to be coded otherwise than the model's."
         if not fails:
             return found, [Finding(Verdict.INCONCLUSIVE, reason, advice, share).check(NAME, TITLE)]
+    if spec.limits.calibration_difference is not None:
+        found = replace(found, calibrated=groups.record())
     checks = [
         *on_gaps,
         *group_checks(groups, spec),
