@@ -164,6 +164,9 @@ def test_a_flip_that_rests_on_a_fit_says_so():
     message = failure(lambda rows: rows["debt"] < 9, data, spec)
     assert "differs only in sex and debt" in message
     assert "fitted to the data" in message
+    assert "holds the rate of flips to 3" in message
+    strict = spec.replace(limits={"flip_rate": 0})
+    assert "limits.flip_rate above 0" in failure(lambda rows: rows["debt"] < 9, data, strict)
 
 
 class TestMemory:

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from butfor.audit import Audit
-from butfor.certificate.checks.flips import FlipEvidence
+from butfor.certificate.checks.flips import FlipEvidence, flip_limit
 from butfor.counterfactuals import Witness
+from butfor.display import percent
 from butfor.errors import listed
 from butfor.search import FoundFlip, Trial, simplify, space_of
 from butfor.testing.memory import Lead, Memory
 
 RESTS_ON_FIT = (
     "The twin follows mechanisms that were fitted to the data, and an error in the fit can make "
-    "such a flip. Give their equations, or use assert_certified with limits.flip_rate above 0."
+    "such a flip."
 )
 
 
@@ -84,4 +85,10 @@ class Failures:
     def _shown(self, headline: str, witness: Witness) -> str:
         changed = " and ".join(witness.changed)
         lines = [headline, f"In the simplest case found, the twin differs only in {changed}:"]
-        return "\n".join([*lines, str(witness), *[RESTS_ON_FIT] * self.fitted])
+        lines.append(str(witness))
+        if self.fitted:
+            how = "with limits.flip_rate above 0"
+            if limit := flip_limit(self.audit):
+                how = f"alone, which holds the rate of flips to {percent(limit)}"
+            lines.append(f"{RESTS_ON_FIT} Give their equations, or use assert_certified {how}.")
+        return "\n".join(lines)
