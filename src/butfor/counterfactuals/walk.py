@@ -227,7 +227,7 @@ def walk_for(
     if fast is False:
         return BlackBox("the fast path was turned off")
     if not (twinner.exhaustive and twinner.direct):
-        return BlackBox("twins that are drawn, or follow a graph, cannot share a walk")
+        return BlackBox("their values are drawn, or follow a graph, so they vary by person")
     if fast is None and twins < FEWEST_TWINS:
         return small
     if isinstance(box, BlackBox):
