@@ -53,8 +53,6 @@ from butfor.validity import Threat, downgraded_checks, open_threats, refuse_chan
 DEFAULT_TIMEOUT = 30.0
 # A rough allowance, used only to warn how many rows an endpoint may be sent.
 PASSES_WITH_A_GRAPH = 10
-# Leakage is always reported, but only a limit on it is worth the time of a larger sample.
-REPORTED_PROXY_ROWS = 3_000
 
 
 @checks_keywords
@@ -149,9 +147,7 @@ def _gather(audit: Audit, timeout: float) -> Evidence:
         disparity = replace(found, threats=threats_of(audit))
     if audit.read_model().other_inputs if audit.has_model else audit.spec.inputs:
         audit.table.report("Looking for proxies", 0)
-        proxies = measure_proxies(
-            audit, None if audit.spec.limits.proxy_leakage is not None else REPORTED_PROXY_ROWS
-        )
+        proxies = measure_proxies(audit, quick=audit.spec.limits.proxy_leakage is None)
     _ = groups.threats  # They are known by now, and with them the result lets the audit go.
     return Evidence(flipping, gap, disparity, None, proxies, groups, presets)
 

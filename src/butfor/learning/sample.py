@@ -54,6 +54,7 @@ class Sample:
         target: NDArray[Any],
         among: Mask | bool = True,
         most: float = inf,
+        linear: bool = False,
     ) -> Floats:
         """Predict everyone's ``target`` from those ``among`` who are in other folds.
 
@@ -64,7 +65,7 @@ class Sample:
         counts = np.bincount(answers, np.broadcast_to(among, answers.shape), 2)
         kept = np.minimum(most / np.maximum(counts, 1), 1)
         draws = uniform_noise(0, "learnt from", np.arange(len(target)))
-        fit = learn(columns, target, self.training(among & (draws < kept[answers])))
+        fit = learn(columns, target, self.training(among & (draws < kept[answers])), linear=linear)
         scores = self.held_out(fit.scores)
         if target.dtype != bool:
             return scores

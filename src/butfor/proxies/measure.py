@@ -29,6 +29,8 @@ from butfor.validity import refuse_random, threats_of
 MOST_ROWS = 40_000
 MOST_CELLS = 800_000
 FEWEST_SAMPLED = 5_000
+# A judgement: enough to name a strong proxy, in a tenth of the time that a certificate takes.
+QUICK_ROWS = 2_000
 # A judgement: naming inputs that carry less of the leakage would bury those that matter.
 SMALLEST_SHARE_NAMED = 0.02
 
@@ -66,11 +68,14 @@ def proxy_test(
     return measure_proxies(prepare(model, data, spec, seed=seed, **running), sample)
 
 
-def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
+def measure_proxies(audit: Audit, most_rows: int | None = None, quick: bool = False) -> Proxies:
+    """Measure leakage. A ``quick`` measure, which is only reported, takes less time and care."""
     spec, rows = audit.spec, audit.table.rows
     others = audit.read_model().other_inputs if audit.has_model else _declared_others(spec)
     names = [*spec.allowed, *others]
-    if most_rows is None:
+    if quick:
+        most_rows = QUICK_ROWS
+    elif most_rows is None:
         most_rows = min(MOST_ROWS, max(FEWEST_SAMPLED, MOST_CELLS // max(len(names), 1)))
     sample = draw_sample(audit.population, names, most_rows, audit.seed)
     outcome = audit.decider(sample.frame).outcome
@@ -79,7 +84,7 @@ def measure_proxies(audit: Audit, most_rows: int | None = None) -> Proxies:
         allowed = [sample.columns[name] for name in spec.allowed]
         expected = sample.predict(allowed, outcome)
         inputs = with_predicted_components(
-            sample, allowed, [sample.columns[name] for name in others]
+            sample, allowed, [sample.columns[name] for name in others], linear=quick
         )
         attributes = tuple(
             _measure(spec, sample, inputs, attribute, outcome, expected)

@@ -28,10 +28,11 @@ class Predictors:
 
 
 def with_predicted_components(
-    sample: Sample, allowed: list[Feature], others: list[Feature]
+    sample: Sample, allowed: list[Feature], others: list[Feature], linear: bool
 ) -> Predictors:
+    """Split each other input that the allowed ones predict. ``linear`` fits are the quickest."""
     components, residuals = [], []
-    linear = len(allowed) ** 2 * len(others) > MOST_PAIRS_SCREENED
+    is_wide = len(allowed) ** 2 * len(others) > MOST_PAIRS_SCREENED
     for column in others if allowed else ():
         if (looked_up := _looked_up(column, allowed)) is not None:
             components.append(looked_up)
@@ -39,9 +40,9 @@ def with_predicted_components(
             known = np.isfinite(column.numbers)
             # Most inputs are ruled out by one fit, at a fraction of the cost of a cross-fit.
             weights = (sample.weights * known)[None]
-            fitted = learn(allowed, column.standard, weights, linear=linear).scores[0]
+            fitted = learn(allowed, column.standard, weights, linear=linear or is_wide).scores[0]
             if np.var((column.standard - fitted) * known) < 1 - WELL_PREDICTED:
-                predicted = sample.predict(allowed, column.standard, known)
+                predicted = sample.predict(allowed, column.standard, known, linear=linear)
                 residual = np.where(known, column.standard - predicted, np.nan)
                 components.append(Feature.of_numbers("", predicted))
                 residuals.append(Feature.of_numbers(column.name, residual))
