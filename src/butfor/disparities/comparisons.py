@@ -102,7 +102,7 @@ def main_comparisons(
     """Hold every group of one attribute against its reference. ``weight`` is each group's."""
     for group in np.flatnonzero(weight).tolist() if weight[reference] else ():
         if group != reference and (not division.protected or group in division.protected):
-            small = weight[group] < spec.limits.min_group_share * weight.sum()
+            small = bool(weight[group] < spec.limits.min_group_share * weight.sum())
             known, one_sided = group != division.unknown, bool(division.protected)
             yield Comparison((axis,), (group,), (reference,), True, known, small, one_sided)
 
