@@ -42,6 +42,8 @@ from butfor.validity import refuse_random, threats_of
 # the intervals.
 FIRST_SAMPLE = 60_000
 GROWTH = 4
+# A gap that a certificate only shows is not worth the time of more people.
+SHOWN_SAMPLE = 6_000
 # A column of a sample takes about 150 bytes for each row, so this keeps one under a gigabyte.
 MOST_CELLS = 6_000_000
 # Rows that the model scores for all drivers together. With ten inputs and two groups, a driver's
@@ -87,14 +89,14 @@ def measure_disparity(
 ) -> Disparity:
     """Measure the audit's own decisions or, if given, the recorded ones that override them.
 
-    Only gaps that are ``judged`` are worth a second and larger sample.
+    Only gaps that are ``judged`` are worth a large sample.
     """
     subject, population = subject_of(audit, overrides), audit.population
     groupings = [division.grouping for division in subject.divisions]
     totals = total_by_group(population, groupings, subject.decider)
     names = [*subject.spec.allowed, *subject.others]
     everyone = max(totals.people, audit.table.rows)
-    sizes = _sizes(subject, everyone)[: None if judged and not subject.exact else 1]
+    sizes = _sizes(subject, everyone)[: 1 if subject.exact else None] if judged else [SHOWN_SAMPLE]
     for size in sizes:
         audit.table.report("Comparing like people", 0)
         chances = inclusion(population, groupings, totals, list(subject.others), size)
