@@ -155,3 +155,19 @@ def test_a_failure_tells_of_a_group_whose_figures_can_be_shown():
     assert (found.disparity.table.harmed_low > 0.03).all()
     gap = check(found, "adjusted_gap")
     assert (gap.attribute, gap.group) == ("sex", "F")
+
+
+@pytest.mark.parametrize("graph", [None, [("sex", "away")]])
+def test_a_few_values_that_never_repeat_are_not_lost_from_the_sample(graph, monkeypatch):
+    monkeypatch.setattr("butfor.disparities.measure.FIRST_SAMPLE", 2000)
+    rng, count = np.random.default_rng(0), 24_000
+    data = pd.DataFrame({"sex": rng.choice(["F", "M"], count), "pay": rng.normal(size=count)})
+    data["away"] = rng.random(count)
+    data.loc[data.index[data.sex == "F"][:15], "away"] += 6
+    spec = butfor.Spec(sensitive="sex", allowed="pay", inputs=["pay", "away"], graph=graph)
+    found = butfor.certify(lambda it: (it.pay > -1) & (it.away < 3), data, spec)
+    refused = ((data.away > 3) & (data.pay > -1)).sum()
+    assert found.verdict is Verdict.FAILED
+    assert found.disparity.exclusive_values[["people", "changed"]].values.tolist() == [
+        [15, refused]
+    ]

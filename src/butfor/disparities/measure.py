@@ -89,14 +89,16 @@ def measure_disparity(
 ) -> Disparity:
     """Measure the audit's own decisions or, if given, the recorded ones that override them.
 
-    Only gaps that are ``judged`` are worth a large sample.
+    Only gaps that are ``judged`` are worth a second and larger sample.
     """
     subject, population = subject_of(audit, overrides), audit.population
     groupings = [division.grouping for division in subject.divisions]
     totals = total_by_group(population, groupings, subject.decider)
     names = [*subject.spec.allowed, *subject.others]
     everyone = max(totals.people, audit.table.rows)
-    sizes = _sizes(subject, everyone)[: 1 if subject.exact else None] if judged else [SHOWN_SAMPLE]
+    sizes = _sizes(subject, everyone)[: None if judged and not subject.exact else 1]
+    if not judged and not subject.others:  # Else a value that only one group has can still fail.
+        sizes = [SHOWN_SAMPLE]
     for size in sizes:
         audit.table.report("Comparing like people", 0)
         chances = inclusion(population, groupings, totals, list(subject.others), size)

@@ -30,6 +30,8 @@ from butfor.tables import Batch
 # Enough people with a rare value to show that they are all of one group, even of a large one.
 HOLDERS_WANTED = 100
 MOST_HOLDERS_ADDED = 10_000
+# Rows that estimate how many lie in each half of a range. Seeing none there draws them all.
+GLANCE = 50_000
 BEYOND_CHANCE = 3.0
 """In standard errors."""
 
@@ -150,12 +152,17 @@ class Inclusion:
 
     by_group: list[tuple[Grouping, Floats]]
     by_value: dict[str, dict[Any, float]]
+    by_half: dict[str, tuple[float, Floats]]
+    """For numbers too varied to count: the middle of their range, and the chance on either side."""
 
     def __call__(self, batch: Batch) -> Floats:
         chances = [chance[grouping.codes(batch)] for grouping, chance in self.by_group]
         for column, by_value in self.by_value.items():
             codes, values = batch.factorised(column)
             chances.append(np.array([by_value.get(it, 0) for it in [*values, pd.NA]])[codes])
+        for column, (middle, chance) in self.by_half.items():
+            numbers = batch.frame[column].to_numpy(dtype=np.float64, na_value=np.nan)
+            chances.append(np.where(np.isnan(numbers), 0, chance[1 * (numbers > middle)]))
         highest: Floats = np.max(chances, axis=0)
         return highest
 
@@ -176,9 +183,15 @@ def inclusion(
         left = most / len(groupings) ** 0.5 - (np.cumsum(rising) - rising)
         quota = (left / np.arange(len(rows), 0, -1)).max()
         by_group.append((grouping, np.minimum(quota / np.maximum(rows, 1), 1)))
-    by_value = {}
+    by_value, by_half = {}, {}
     for column, seen in population.table.profile(others).items():
         counts = {**(seen.counts or {}), pd.NA: seen.missing}
         quota = min(HOLDERS_WANTED, MOST_HOLDERS_ADDED / len(others) / len(counts))
         by_value[column] = {value: min(quota / max(rows, 1), 1) for value, rows in counts.items()}
-    return Inclusion(by_group, by_value)
+        if seen.counts is None and np.isfinite(middle := seen.low / 2 + seen.high / 2):
+            # A few values that stand far apart have one half of the range to themselves.
+            glance = population.table.sample(GLANCE, 0)[column]
+            halves = np.array([(glance <= middle).sum(), (glance > middle).sum()])
+            holders = halves * population.table.rows / len(glance)
+            by_half[column] = middle, np.minimum(quota / np.maximum(holders, 1), 1)
+    return Inclusion(by_group, by_value, by_half)
